@@ -21,11 +21,17 @@ from .model.cohorts import Patients as Patients
 from .model.cohorts import Performance as Performance
 from .model.cohorts import Remark as Remark
 from .model.cohorts import Sample as Sample
+from .model.distributions import Distribution as Distribution
+from .model.distributions import Draws as Draws
+from .model.distributions import Normal as Normal
+from .model.distributions import StudentT as StudentT
 from .model.evidence import Arms as Arms
 from .model.evidence import Block as Block
 from .model.evidence import Contrasts as Contrasts
 from .model.evidence import Evidence as Evidence
 from .model.fit import Fit as Fit
+from .model.fit import Linear as Linear
+from .model.fit import draw_together as draw_together
 from .model.outcome import Nouns as Nouns
 from .model.outcome import Outcome as Outcome
 from .model.rows import Rows as Rows

@@ -6,12 +6,13 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 import pytest
 
 import evirank
+from evirank.store.database import file_uri
 from tests.support.paths import SPECS
 from tests.support.running import RUNNER, nma_spec, pairs, scalar
 from tests.support.simulated import simulated_arms
@@ -116,3 +117,8 @@ def test_a_format_1_store_opens_whole_and_takes_new_runs(tmp_path):
     assert pairs(runs[1]).loc["Metformin", "Placebo"].y == pytest.approx(-1.1268, abs=5e-5)
     assert runs[0].steps["fit"].outcome.better == "lower"
     assert list(runs[1].table("ranks", "place")["rank"]) == list(range(1, 11))
+
+
+def test_a_windows_network_path_has_no_authority():
+    assert file_uri(PureWindowsPath(r"\\server\share\a b.db")) == "file:////server/share/a%20b.db"
+    assert file_uri(PureWindowsPath(r"C:\x\a.db")) == "file:///C:/x/a.db"

@@ -10,6 +10,9 @@ from tests.support.running import run_ok
 SCORES = {"a": "higher", "b": "higher", "c": "higher"}
 
 
+PAPER = {"tau2": "pooled", "intervals": "normal", "impute": 0}
+
+
 def msc_spec(data=None, **estimator):
     """A spec with the reader "data" and the estimator "fit", and no metric or check."""
     return {

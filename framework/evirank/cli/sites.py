@@ -21,14 +21,14 @@ from evirank.errors import Fault, StoreError
 @click.option(
     "--min-patients",
     "patients",
-    type=click.IntRange(1),
-    help="Refuse a cohort with fewer patients than this. The default is 30.",
+    type=click.IntRange(10),
+    help="Leave out a cohort with fewer patients than this. The default is 30.",
 )
 @click.option(
     "--min-events",
     "events",
-    type=click.IntRange(1),
-    help="Refuse a cohort with fewer events, or non-events, than this. The default is 5.",
+    type=click.IntRange(2),
+    help="Leave out a cohort with fewer events, or non-events, than this. The default is 5.",
 )
 @click.option("--jobs", type=click.IntRange(1, 1024), default=1, help="Local worker processes.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")

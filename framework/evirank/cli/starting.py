@@ -10,8 +10,8 @@ comments
     Optional: a remark for each key of `options`.
 name, about
     Optional: the outcome's name, and a sentence on the layout.
-estimator
-    Optional: the estimator to run on it.
+estimator, estimator_options
+    Optional: the estimator to run on it, and its options.
 certainty
     Optional: from 0 to 1, the default. Only the most certain proposals are written.
 """

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
-from evirank.model.arrays import Bools, Floats
+from evirank.model.arrays import Bools, Floats, Ints
 
 Endpoint = Literal["binary", "survival"]
 
@@ -18,6 +18,10 @@ class Patients:
     event: Floats
     """1 for the event; 0 for none or, with `time`, for censoring."""
     time: Floats | None = None
+    competing: Bools | None = None
+    """Whether `time` ended in a competing event; None if the data have no such code."""
+    row: Ints | None = None
+    """Each patient's row in its table, by which two steps' patients can be told apart."""
     scores: Mapping[str, Floats]
     """As recorded. A score that the cohort lacks may be left out."""
     columns: Mapping[str, Floats] = field(default_factory=dict)
@@ -32,6 +36,8 @@ class Sample:
     """Higher always means more risk: a score declared `lower` has been negated."""
     event: Bools
     time: Floats | None = None
+    competing: Bools | None = None
+    """Whether `time` ended in a competing event, for a measure that allows them."""
     reference: Floats | None = None
     """For a relative measure, the reference score of the same patients."""
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -71,6 +77,13 @@ class CohortSummary:
     remarks: tuple[Remark, ...] = ()
     imputed: tuple[CohortSummary, ...] = ()
     """The same summary for each completed data set."""
+    without_outcome: int = 0
+    lost: int = 0
+    """The patients who have an outcome, but were left out for lack of a score."""
+    tiny: bool = False
+    """Whether it has so few patients that not even its label may be shown."""
+    counts: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """By score, the observed and expected events of a cohort that has no `performance`."""
 
 
 class Limits(NamedTuple):
@@ -98,6 +111,8 @@ class Cohorts:
     fetch: Fetch | None = None
     probabilities: Set[str] = frozenset()
     """The scores that are predicted risks."""
+    competing: bool = False
+    """Whether some times end in a competing event."""
     max_missing: float = 0.3
     """A score missing in more than this fraction of a cohort is absent from that cohort."""
     developed_in: Mapping[str, Sequence[str]] = field(default_factory=dict)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from evirank.model.arrays import Floats
+from evirank.model.arrays import Floats, Ints
+from evirank.model.distributions import Distribution, Moments, Normal, symmetric_root
 from evirank.model.evidence import Evidence
 from evirank.model.outcome import Outcome
 
@@ -18,6 +21,21 @@ class Refit(Protocol):
 
     def __call__(self, evidence: Evidence, *, hold_tau2: bool = False) -> Fit:
         """Fit a subset of `Fit.evidence`; raise `DataError` where that cannot be done."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Linear:
+    """The least squares model behind a fit, in which each arm has a random effect of tau² / 2."""
+
+    evidence: Evidence
+    """The studies, with any variance other than `tau2` that their weights hold."""
+    tau2: float
+    tau2_method: str = ""
+    """The estimator of tau², such as "reml"; empty if it was given."""
+    t_intervals: bool = False
+    """Whether an estimated tau² above 0 makes the intervals t."""
+    exact: bool = True
+    """False where the fit has these weights, but finds its standard errors in another way."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -34,6 +52,8 @@ class Fit:
     """The treatment that summaries compare the others with."""
     df: float | Floats | None = None
     """Degrees of freedom of t intervals, for all pairs or (T, T); None for normal intervals."""
+    distribution: Distribution = field(default_factory=Normal)
+    """What every metric ranks from."""
     tau2: float | None = None
     """The between-study variance in the weights; None where the model has none."""
     tau2_estimable: bool = True
@@ -43,8 +63,7 @@ class Fit:
     offered: Evidence | None = None
     """The studies that the estimator was given, with those that it left out."""
     refit: Refit | None = None
-    linear: object = None
-    """The estimator's own linear model, for the checks of its plugin family to downdate."""
+    linear: Linear | None = None
 
     @property
     def reported_tau2(self) -> float:
@@ -68,10 +87,59 @@ class Fit:
         """(T, T) `differences`, signed so that a positive value favours the row."""
         return self.outcome.sign * self.differences
 
+    @cached_property
+    def moments(self) -> Moments:
+        """The mean and spread of the benefits, which draws have."""
+        return Moments.nearest(self.benefits, self.se, self.covariance)
+
+    def among(self, names: Sequence[str]) -> Fit:
+        """Keep some treatments, in this order, with their distribution but not the studies."""
+        position = {name: at for at, name in enumerate(self.treatments)}
+        chosen = np.array([position[name] for name in names])
+        square, own = np.ix_(chosen, chosen), np.eye(len(names), dtype=bool)
+        return Fit(
+            treatments=tuple(names),
+            differences=np.where(own, 0, self.differences[square]),
+            se=np.where(own, 0, self.se[square]),
+            outcome=self.outcome,
+            reference=self.reference if self.reference in names else names[0],
+            df=self.df[square] if isinstance(self.df, np.ndarray) else self.df,
+            distribution=self.distribution.among(chosen),
+        )
+
+    def z_scores(self, who: Ints | None = None, margins: Floats | float = 0.0) -> Floats:
+        """Return normal quantiles of the chance that each row beats each column by a margin.
+
+        The rows are all treatments, or those at the positions `who`, each with its own margin.
+        """
+        who = np.arange(len(self.treatments)) if who is None else who
+        margins, se = np.broadcast_to(margins, who.shape), self.se[who]
+        wald = (self.benefits[who] - margins[:, None]) / np.where(se == 0, np.inf, se)
+        return self.distribution.z_scores(wald, who, margins, self.outcome.sign)
+
     def draw_benefits(self, rng: np.random.Generator, draws: int) -> Floats:
-        """Return (draws, T) effects drawn from the full covariance, signed so higher is better."""
-        values, vectors = np.linalg.eigh(self.covariance)
-        # The symmetric root is unique, so the draws do not depend on the eigenvectors' signs.
-        root = (vectors * np.sqrt(values.clip(0))) @ vectors.T
-        noise = rng.standard_normal((draws, len(self.treatments))) @ root
-        return np.asarray(self.outcome.sign * self.effects + noise)
+        """Return (draws, T) effects from the fit's distribution, signed so higher is better."""
+        return self.distribution.draw(self.moments, self.outcome.sign, rng, draws)
+
+
+def draw_together(
+    fits: Sequence[Fit], rng: np.random.Generator, draws: int, correlation: Floats | None = None
+) -> Floats:
+    """Return (K, draws, T) benefits of the same treatments on K outcomes.
+
+    Fits that are parts of one distribution are drawn from it. Others are independent, unless a
+    (K, K) `correlation` between the benefits is given.
+    """
+    if correlation is not None and np.triu(correlation, 1).any():
+        shape = (len(fits), draws, len(fits[0].treatments))
+        noise = np.tensordot(symmetric_root(correlation), rng.standard_normal(shape), 1)
+        parts = zip(fits, noise, strict=True)
+        return np.array([fit.distribution.from_noise(fit.moments, own, rng) for fit, own in parts])
+    starts: dict[str, np.random.Generator] = {}
+    drawn = []
+    for fit in fits:
+        source = rng
+        if joint := fit.distribution.joint:
+            source = copy.deepcopy(starts.setdefault(joint, rng.spawn(1)[0]))
+        drawn.append(fit.draw_benefits(source, draws))
+    return np.array(drawn)

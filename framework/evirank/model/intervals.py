@@ -18,7 +18,9 @@ def wald_columns(
         half, tail = special.ndtri((1 + level) / 2) * se, special.ndtr(-distance)
     else:
         df = np.asarray(df, dtype=np.float64)
-        half, tail = special.stdtrit(df, (1 + level) / 2) * se, special.stdtr(df, -distance)
+        distinct, which = np.unique(df, return_inverse=True)  # A quantile of t is slow to find.
+        half = special.stdtrit(distinct, (1 + level) / 2)[which].reshape(df.shape) * se
+        tail, df = special.stdtr(df, -distance), np.where(np.isinf(df), np.nan, df)
     printed = {"estimate": estimate, "lower": estimate - half, "upper": estimate + half}
     if scale == "log":
         with np.errstate(over="ignore"):

@@ -100,7 +100,7 @@ class Estimator(StepDescriptor):
     returns: Product | None = "fit"
     gives: Set[str] = frozenset({"direction", "network"})
     summarise: Callable[..., Any] | str | None = None
-    """For `evirank summarise`: takes a `Context` and `Limits`, and returns JSON to be sent."""
+    """For `evirank summarise`: from its steps' contexts and `Limits` to a list of JSON to send."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,6 +140,12 @@ class Measure(Descriptor):
     """Whether it compares a score with `Sample.reference`, and so does not form a network."""
     concordance: bool = False
     """Whether it is a probability that is one half for a useless score."""
+    least_events: int = 2
+    """The fewest events, and for a binary outcome non-events, with which it has a variance."""
+    competing: bool = False
+    """Whether it allows for `Sample.competing`. Otherwise data with such events are refused."""
+    count_ratio: bool = False
+    """Whether it is observed over expected events, so that a score's own is pooled from counts."""
     bounds: tuple[float, float] = (-math.inf, math.inf)
     """The least and the greatest value that it can have, as printed."""
     least_variance: Callable[..., float] | str | None = None

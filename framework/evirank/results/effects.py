@@ -21,10 +21,11 @@ from evirank.results.quantities import wording_of
 from evirank.results.records import StepRecord
 from evirank.wording import count, listing
 
+_MOST_BETTER_NAMED = 5
 _Q_NAMES = {
     "q_total": "Q",
     "q_within": "Q within {}",
-    "q_between": "Q between {}",
+    "q_between": "Q between {}, ignoring heterogeneity,",
     "q_inconsistency": "Q for inconsistency",
 }
 
@@ -69,9 +70,7 @@ class Effects:
     @property
     def direction(self) -> str:
         """Such as "lower is better"."""
-        if self.outcome.better or self.outcome.target is None:
-            return f"{self.outcome.better or 'neither direction'} is better"
-        return f"best at {self.outcome.target:g}"
+        return f"{self.outcome.better or 'neither direction'} is better"
 
     @property
     def size(self) -> str:
@@ -107,6 +106,25 @@ class Effects:
         if not side or self.outcome.better is None:
             return side
         return "better" if side == self.outcome.better else "worse"
+
+    def with_verdict(self, verdict: str) -> list[str]:
+        """Return the treatments that have a verdict against the reference, the clearest first."""
+        names = [name for name in self.names if self.verdict(name, self.reference) == verdict]
+        return names[::-1] if verdict == "worse" else names
+
+    def against_reference(self) -> str:
+        """Say what is better than the reference, and name everything that is worse."""
+        sentences = []
+        for verdict, most in (("better", _MOST_BETTER_NAMED), ("worse", None)):
+            if names := self.with_verdict(verdict):
+                texts = [f"{name}, {self.text(name)}" for name in names]
+                if most and len(texts) > most + 1:
+                    texts[most:] = [f"and {len(texts) - most} more"]
+                sentences.append(
+                    f"{verdict.capitalize()} than {self.reference}: {'; '.join(texts)}."
+                )
+        nothing = f"No {self.level} interval shows a difference from {self.reference}."
+        return " ".join(sentences) or nothing
 
     def columns(self, names: list[str]) -> dict[str, list[str]]:
         """Print the effects against the reference, with p-values and any prediction intervals."""
@@ -148,7 +166,7 @@ class Effects:
         if rows := self.step.rows.get("tau2"):
             how = f" ({self.step.about['tau2']})" if "tau2" in self.step.about else ""
             parts.append(f"tau² {format_number(rows['estimate'][0])}{how}")
-        if rows := self.step.rows.get("i2"):
+        if (rows := self.step.rows.get("i2")) and not np.isnan(rows["estimate"][0]):
             parts.append(f"I² {format_percents(rows)[0]}")
         return ", ".join(parts)
 
@@ -156,7 +174,7 @@ class Effects:
         """Print each Q that has a degree of freedom, and is not the whole of an earlier one."""
         whole = None
         for quantity, name in _Q_NAMES.items():
-            if (rows := self.step.rows.get(quantity)) and rows["df"][0] > 0:
+            if (rows := self.step.rows.get(quantity)) and not np.isnan(rows["p_value"][0]):
                 q, df, p = (rows[column][0] for column in ("estimate", "df", "p_value"))
                 if whole == df and quantity != "q_inconsistency":
                     continue

@@ -148,14 +148,13 @@ class Ranking:
         return scores >= np.fmax.reduce(scores, axis=1, keepdims=True) - _TIE
 
     def _sign(self) -> int:
-        """Point an unfamiliar quantity the way in which it agrees with the effects."""
-        if self.lead is None or not self.fits:
+        """A quantity whose direction nobody has declared is listed from the largest down."""
+        if self.lead is None:
             return 1
-        if self.ranks:
-            return _DIRECTIONS[self.lead.quantity]
-        values = np.array([self.lead.values.get(name, np.nan) for name in self.fits[0].names])
-        values = values[np.isfinite(values)]
-        return -1 if values @ np.linspace(1, -1, len(values)) < 0 else 1
+        own = self._step.about.get("quantities", {}).get(self.lead.quantity, {})
+        return {"higher": 1, "lower": -1}.get(own.get("better")) or _DIRECTIONS.get(
+            self.lead.quantity, 1
+        )
 
     def _best_first(self) -> list[str]:
         if self.lead is None:

@@ -41,7 +41,9 @@ def summarise(run: RunRecord, steps: Mapping[str, StepRecord]) -> Iterator[Secti
     percent = format_level(run.level)
     standard = {ranking.name: ranking for ranking in rankings if ranking.standard}
     for name, fit in fits.items():
-        yield _fit(fit, standard.get(name))
+        # Where a target is best, differences do not say which is nearer to it.
+        if fit.outcome.better or not fit.headlines:
+            yield _fit(fit, standard.get(name))
         yield from _headline_tables(fit)
     yield from (_ranking(ranking, percent) for ranking in rankings if not ranking.standard)
     for level in ("note", "warning"):
@@ -94,6 +96,8 @@ def _fit(fit: Effects, ranking: Ranking | None) -> Section:
     heterogeneity = fit.heterogeneity()
     lines = [heterogeneity and f"{fit.heterogeneity_title}: {heterogeneity}", *fit.q_tests()]
     lines += _single_values(fit.step, fit.headlines, fit.level)
+    if worse := fit.with_verdict("worse"):
+        lines.insert(0, f"Worse than {fit.reference}: {listing(worse, None)}.")
     title = f"{fit.step.name}: {fit.measure}, against {fit.reference}; {fit.direction}"
     return _section(f"{title} ({fit.size})", columns, lines)
 

@@ -18,7 +18,7 @@ from evirank.errors import PluginError, SpecError
 from evirank.model.fit import Fit
 from evirank.model.intervals import wald_columns
 from evirank.model.rows import Rows
-from evirank.results.records import Finding
+from evirank.results.records import Finding, StepRecord
 from evirank.running.executors import Progress
 from evirank.spec.document import Key
 from evirank.spec.steps import Step
@@ -37,7 +37,11 @@ class Context:
     step: Step
     inputs: Mapping[str, Any]
     """The products of the steps under `of`, by name and in that order."""
+    records: Mapping[str, StepRecord]
+    """What those steps stored."""
     level: float
+    intervals: str
+    """The step's own option `intervals`, or else the spec's."""
     seed: int
     executor: Executor
     progress: Progress

@@ -48,7 +48,9 @@ def execute(
         context = Context(
             step=step,
             inputs={name: products[name] for name in step.inputs if name in products},
+            records={name: records[name] for name in step.inputs},
             level=run.level,
+            intervals=step.options.get("intervals", plan.settings["intervals"]),
             seed=run.seed,
             executor=executor,
             progress=progress,

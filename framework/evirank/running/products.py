@@ -1,6 +1,7 @@
 """What the runner itself stores about the product of any step."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import asdict
 
 import numpy as np
@@ -30,6 +31,15 @@ def record_product(context: Context, product: object) -> None:
         _add_effects(context, product)
         if product.evidence is not None:
             _add_study_effects(context, product.evidence)
+    _withhold(context, [product, *context.inputs.values()])
+
+
+def _withhold(context: Context, products: Iterable[object]) -> None:
+    """Drop every row on a study whose own values must not be kept, whichever plugin added it."""
+    fits = (product for product in products if isinstance(product, Fit))
+    if hidden := [study for fit in fits if fit.evidence for study in fit.evidence.withheld]:
+        for parts in context.rows.values():
+            parts[:] = [rows.where(~np.isin(rows["study"], label_array(hidden))) for rows in parts]
 
 
 def _hash_frame(context: Context) -> None:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from evirank.errors import DataError, PluginError, SpecError
 from evirank.model.cohorts import Limits
@@ -18,7 +17,6 @@ from evirank.running.execution import execute
 from evirank.running.executors import SerialExecutor, no_progress
 from evirank.running.runner import Job, Runner
 from evirank.spec.document import SpecSource
-from evirank.spec.steps import Step
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,10 +41,11 @@ def summarise(
     """Summarise a site's patients for each estimator that can work from summaries."""
     data = Job(spec, {} if data is None else data).data
     plan = (runner or Runner()).plan(spec, data)
+    contexts: list[Context] = []
+    steps = [s for s in plan.steps if isinstance(s.plugin, Estimator) and s.plugin.summarise]
     sending = [
-        _sending(step, step.plugin.imported(step.plugin.summarise), limits or Limits())
-        for step in plan.steps
-        if isinstance(step.plugin, Estimator) and step.plugin.summarise
+        replace(step, plugin=replace(step.plugin, compute=contexts.append, returns=None))
+        for step in steps
     ]
     if not sending:
         raise SpecError(f"{plan.source}: no estimator of this spec can work from summaries")
@@ -57,18 +56,13 @@ def summarise(
         raise DataError(*dict.fromkeys(fault for error in errors for fault in error.faults))
     if results.failed:
         raise PluginError(*(results.steps[name].message for name in results.failed))
-    content = {
-        "evirank": results.run.versions["evirank"],
-        "analyses": [results.steps[step.name].about["summary"] for step in sending],
-    }
-    findings = tuple(finding for step in results.steps.values() for finding in step.findings)
+    plugin = steps[0].plugin
+    assert isinstance(plugin, Estimator)
+    assert plugin.summarise
+    analyses = plugin.imported(plugin.summarise)(contexts, limits or Limits())
+    content = {"evirank": results.run.versions["evirank"], "analyses": analyses}
+    findings = (
+        *(finding for step in results.steps.values() for finding in step.findings),
+        *(finding for context in contexts for finding in context.findings),
+    )
     return SiteSummary(json.dumps(content, indent=1, ensure_ascii=False) + "\n", findings)
-
-
-def _sending(step: Step, function: Callable[..., Any], limits: Limits) -> Step:
-    compute = partial(_keep_summary, function, limits)
-    return replace(step, plugin=replace(step.plugin, compute=compute, returns=None))
-
-
-def _keep_summary(function: Callable[..., Any], limits: Limits, context: Context) -> None:
-    context.describe(summary=function(context, limits))

@@ -25,7 +25,8 @@ def draft(title: str, source: Mapping[str, str], proposals: Sequence[Mapping[str
         entry = {"use": proposal["use"], **source, **proposal["options"]}
         data += [f"  {name}_data:", *_lines(entry, "    ", proposal.get("comments", {}))]
         if estimator := proposal.get("estimator"):
-            estimators.append(f"  {name}: {{use: {estimator}, of: {name}_data}}")
+            step = {"use": estimator, "of": f"{name}_data", **proposal.get("estimator_options", {})}
+            estimators.append(f"  {name}: {_inline(step)}")
     lines = ["version: 1", f"title: {_inline(title)}", "", "data:", *data]
     if estimators:
         lines += ["", "estimators:", *estimators]

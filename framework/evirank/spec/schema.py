@@ -44,6 +44,12 @@ SETTINGS: dict[str, dict[str, Any]] = {
         "exclusiveMaximum": 1,
         "default": 0.95,
     },
+    "intervals": {
+        "description": "For random-effects fits: auto takes t on Q's degrees of freedom where tau² "
+        "is estimated above 0 on two or more, and normal always takes the normal, as netmeta does.",
+        "enum": ["auto", "normal"],
+        "default": "auto",
+    },
     "keep_standard": {
         "description": "Run the standard metrics and checks as well as those that are named.",
         "type": "boolean",

@@ -1,9 +1,11 @@
 """The format of the store, and opening one safely."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 from evirank.errors import Fault, StoreError
 
@@ -74,7 +76,7 @@ def transaction(path: Path, *, write: bool) -> Iterator[tuple[sqlite3.Connection
     Yields the connection and whether the file is still empty. A reader also opens the file for
     writing where it may, so that SQLite can roll back what a killed run left.
     """
-    uri = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'rw'}"
+    uri = f"{file_uri(path.absolute())}?mode={'rwc' if write else 'rw'}"
     try:
         opened = sqlite3.connect(
             uri, timeout=_SECONDS_TO_WAIT_FOR_A_LOCK, uri=True, isolation_level=None
@@ -87,6 +89,12 @@ def transaction(path: Path, *, write: bool) -> Iterator[tuple[sqlite3.Connection
         action = "write" if write else "read"
         message = f"cannot {action} the store ({error}); nothing in it was changed"
         raise StoreError(Fault(str(path), message)) from error
+
+
+def file_uri(path: PurePath) -> str:
+    """Return a path's URI. A network path's server stays in it, as SQLite refuses an authority."""
+    text = path.as_posix()
+    return "file://" + quote(os.fsencode(text if text.startswith("/") else f"/{text}"), safe="/:")
 
 
 def _is_empty(database: sqlite3.Connection, path: Path) -> bool:

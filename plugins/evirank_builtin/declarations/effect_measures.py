@@ -33,6 +33,8 @@ MEASURE: Schema = {"description": "The effect measure.", "enum": list(MEASURES)}
 def arm_roles(measure: str, mapped: Collection[str] = ()) -> list[tuple[str, ...]]:
     """Return the sets of roles that give a measure by arm and include those that a spec maps."""
     ways = [MEASURES[measure].roles]
+    if ways[0] == ("events", "n"):
+        ways.append(("percent", "n"))
     if "sd" in ways[0]:
         ways += [("mean", "se", "n"), ("mean", "sd", "se", "n")]
         ways += [] if measure == "SMD" else [("mean", "se")]

@@ -23,7 +23,14 @@ def evirank_estimators() -> Iterator[Estimator]:
         max_inputs=None,
         plan=plan_estimator,
         options_schema=options_schema(
-            reference=shared.REFERENCE, model=shared.MODEL, tau2=shared.tau2("reml", "dl", "ml")
+            reference=shared.REFERENCE,
+            model=shared.MODEL,
+            tau2=shared.tau2("reml", "dl", "ml"),
+            intervals=shared.INTERVALS,
+            test={
+                "description": "In place of `intervals`: Knapp and Hartung's, or normal ones.",
+                "enum": ["knapp_hartung", "z"],
+            },
         ),
     )
     yield Estimator(
@@ -118,6 +125,7 @@ def evirank_estimators() -> Iterator[Estimator]:
             reference=shared.REFERENCE,
             model=shared.MODEL,
             tau2=shared.tau2("reml", "dl", "ml"),
+            intervals=shared.INTERVALS,
         ),
     )
 
@@ -129,6 +137,8 @@ def plan_estimator(step: Step) -> None:
     tau2 = step.options.get("tau2")
     if step.options.get("model") == "common" and tau2 and not isinstance(tau2, str):
         step.refuse("the common-effect model has tau² = 0; remove tau2 or model", "tau2")
+    if step.options.get("model") == "common" and step.options.get("test") == "knapp_hartung":
+        step.refuse("Knapp-Hartung is for random effects; remove test or model", "test")
 
 
 def plan_covariates(step: Step) -> None:
@@ -145,8 +155,7 @@ def _plan_regression(step: Step) -> None:
     plan_estimator(step)
     plan_covariates(step)
     common = step.options["model"] == "common"
-    if step.options.setdefault("test", "z" if common else "knapp_hartung") != "z" and common:
-        step.refuse("Knapp-Hartung is for random effects; remove test or model", "test")
+    step.options.setdefault("test", "z" if common else "knapp_hartung")
 
 
 def _plan_rare_events(step: Step) -> None:

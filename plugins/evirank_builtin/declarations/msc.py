@@ -43,9 +43,12 @@ MSC_OPTIONS = options_schema(
         "type": "object",
         "default": {},
     },
-    scores=shared.names(
-        "The scores to compare, if not all. The patients analysed stay those who have every "
-        "score that the reader declares."
+    scores=shared.names("The scores to compare, if not all."),
+    complete_in=shared.choice(
+        "The scores that a patient must have: those that this step compares, or all that the "
+        "reader declares, so that several steps describe the same patients.",
+        "compared",
+        "declared",
     ),
     covariance=shared.choice(
         "How a cohort's covariance is found. A measure with no formula is bootstrapped.",
@@ -60,19 +63,30 @@ MSC_OPTIONS = options_schema(
         "default": 1000,
     },
     model=shared.MODEL,
-    tau2=shared.tau2("pooled", "group", "reml"),
+    tau2=shared.tau2("by_score", "pooled", "group", "reml"),
+    intervals=shared.INTERVALS,
+    oe_pooling=shared.choice(
+        "How each score's own O:E ratio is pooled: by a Poisson mixed model of every cohort's "
+        "counts, or from the log ratios of those with two events, which is biased upwards.",
+        "counts",
+        "two_stage",
+    ),
     identical_scores=shared.choice(
         "What to do in a cohort that cannot tell some scores apart, as when two rank its "
-        "patients identically.",
+        "patients identically. Under ten events or non-events that is chance, and one is dropped.",
         "refuse",
         "drop",
     ),
     impute={
         **_IMPUTE,
-        **_IMPUTATIONS,
-        "description": "Impute missing scores: true, the number of imputations, or settings.",
-        "type": ["boolean", "integer", "object"],
-        "default": False,
+        "description": "Impute missing scores: auto does so once over a tenth of the patients "
+        "would be lost. Or give the number of imputations (0 for none), true, or settings.",
+        "type": ["string", "boolean", "integer", "object"],
+        "minimum": 0,
+        "maximum": _IMPUTATIONS["maximum"],
+        "if": {"type": "string"},
+        "then": {"enum": ["auto"]},
+        "default": "auto",
     },
 )
 
@@ -91,10 +105,12 @@ def measure_options_of(step: Step) -> dict[str, Any]:
 
 
 def imputation_of(step: Step) -> dict[str, Any] | None:
-    """Return `impute` in its long form, or None if nothing is imputed."""
+    """Return `impute` in its long form, or None if nothing may be imputed."""
     given = step.options["impute"]
-    if isinstance(given, bool):
-        return _defaults(_IMPUTE) if given else None
+    if given is True or given == "auto":
+        return _defaults(_IMPUTE)
+    if given == 0:
+        return None
     return _defaults(_IMPUTE) | (given if isinstance(given, dict) else {"imputations": int(given)})
 
 
@@ -106,12 +122,12 @@ def plan_msc(step: Step) -> None:
         step.refuse(f"unknown measure {name!r}; {suggest(name, measures)}", "measure")
         return
     measure = measures[name]
+    if options["impute"] == 1 and options["impute"] is not True:
+        step.refuse("one imputation hides its uncertainty; give 2 or more, or 0", "impute")
     if measure.better:
         step.traits.add("direction")
     if not measure.relative:
-        step.traits |= {"evidence", "network"}
-        if not imputation_of(step) and (options["tau2"] != "group" or options["model"] == "common"):
-            step.traits.add("linear")
+        step.traits |= {"evidence", "network", "linear"}
     elif "reference" not in options:
         step.refuse(f"{name} compares each score with one other; name it as 'reference'", "measure")
     elif options["tau2"] == "group":

@@ -7,6 +7,18 @@ from evirank import options_schema
 Schema = dict[str, Any]
 
 
+_LABELS = ("study", "treatment", "comparator", "cohort")
+_JOIN = options_schema(
+    ["join"],
+    join={
+        "description": "Several columns, joined by a space.",
+        "type": "array",
+        "items": {"type": "string"},
+        "minItems": 2,
+    },
+)
+
+
 def choice(description: str, *values: str) -> Schema:
     """One of some words; the first is the default."""
     return {"description": description, "enum": list(values), "default": values[0]}
@@ -19,12 +31,16 @@ def names(description: str) -> Schema:
 
 def column_roles(*, wide: bool = False, **roles: str) -> Schema:
     """The `columns` option, from each role's description."""
-    column: Schema = {"type": "string"}
+    column: Schema = {"type": ["string"]}
     description = "The column for each role. A role left out is read from the column of its name."
     if wide:
         column = {"type": ["string", "array"], "items": column, "minItems": 1, "uniqueItems": True}
         description += " Lists of columns, one for each arm, mean one row per study."
-    properties = {role: {"description": text, **column} for role, text in roles.items()}
+    label = {**column, **_JOIN, "type": [*column["type"], "object"]}
+    properties = {
+        role: {"description": text, **(label if role in _LABELS else column)}
+        for role, text in roles.items()
+    }
     return {"description": description, "default": {}, **options_schema(**properties)}
 
 
@@ -44,9 +60,14 @@ FILE: dict[str, Schema] = {
     "file": {"description": "The data file, relative to the spec.", "type": "string"},
     "sheet": {"description": "The sheet of a workbook that has several.", "type": "string"},
     "encoding": {
-        "description": "The encoding of a text file that has no byte-order mark.",
+        "description": "The encoding of a text file, if it is not UTF-8, UTF-16 or Windows-1252.",
         "type": "string",
-        "default": "utf-8",
+    },
+    "missing": {
+        "description": "More codes for a missing value, text or numbers. Left out, a number such "
+        "as 999 that is far from all others is refused.",
+        "type": "array",
+        "items": {"type": ["string", "number"]},
     },
     "separator": {
         "description": "The character between cells. Left out, it is found from the header.",
@@ -95,6 +116,10 @@ REFERENCE: Schema = {
     "type": "string",
 }
 
+INTERVALS: Schema = {
+    "description": "This step's own value of the setting `intervals`.",
+    "enum": ["auto", "normal"],
+}
 MODEL = choice("Whether true effects vary between studies.", "random", "common")
 
 INTERVAL_LEVEL: Schema = {

@@ -76,6 +76,7 @@ def built_in() -> Iterator[Measure]:
         better="higher",
         endpoint="survival",
         concordance=True,
+        competing=True,
         influence=None,
         options_schema=options_schema(["horizon"], horizon=SETTINGS["horizon"]),
     )
@@ -87,6 +88,7 @@ def built_in() -> Iterator[Measure]:
         "probability. Monthly Weather Review 78, 1-3.",
         better="lower",
         bounds=(0, 1),
+        least_events=0,
         probabilities=True,
     )
     yield _measure(
@@ -116,6 +118,8 @@ def built_in() -> Iterator[Measure]:
             target=None,
             scale="identity",
             influence=None,
+            least_events=2,
+            count_ratio=False,
             caveat=_DISTANCE_CAVEAT,
         )
 
@@ -135,6 +139,8 @@ def _calibration() -> Iterator[Measure]:
         title="O:E ratio",
         target=1,
         scale="log",
+        least_events=0,
+        count_ratio=True,
         **shared | {"citation": _DEBRAY},
     )
     for name, target, summary in (
@@ -142,7 +148,8 @@ def _calibration() -> Iterator[Measure]:
         ("intercept", 0, "Calibration in the large, with the slope held at 1; best at 0."),
     ):
         facts = {"title": f"calibration {name}", "target": target, "options_schema": clip}
-        yield _measure(f"calibration_{name}", summary, **facts, **shared)
+        least = 2 if name == "slope" else 1
+        yield _measure(f"calibration_{name}", summary, least_events=least, **facts, **shared)
 
 
 def _measure(name: str, summary: str, **facts: Any) -> Measure:

@@ -54,12 +54,19 @@ def evirank_readers() -> Iterator[Reader]:
                 **_VALUES,
             },
             non_event={
-                "description": "The values that mean no event, where there are several.",
+                "description": "The values that mean no event or, in `status`, censoring, where "
+                "there are several.",
                 **_VALUES,
+            },
+            competing={
+                "description": "The values of `status` that mean a competing event, such as death "
+                "from another cause; [] says that there is none.",
+                **_VALUES,
+                "minItems": 0,
             },
             max_missing={
                 "description": "A score missing for more than this fraction of a cohort is "
-                "absent from it. Patients who lack any other score are left out.",
+                "absent from it. Patients who lack another score have it imputed or are left out.",
                 "type": "number",
                 "minimum": 0,
                 "maximum": 1,

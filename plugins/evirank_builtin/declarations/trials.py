@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evirank import Export, Reader, Step, count, hookimpl, listing, options_schema
 from evirank_builtin.declarations import options as shared
-from evirank_builtin.declarations.effect_measures import MEASURE, arm_roles
+from evirank_builtin.declarations.effect_measures import MEASURE, MEASURES, arm_roles
 
 MAX_TREATMENTS = 1000
 MAX_ARMS = 50
@@ -34,6 +34,12 @@ _COMMON = {
     "measure": MEASURE,
     "better": shared.BETTER,
     "filter": shared.FILTER,
+    "split_studies": {
+        "description": "Let `filter` keep only some arms of a study, by a column that is not an "
+        "outcome, a time, a treatment or a dose.",
+        "type": "boolean",
+        "default": False,
+    },
     "exclude_studies": shared.names("Studies to leave out."),
     "exclude_treatments": shared.names("Treatments whose arms are left out."),
     "rename": shared.RENAME,
@@ -65,6 +71,7 @@ def evirank_readers() -> Iterator[Reader]:
                 study="The study's label.",
                 treatment="The arm's treatment.",
                 events="Participants with the event; for rates, the number of events.",
+                percent="The percentage with the event, where there is no count.",
                 n="Participants analysed.",
                 mean="The arm's mean.",
                 sd="The arm's standard deviation.",
@@ -81,10 +88,23 @@ def evirank_readers() -> Iterator[Reader]:
                 "keep",
             ),
             smd=shared.choice(
-                "Hedges' g, or Cohen's d as in netmeta; both on the SD pooled over all arms.",
+                "Hedges' g, Cohen's d as in netmeta, or g by RevMan's formulas; all on the SD "
+                "pooled over all arms.",
                 "hedges",
                 "cohen",
+                "revman",
             ),
+            zero_cells=shared.choice(
+                "For RR, whether a study with a zero cell gets 0.5 more events in each arm, or "
+                "also 0.5 more non-events.",
+                "netmeta",
+                "revman",
+            ),
+            swap_events={
+                "description": "Count the participants without the event instead.",
+                "type": "boolean",
+                "default": False,
+            },
         ),
     )
     yield Reader(
@@ -115,6 +135,11 @@ def evirank_readers() -> Iterator[Reader]:
                 **RATINGS,
             ),
             interval_level=shared.INTERVAL_LEVEL,
+            logged={
+                "description": "For a ratio: whether `effect` and its limits are logarithms; `se` "
+                "always is. Left out they are, with a warning if none is negative.",
+                "type": "boolean",
+            },
         ),
     )
 
@@ -147,12 +172,16 @@ def _plan_arms(step: Step) -> None:
         if listed.get(role, 1) != arms:
             step.refuse(f"list {arms} columns for {role}, one for each arm", "columns", role)
     _plan_arm_names(step, arms)
-    if nearest == ("events", "n"):
+    if nearest in (("events", "n"), ("percent", "n")):
         step.traits.add("counts")
+    elif step.options["swap_events"]:
+        step.refuse("only events among n participants can be swapped", "swap_events")
 
 
 def _plan_contrasts(step: Step) -> None:
     _plan_arm_names(step, 2)
+    if step.options.get("logged") is False and MEASURES[step.options["measure"]].scale != "log":
+        del step.options["logged"]  # A difference is never logged.
 
 
 def _plan_arm_names(step: Step, arms: int) -> None:

@@ -30,17 +30,18 @@ def log_odds(events: Floats, n: Floats) -> Effects:
     return np.log(yes / no), _diagonal(1 / yes + 1 / no)
 
 
-def log_risks(events: Floats, n: Floats) -> Effects:
-    """For risk ratios."""
+def log_risks(events: Floats, n: Floats, cells: int = 1) -> Effects:
+    """For risk ratios. A correction goes to the events or, with two `cells`, to non-events too."""
     add = _increment(events, n)
-    covariance = _diagonal(1 / (events + add) - 1 / (n + add))
+    total = n + cells * add
+    covariance = _diagonal(1 / (events + add) - 1 / total)
     # Two arms with only events would differ with variance 0. As in R's meta, such a pair takes
     # 1/events - 1/(n + 0.5) for each arm; other pairs are unchanged.
-    full = events == n
+    full = events + add == total
     extra = 1 / n - 1 / (n + add)
     pairs = full[:, :, None] & full[:, None] & ~np.eye(n.shape[1], dtype=bool)
     covariance -= pairs * (extra[:, :, None] + extra[:, None]) / 2
-    return np.log((events + add) / (n + add)), covariance
+    return np.log((events + add) / total), covariance
 
 
 def risks(events: Floats, n: Floats) -> Effects:
@@ -88,6 +89,13 @@ def hedges(mean: Floats, sd: Floats, n: Floats) -> Effects:
     half = (n - 1).sum(axis=1) / 2
     j = special.poch(half - 0.5, 0.5) / np.sqrt(half)
     return d * j[:, None], covariance * j[:, None, None] ** 2
+
+
+def revman_g(mean: Floats, sd: Floats, n: Floats) -> Effects:
+    """For Hedges' g as RevMan has it: J = 1 - 3 / (4 df - 1), and g² / (2 (df - 1.94)) added."""
+    df = (n - 1).sum(axis=1)[:, None]
+    g = cohen(mean, sd, n)[0] * (1 - 3 / (4 * df - 1))
+    return g, _diagonal(1 / n) + g[:, :, None] * g[:, None] / (2 * (df - 1.94))[:, None]
 
 
 def given(effect: Floats, se: Floats) -> Effects:

@@ -143,8 +143,9 @@ def test_disconnected_components_with_unknown_and_equal_pairs():
     [
         ({}, ANY_FIT | ENGINE_ONLY),
         ({"tau2": "reml"}, ANY_FIT | ENGINE_ONLY),
-        ({"tau2": "group"}, ANY_FIT),
-        ({"impute": 3}, ANY_FIT),
+        ({"tau2": "group"}, ANY_FIT | ENGINE_ONLY),
+        ({"impute": 3}, ANY_FIT | ENGINE_ONLY),
+        ({"tau2": "pooled", "impute": 3}, ANY_FIT | ENGINE_ONLY),
     ],
 )
 def test_scores(options, expected):

@@ -32,9 +32,16 @@ def test_one_small_p_value_among_many_is_no_warning():
     others = [row for names in ("ADE", "AFG", "AHI") for row in triangle(names, 0.1)]
     many = run_check(table(*triangle("ABC", 2.5), *others), "node_split", COMMON)
     assert not codes(many, "warning")
-    message = messages(many, "inconsistency_not_detected")
-    assert "(p = 0.012)" in message
-    assert "does not show that they agree" in message
+    assert "disagree for" in messages(many, "inconsistency_possible")
+    assert "(p = 0.012)" in messages(many, "inconsistency_possible")
+    others = [
+        row
+        for b, c in zip("DEFGHIJKLMN", "OPQRSTUVWXY", strict=True)
+        for row in triangle(f"A{b}{c}", 0.1)
+    ]
+    striking = run_check(table(*triangle("ABC", 3.1), *others), "node_split", COMMON)
+    assert "(p = 0.002)" in messages(striking, "inconsistency_possible")
+    assert codes(striking, "warning") == {"inconsistency_possible"}
 
 
 def test_the_design_that_disagrees_is_named():

@@ -227,7 +227,12 @@ def test_mistyped_limits_are_doubted(read):
 
 def test_a_fits_own_effect_rows_can_be_read_back():
     metrics = {"rank": {"use": "p_score"}}
-    fitted = run_nma(as_contrasts(simulated_arms(20, 5)), {"better": "higher"}, metrics=metrics)
+    fitted = run_nma(
+        as_contrasts(simulated_arms(20, 5)),
+        {"better": "higher"},
+        metrics=metrics,
+        intervals="normal",
+    )
     again = rank({"x": fitted.table("fit", "effect")})
     expected = by_treatment(fitted, "rank", "p_score")
     assert by_treatment(again, "rank", "p_score") == pytest.approx(expected, abs=1e-12)

@@ -6,7 +6,7 @@ import pytest
 from tests.support.checks import either_way
 from tests.support.paths import SHARED, expected, needs_shared
 from tests.support.running import run_ok, scalar
-from tests.support.scores import msc_spec
+from tests.support.scores import PAPER, msc_spec
 
 pytestmark = needs_shared
 
@@ -20,7 +20,7 @@ def test_direct_and_indirect_evidence(case):
         "scores": given["direction"],
     }
     checks = {use: {"use": use, "of": "fit"} for use in ("network", "pairwise", "node_split")}
-    results = run_ok(msc_spec(data, reference=given["comparator"]) | {"checks": checks})
+    results = run_ok(msc_spec(data, reference=given["comparator"], **PAPER) | {"checks": checks})
     names = ("estimate", "difference", "se", "p")
     for key, rows in {
         "direct": ("pairwise", "direct"),

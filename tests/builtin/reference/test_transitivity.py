@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.paths import SHARED, expected, needs_shared
 from tests.support.running import run_ok, scalar
-from tests.support.scores import msc_spec
+from tests.support.scores import PAPER, msc_spec
 
 pytestmark = needs_shared
 
@@ -23,7 +23,7 @@ def test_case_mix(case, column, covariate):
     wanted = expected(f"msc/{case}")["binary"]["network"]["transitivity"][column]
     columns = {role: given[role] for role in ("cohort", "outcome")}
     spec = msc_spec(
-        {"columns": columns, "scores": given["direction"]}, reference=given["comparator"]
+        {"columns": columns, "scores": given["direction"]}, reference=given["comparator"], **PAPER
     )
     spec["checks"] = {"check": {"use": "transitivity", "of": "fit", "covariates": [covariate]}}
     results = run_ok(spec, data=pd.read_csv(SHARED / "reference/msc" / case / "data.csv"))

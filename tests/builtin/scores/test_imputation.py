@@ -1,37 +1,32 @@
 """Multiple imputation, and the coverage of intervals with and without it."""
 
-import runpy
-
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 
-from tests.support.paths import ROOT
+from examples.interval_coverage import cohort
 from tests.support.running import messages, pairs
 from tests.support.scores import by_cohort, run_msc, simulated_patients
 
-SIMULATION = runpy.run_path(str(ROOT / "examples/msc_coverage.py"))
-
-
-def test_intervals_cover_the_true_differences():
-    found = SIMULATION["coverage"]("complete, tau 0.02", 60)
-    assert found["coverage"] == pytest.approx(0.95, abs=0.06)
-
 
 def test_imputation_removes_the_bias_of_complete_cases():
-    frame = SIMULATION["patients"](np.random.default_rng(0), 0, gaps=True)
-    whole = run_msc(frame, {"scores": dict.fromkeys("abcd", "higher")}, impute=5)
-    truth = 0.70 - 0.68
-    imputed, complete = (pairs(whole, q).loc["d", "a"] for q in ("effect", "complete_case_effect"))
-    assert imputed["lower"] < truth < imputed["upper"]
-    assert complete["upper"] < truth
-    assert 4 <= pairs(whole).loc[("b", "a"), "df"] < 1e4
+    rng = np.random.default_rng(0)
+    whole = pd.concat([cohort(rng, 1500).assign(cohort=at) for at in range(6)], ignore_index=True)
+    gaps = rng.random(len(whole)) < special.expit(-1.8 + 1.5 * whole["outcome"] * whole["b"])
+    data = {"scores": dict.fromkeys("abd", "higher"), "max_missing": 0.5}
+    truth = pairs(run_msc(whole, data)).loc[("d", "b"), "estimate"]
+    results = run_msc(whole.assign(d=whole["d"].mask(gaps)), data)
+    imputed, complete = (
+        pairs(results, q).loc[("d", "b"), "estimate"] for q in ("effect", "complete_case_effect")
+    )
+    assert abs(imputed - truth) < abs(complete - truth) / 4
 
 
 def test_the_complete_case_result_stands_beside_it():
     frame = simulated_patients(missing=0.15)
     results = run_msc(frame, impute={"imputations": 3, "using": ["age"]})
-    beside, plain = pairs(results, "complete_case_effect"), pairs(run_msc(frame))
+    beside, plain = pairs(results, "complete_case_effect"), pairs(run_msc(frame, impute=0))
     pd.testing.assert_frame_equal(beside[["estimate", "se"]], plain[["estimate", "se"]])
     assert results.table("fit", "group_patients")["estimate"].sum() == len(frame)
     assert ("K0", "c") not in by_cohort(results).index

@@ -11,7 +11,15 @@ from statsmodels.stats.meta_analysis import combine_effects
 import evirank
 from tests.support.plugins import plugin_of
 from tests.support.running import RUNNER, messages, pairs, run_ok, scalar
-from tests.support.scores import SCORES, by_cohort, fit_of, msc_spec, run_msc, simulated_patients
+from tests.support.scores import (
+    PAPER,
+    SCORES,
+    by_cohort,
+    fit_of,
+    msc_spec,
+    run_msc,
+    simulated_patients,
+)
 
 FRAME = simulated_patients(size=400)
 RISKS = {"probabilities": ["a", "b", "c"]}
@@ -74,7 +82,7 @@ def test_reclassification_is_pooled_against_the_reference_only(thresholds):
 
 
 def test_two_scores_reduce_to_dersimonian_laird():
-    results = run_msc(FRAME, scores=["a", "b"])
+    results = run_msc(FRAME, scores=["a", "b"], **PAPER)
     cohorts = results.table("fit", "study_effect")
     wanted = combine_effects(cohorts["estimate"].values, cohorts["se"].values ** 2, method_re="dl")
     assert scalar(results, "tau2").estimate == pytest.approx(wanted.tau2)
@@ -111,10 +119,14 @@ def test_row_order_reference_units_and_step_names_change_nothing(seed, measure, 
     pd.testing.assert_frame_equal(found.drop(columns="step"), wanted.drop(columns="step"))
 
 
-@pytest.mark.parametrize("options", [{}, {"tau2": "group"}, {"tau2": "reml"}, {"impute": 3}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"tau2": "pooled"}, {"tau2": "group"}, {"tau2": "reml"}, {"tau2": "pooled", "impute": 3}],
+)
 def test_refit_reruns_the_fits_own_model(options):
     frame = simulated_patients(cohorts=6, missing=0.1)
     frame.loc[frame["cohort"] == "K1", "c"] = np.nan
+    options = {"impute": 0, **options}
     fit, wanted = fit_of(frame, **options), fit_of(frame[frame["cohort"] != "K5"], **options)
     refit = fit.refit(fit.evidence.without(["K5"]))
     assert refit.differences == pytest.approx(wanted.differences)
@@ -122,7 +134,7 @@ def test_refit_reruns_the_fits_own_model(options):
     assert fit.refit(fit.evidence, hold_tau2=True).se == pytest.approx(fit.se)
     held = fit.refit(fit.evidence.without(["K5"]), hold_tau2=True)
     assert held.tau2 == pytest.approx(fit.tau2) != refit.tau2
-    assert (fit.linear is None) == (options in ({"tau2": "group"}, {"impute": 3}))
+    assert fit.linear.exact == (options.get("tau2") in ("pooled", "reml") and not options["impute"])
 
 
 @pytest.mark.parametrize(

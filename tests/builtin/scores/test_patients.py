@@ -67,7 +67,7 @@ def test_outcome_codes(values, options):
 
 def test_the_event_is_never_guessed():
     with pytest.raises(
-        evirank.DataError, match=r"column 'outcome'.*'2' is not 0, 1, true or false"
+        evirank.DataError, match=r"column 'outcome'.*'2' is not 0, 1, true, false, yes or no"
     ):
         run_msc(FRAME.assign(outcome=FRAME["outcome"] + 1))
     frame = FRAME.assign(outcome=np.array(["alive", "dead"], object)[FRAME["outcome"]])

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.paths import SHARED, expected, needs_shared
 from tests.support.running import messages, pairs, run_ok, scalar
-from tests.support.scores import by_cohort, msc_spec
+from tests.support.scores import PAPER, by_cohort, msc_spec
 
 pytestmark = needs_shared
 CASES = [("heart4", "auc"), ("support2", "auc"), ("support2", "harrell_c")]
@@ -27,7 +27,7 @@ def run(case, measure, **options):
         "scores": given["direction"],
         "probabilities": given["probability_scores"],
     }
-    options = {"reference": given["comparator"], **options}
+    options = {"reference": given["comparator"], "complete_in": "declared", **PAPER, **options}
     return run_ok(msc_spec(data, measure=measure, **options))
 
 
@@ -62,7 +62,8 @@ def test_each_cohort(case, measure):
     for name, cohort in cohorts.items():
         if cohort["excluded"]:
             assert name not in found.index
-            assert f"{name} ({cohort['excluded']})" in messages(results, "cohort_excluded")
+            named = f"{name} ({cohort['excluded']})" in messages(results, "cohort_excluded")
+            assert named == (cohort["n_rows"] >= 10)
             continue
         assert found.loc[name, "estimate"].to_dict() == exactly(cohort[measure])
         assert [s.loc[name, "estimate"] for s in sizes] == [cohort["n"], cohort["events"]]

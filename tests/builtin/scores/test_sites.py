@@ -58,24 +58,18 @@ def test_sites_and_own_rows_give_the_result_of_all_rows(tmp_path, options):
 
 def test_the_command_refuses_a_small_cohort_and_replaces_no_file(tmp_path):
     FRAME[:100].to_csv(tmp_path / "rows.csv")
-    (spec := tmp_path / "site.yaml").write_text(json.dumps(msc_spec({"file": "rows.csv"})))
+    (spec := tmp_path / "site.yaml").write_text(
+        json.dumps(msc_spec({"file": "rows.csv"}, impute=0))
+    )
     command = ["summarise", str(spec), "--out", str(out := tmp_path / "out.json")]
     refused = CliRunner().invoke(main, command)
     assert (refused.exit_code, out.exists()) == (2, False)
-    assert "fewer than 30 patients" in refused.output
+    assert "no cohort has 30 patients" in refused.output
     command += ["--min-patients", "10", "--min-events", "2"]
     assert CliRunner().invoke(main, command).exit_code == 0
     assert "--force" in CliRunner().invoke(main, command).output
-    found, wanted = run_ok(centre({"file": str(out)})), run_msc(FRAME[:100])
+    found, wanted = run_ok(centre({"file": str(out)})), run_msc(FRAME[:100], impute=0)
     pd.testing.assert_frame_equal(pairs(found), pairs(wanted))
-
-
-def test_a_site_that_imputes_one_patient_does_not_show_them(tmp_path):
-    frame = simulated_patients()
-    frame.loc[1, "b"] = np.nan
-    (cohort,) = json.loads(send(tmp_path, "K1", frame, impute=2))["analyses"][0]["cohorts"]
-    assert cohort["imputed"][0]["case_mix"]["n"] == cohort["case_mix"]["n"] + 1
-    assert cohort["imputed"][0]["case_mix"]["age"] == cohort["case_mix"]["age"]
 
 
 def test_a_column_with_few_values_is_not_summarised():
@@ -105,13 +99,6 @@ def test_impossible_published_values(measure, cells, cause):
     table = pd.DataFrame({"cohort": "X", "score": ["a", "b"], "estimate": 0.7, "se": 0.03} | cells)
     with pytest.raises(evirank.DataError, match=cause):
         run_ok(centre({"correlation": 0.5, "measure": measure}, measure=measure), data=table)
-
-
-def test_an_excluded_cohort_sends_only_the_reason(tmp_path):
-    text = send(tmp_path, "K1", FRAME.assign(outcome=FRAME.index == 1, b=FRAME["age"] / 100))
-    (cohort,) = json.loads(text)["analyses"][0]["cohorts"]
-    assert cohort["remarks"] == [{"code": "cohort_excluded", "text": "fewer than two events"}]
-    assert (cohort["case_mix"], cohort["estimates"]) == ({}, [])
 
 
 def test_summaries_that_do_not_fit_are_refused_or_flagged(tmp_path):

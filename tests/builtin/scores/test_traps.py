@@ -43,22 +43,27 @@ def test_ties_directions_and_cohorts_with_too_few_events():
     assert tuple(found.loc["North", "a"]) == printed(0.854167, 0.123369)
     assert tuple(found.loc["North", "b"]) == printed(0.208333, 0.161374)
     assert "North (b 0.21)" in messages(results, "below_chance")
-    assert "East and South (fewer than two events)" in messages(results, "cohort_excluded")
-    assert "East (a 0.667" in messages(results, "no_variance")
+    assert "2 of 3 cohorts cannot be named" in messages(results, "tiny_cohorts")
     assert np.isnan(scalar(results, "tau2").estimate)
 
 
+def doubled():
+    """Each patient twice, which leaves every AUC as it is."""
+    frame = pd.read_csv(io.StringIO(SMALL))
+    return pd.concat([frame, frame]).query("cohort == 'North'")
+
+
 def test_scores_are_compared_on_the_same_patients():
-    results = run_msc(pd.read_csv(io.StringIO(SMALL)))
+    results = run_msc(doubled(), impute=0)
     assert tuple(by_cohort(results).loc["North"].loc[["a", "c"], "estimate"]) == printed(5 / 6, 0.8)
-    assert tuple(pairs(results).loc[("a", "c"), ["estimate", "se"]]) == printed(0.033333, 0.115470)
-    assert "North (2 of 10 patients)" in messages(results, "incomplete_rows")
+    assert "North (4 of 20 patients)" in messages(results, "incomplete_rows")
 
 
 def test_draws_with_one_outcome_class_are_dropped_and_counted():
-    results = run_msc(pd.read_csv(io.StringIO(SMALL)), covariance="bootstrap", draws=4000)
+    frame = pd.read_csv(io.StringIO(SMALL))
+    results = run_msc(frame, scores=["a", "b"], covariance="bootstrap", draws=4000)
     dropped = int(messages(results, "draws_dropped").split("North (")[1].split()[0])
-    assert dropped == pytest.approx(4000 * ((5 / 8) ** 8 + (3 / 8) ** 8), abs=35)
+    assert dropped == pytest.approx(4000 * (0.6**10 + 0.4**10), abs=18)
 
 
 def test_a_disconnected_network_is_refused_by_its_parts():
@@ -131,7 +136,7 @@ def test_what_has_no_direction_or_network_is_not_ranked(measure):
         ({}, {"horizon": 5}, "that is for the measure ipcw_auc"),
         ({}, {"measure": "ipcw_auc"}, "'horizon' is a required"),
         ({}, {"reference": "z"}, "'z' is not a score"),
-        ({}, {"impute": 1}, "at least 2"),
+        ({}, {"impute": 1}, "give 2 or more"),
         (RISKS, {"measure": "nri"}, "name it as 'reference'"),
         ({"scores": {"a": "lower", "b": "higher"}, "probabilities": ["a"]}, {}, "one minus it"),
         ({"scores": {"a": "up"}}, {}, "not allowed"),

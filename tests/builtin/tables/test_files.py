@@ -53,6 +53,9 @@ SAME = {
     "grouped": CLEAN.replace("1204", "1\u202f204").replace("950", "9.5e2").replace("16", "１６"),
     "decimal commas": CLEAN.replace(",", ";").replace("1204", "1.204,0").replace("950", "950,0"),
     "UTF-16": CLEAN.encode("utf-16"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "a footnote": CLEAN + "* unpublished",
+    "empty notes left off": CLEAN.replace("950,", "950"),
 }
 
 
@@ -66,8 +69,7 @@ REFUSED = {
     "'1.204' could be": CLEAN.replace(",", ";").replace("1204", "1.204"),
     "'1.000' could be 1000": CLEAN.replace(",20,", ",1.000,"),
     "row 2: it has 6 cells": CLEAN.replace("1204", "1,204"),
-    "row 3: it has 4 cells": CLEAN.replace("P,20,950,", "P,950,7"),
-    "row 6: it has 1 cell": CLEAN + "* unpublished",
+    "row 3: it has 4 cells": CLEAN.replace("P,20,950,", "P,950,7").replace("1204,", "1204,3"),
     "row 3: a cell runs on": CLEAN.replace("950,", '950,"open'),
     "row 2: a cell runs on": CLEAN.replace("1204,", '1204,"a').replace("760,", '760,b"'),
     "row 6.*totals": CLEAN + "All,,57,3714,",
@@ -77,7 +79,7 @@ REFUSED = {
     "'inf' is not a number": CLEAN.replace("950", "inf"),
     "'9_50' is not a number": CLEAN.replace("950", "9_50"),
     "2 columns are called": CLEAN.replace("notes", "time"),
-    "line 2: this is not utf-8": CLEAN.encode("cp1252"),
+    "not UTF-8 or Windows-1252": CLEAN.encode() + b"\x81\x8d",
     "the file is empty": "",
     "no rows below": HEADER,
 }

@@ -119,7 +119,10 @@ def assert_is_the_network(results, measure, step=None):
     step = step or next(name for name, s in results.steps.items() if s.kind == "estimator")
     expected = pairs(run_nma(ARMS, {"use": "arms", "measure": measure}))[["y", "se"]]
     pd.testing.assert_frame_equal(pairs(results, step=step)[["y", "se"]], expected, rtol=1e-7)
-    assert "warning" not in set(results.findings["level"])
+    assert set(results.findings.query("level == 'warning'")["code"]) <= {
+        "heterogeneity",
+        "studies_left_out",
+    }
 
 
 @pytest.mark.parametrize(
@@ -207,7 +210,7 @@ def test_cochrane_data_rows_take_their_names_from_the_settings(cli):
 @pytest.mark.parametrize(
     ("table", "open_names"),
     [
-        (DATA_ROWS, 8),
+        (DATA_ROWS, 6),
         ("study,r1,n1,r2,n2\nS,1,9,2,9", 2),
         ("study,therapyX,rX,nX,therapyY,rY,nY\nS,A,1,9,P,2,9", 2),
         ("study,yi,vi\nS,1,1", 2),

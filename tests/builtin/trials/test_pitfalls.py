@@ -155,13 +155,12 @@ def test_ratios_with_intervals():
     )
     assert pairs(results).loc["Alvex", "Placebo"].estimate == pytest.approx(0.715273, abs=1e-6)
     assert not results.steps["data"].findings
-    assert "'hr'" in messages(run(13, measure="HR", columns={"effect": "hr"}), "looks_unlogged")
+    assert "'hr' is read as logarithms" in faults(13, measure="HR", columns={"effect": "hr"})[0]
 
 
 def test_names_that_differ_by_case():
-    (fault,) = faults(14)
-    assert all(text in fault for text in ("row 3", "'placebo' and 'Placebo'", "rename"))
-    assert_baseline(run(14, rename={"placebo": "Placebo"}), "Alvex", "Borin", "Placebo")
+    assert "'placebo' as 'Placebo'" in messages(run(14), "letter_case")
+    assert_baseline(run(14), "Alvex", "Borin", "Placebo")
 
 
 @pytest.mark.parametrize(
@@ -219,7 +218,7 @@ def test_standard_errors_in_the_sd_column():
 
 
 def test_a_thousands_separator():
-    assert "row 2, column 'n', study 'S1': '1,204' could be 1204 or 1.204" in faults(23)[0]
+    assert_effects(run(23), {"Alvex": (-0.333264, 0.132156)})
     assert_effects(run(23, decimal="."), {"Alvex": (-0.333264, 0.132156)})
 
 

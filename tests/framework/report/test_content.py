@@ -30,14 +30,13 @@ def test_it_opens_with_the_leader_its_rivals_and_their_effects():
     assert header == ["Treatment", "P-score", "MD (95% CI) against P"]
     # A beats P and C for certain, and B with probability Φ(0.1 / √0.02) = 0.760.
     assert rows[0] == ["A", "0.920", "-1.00 (-1.20 to -0.80)"]
-    assert [row[0] for row in rows] == ["A", "B", "P"]
+    assert [row[0] for row in rows] == ["A", "B", "P", "C"]  # C is worse than the reference.
+    assert "Worse than P: C, 0.50 (0.30 to 0.70)." in prose(summary)
 
 
 def test_the_leader_follows_the_direction():
     summary = part(run_star(data={"better": "higher"}), "Summary")
-    assert "C has the best estimate, and the 95% intervals show it better than each" in prose(
-        summary
-    )
+    assert "Better than P: C, 0.50 (0.30 to 0.70). Worse than P: A, -1.00" in prose(summary)
 
 
 def test_a_tie_has_no_single_leader():
@@ -47,7 +46,8 @@ def test_a_tie_has_no_single_leader():
 
 
 @pytest.mark.parametrize(
-    ("effect", "words"), [(0.5, "P is better than A"), (0.1, "does not separate P from A")]
+    ("effect", "words"),
+    [(0.5, "Worse than P: A"), (0.1, "No 95% interval shows a difference from P")],
 )
 def test_two_treatments(effect, words):
     assert words in prose(part(run_star([effect], "PA"), "Summary"))
@@ -91,9 +91,12 @@ def test_scores_get_the_tables_of_groups_and_stages():
     results = RUNNER.run(SPECS / "heart.yaml")
     (header, *groups), *_ = tables(part(results, "Network"), "The groups")
     assert header[:5] == ["Group", "Scores", "Cohorts", "Patients", "Events"]
-    assert {row[2]: row[3] for row in groups}["cleveland"] == "297"  # Its complete cases.
+    assert {row[2]: row[3] for row in groups}["cleveland"] == "303"
     (header, *stages), *_ = tables(part(results, "Effects"), "Stage I and Stage II")
-    assert [row[0] for row in stages] == ["I"] * len(groups) + ["II"]
+    assert [row[0] for row in stages] == ["I"] * len(groups) + [
+        "II, as in the paper",
+        "This analysis",
+    ]
     for row, group in zip(stages, groups, strict=False):
         filled = {name for name, text in zip(header[2:], row[2:], strict=True) if text}
         assert filled == set(group[1].split(", ")) - {"updated_df"}
@@ -113,10 +116,11 @@ def test_a_prediction_interval_that_allows_no_difference_is_mentioned():
 
 
 def test_the_summary_doubts_a_winning_reference_and_a_leader_with_one_study():
-    heart = {
-        card.title: prose(card) for card in part(RUNNER.run(SPECS / "heart.yaml"), "Summary").blocks
-    }
-    assert "prediction interval of cad_basic against updated_df includes" in heart["brier"]
+    diabetes = prose(part(RUNNER.run(SPECS / "diabetes.yaml"), "Summary"))
+    assert "I² 81%" in diabetes
+    assert "no warning" not in diabetes
+    rare = prose(part(RUNNER.run(SPECS / "rare_events.yaml"), "Summary"))
+    assert "Worse than Placebo: TIO-SMI, 1.52 (1.05 to 2.19)" in rare
     summary = prose(part(RUNNER.run(SPECS / "components.yaml"), "Summary"))
     assert "Face-to-face CBT + SSRI was in only one study" in summary
 
@@ -134,7 +138,9 @@ def test_a_third_partys_quantities_get_tables_but_no_claim():
         context.add("entropy", estimate=1.25)
         context.add("pull", study=["S0", "S1"], estimate=[1.5, 2.5], lower=[1, 2], upper=[2, 3])
         context.add("cloud", draw=np.arange(1001), estimate=np.arange(1001))
-        context.describe(sweeps=3, quantities={"loss": {"title": "expected loss"}})
+        context.describe(
+            sweeps=3, quantities={"loss": {"title": "expected loss", "better": "lower"}}
+        )
 
     results = run_star(runner=runner_with(compute), metrics=MINE)
     section = part(results, "Rankings")

@@ -47,27 +47,33 @@ def answer(review: Review) -> Iterator[Block]:
 
 
 def _fit_card(fit: Effects, rankings: Sequence[Ranking]) -> Iterator[Block]:
+    if fit.outcome.better is None and "pooled_performance" in fit.step.rows:
+        yield Paragraph(f"{fit.size}.", "aside")
+        text = f"Each {fit.nouns.treatment} is judged by its own value, and they are not ranked."
+        yield Paragraph(text, "lead")
+        others = set(fit.step.rows) - {"pooled_performance"}
+        for table in quantity_tables(fit.step, fit.level, others):
+            yield replace(table, title="", supplementary=False)
+        return
     yield Paragraph(f"{capitalised(fit.measure)}; {fit.direction}. {fit.size}.", "aside")
     if fit.outcome.better is None:
         text = f"Neither direction is better, so the {fit.nouns.treatments} are not ranked."
         yield Paragraph(text, "lead")
-    elif len(fit.names) == 2:
-        yield _two_treatments(fit)
     else:
+        yield Paragraph(fit.against_reference(), "lead")
+    ranked = rankings and len(fit.names) > 2
+    if ranked:
         yield _leader(fit, rankings)
     first = rankings[0].tied[0] if rankings else fit.names[0]
     yield Paragraph(" ".join(_caveats(fit, first)), "aside")
-    if fit.outcome.better is None and "pooled_performance" in fit.step.rows:
-        for table in quantity_tables(
-            fit.step, fit.level, set(fit.step.rows) - {"pooled_performance"}
-        ):
-            yield replace(table, title="", supplementary=False)
-    elif rankings and len(fit.names) > 2:
-        yield ranking_table(rankings[0], rankings[0].columns[:1], rankings[0].names[:_LEADING])
+    worse = fit.with_verdict("worse")
+    if ranked:
+        shown = [n for at, n in enumerate(rankings[0].names) if at < _LEADING or n in worse]
+        yield ranking_table(rankings[0], rankings[0].columns[:1], shown)
     else:
-        shown = [name for name in fit.names if name != fit.reference][:_LEADING]
+        names = [name for name in fit.names if name != fit.reference]
         header = [fit.nouns.treatment, f"{fit.heading} against {fit.reference}"]
-        rows = [cells(name, fit.text(name)) for name in shown]
+        rows = [cells(n, fit.text(n)) for at, n in enumerate(names) if at < _LEADING or n in worse]
         yield Table("", [*map(capitalised, header)], rows)
 
 
@@ -91,26 +97,17 @@ def _caveats(fit: Effects, first: str) -> Iterator[str]:
             yield f"{first} was in only one {nouns.study}."
 
 
-def _two_treatments(fit: Effects) -> Paragraph:
-    first, second = fit.names
-    if fit.verdict(first, second) == "better":
-        return Paragraph(f"is better than {second}, by the {fit.level} interval.", "lead", first)
-    return Paragraph(f"The {fit.level} interval does not separate {first} from {second}.", "lead")
-
-
 def _leader(fit: Effects, rankings: Sequence[Ranking]) -> Paragraph:
-    first, *tied = rankings[0].tied if rankings else fit.names[:1]
+    first, *tied = rankings[0].tied
     rivals = [n for n in fit.names if n != first and fit.verdict(first, n) != "better"]
-    claim = "ranks first" if rankings else "has the best estimate"
-    if tied:
-        claim = f"shares first place with {_few(tied)}"
+    claim = f"shares first place with {_few(tied)}" if tied else "ranks first"
     if not rivals:
         text = f"{claim}, and the {fit.level} intervals show it better than each of the others."
     else:
         every = len(rivals) == len(fit.names) - 1
         named = "any of the others" if every else _few(rivals)
         text = f"{claim}, but the {fit.level} intervals do not separate it from {named}."
-    return Paragraph(text + _chance(rankings, first), "lead", first)
+    return Paragraph(text + _chance(rankings, first), opening=first)
 
 
 def _chance(rankings: Sequence[Ranking], name: str) -> str:

@@ -69,13 +69,15 @@ def checks(review: Review) -> Iterator[Block]:
 
 
 def _fit(fit: Effects, pictures: list[Block]) -> Iterator[Block]:
+    own_values = set() if fit.outcome.better else fit.headlines.keys()
+    yield from quantity_tables(fit.step, fit.level, fit.step.rows.keys() - own_values)
     yield reference_table(fit)
     sentences = [fit.heterogeneity(), *fit.q_tests()]
     if text := " ".join(f"{sentence}." for sentence in sentences if sentence):
         yield Paragraph(text, opening=f"{fit.heterogeneity_title}:" if sentences[0] else "")
     if has_groups(fit):
         yield stages_table(fit)
-    shown = _IN_EFFECTS_TEXT | (GROUP_QUANTITIES if has_groups(fit) else set())
+    shown = _IN_EFFECTS_TEXT | (GROUP_QUANTITIES if has_groups(fit) else set()) | own_values
     stored = stored_blocks(fit.step, fit.level, shown)
     if len(fit.names) > MOST_LEAGUE_TREATMENTS:
         size = f"more than {MOST_LEAGUE_TREATMENTS} {fit.nouns.treatments}"

@@ -34,7 +34,7 @@ def findings(review: Review) -> Iterator[Block]:
         items = [(f"{listing(names, None)}:", why) for why, names in skipped.items()]
         yield Section("Steps that did not run", [Listing(items)])
     if not (warnings or notes or skipped):
-        yield Paragraph("Nothing was excluded or corrected, and no doubt arose.")
+        yield Paragraph("Nothing was excluded or corrected.")
 
 
 def methods(review: Review) -> Iterator[Block]:

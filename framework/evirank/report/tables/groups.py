@@ -17,7 +17,7 @@ from evirank.results.formatting import (
 
 GROUP_QUANTITIES = frozenset(
     f"group_{name}" for name in ("effect", "tau2", "tau", "q", "cohorts", "patients", "events")
-)
+) | {"paper_effect"}
 
 
 def has_groups(fit: Effects) -> bool:
@@ -49,7 +49,7 @@ def groups_table(fit: Effects) -> Table:
             *("" if np.isnan(n[group]) else f"{n[group]:,.0f}" for n in (patients, events)),
             format_number(q[group], 1) if df[group] else "–",
             format_label(df[group]),
-            format_p(p[group]) if df[group] else "–",
+            "–" if np.isnan(p[group]) else format_p(p[group]),
             format_number(np.sqrt(tau2[group]), fit.decimals) if df[group] else "–",
         )
         for number, (group, names) in enumerate(groups.items(), 1)
@@ -79,7 +79,15 @@ def stages_table(fit: Effects) -> Table:
         for number, (group, members) in enumerate(groups.items(), 1)
     ]
     overall = (two_lines(fit.text(name), fit.verdict(name, fit.reference)) for name in names)
-    rows.append([Cell("II"), Cell("all"), *overall])
+    last = "II"
+    if paper := fit.step.rows.get("paper_effect"):
+        paper = paper.where(paper["comparator"] == fit.reference)
+        texts = dict(zip(paper["treatment"], format_estimates(paper, fit.decimals), strict=True))
+        rows.append(
+            [Cell("II, as in the paper"), Cell("all"), *(two_lines(texts[n]) for n in names)]
+        )
+        last = "This analysis"
+    rows.append([Cell(last), Cell("all"), *overall])
     return Table(
         f"Stage I and Stage II: {fit.outcome.name} against {fit.reference} ({fit.step.name})",
         ["Stage", capitalised(fit.nouns.design), *names],

@@ -7,7 +7,8 @@ from evirank_builtin.adapters.checks.columns import study_levels
 from evirank_builtin.adapters.checks.direct import direct_estimates
 from evirank_builtin.adapters.checks.limits import limit_work
 from evirank_builtin.adapters.checks.pairs import Comparisons, Pairs, evidence_in
-from evirank_builtin.adapters.estimators.engine_fit import linear_of
+from evirank_builtin.adapters.estimators.engine_fit import linear_of, working_fit
+from evirank_builtin.adapters.estimators.inputs import network_of
 from evirank_builtin.adapters.tables.labels import encode
 from evirank_builtin.kernels.checks import flows
 from evirank_builtin.kernels.checks.random_walk import random_walk_shares
@@ -22,15 +23,16 @@ _STANDARD_ROWS, _NAMED_ROWS = 200_000, 5_000_000
 _STANDARD_WORK, _NAMED_WORK = 5e8, 1e11
 _LEAST_SHARE = 1e-12
 _LONG_PATH = 2
-_MISSING = "(missing)"
+NO_LEVEL = "(missing)"
 
 
 def compute(context: Context) -> None:
     """Store the shares of comparisons, studies and levels, and measures of each estimate's flow."""
-    fit = context.fit
-    network, solution, _ = linear_of(fit)
+    fit, linear = context.fit, linear_of(context.fit)
+    network = network_of(linear.evidence)
+    solution = network.model.solve(linear.tau2)
     studies = label_array(evidence_in(fit).studies)
-    circuit = flows.circuit_of(network, fit.tau2 or 0.0)
+    circuit = flows.circuit_of(network, linear.tau2)
     pairs = _estimates_to_explain(context, len(circuit.a) + len(studies))
     voltage = flows.voltages(network, solution.covariance, circuit, pairs.a, pairs.b)
     divide, method = _METHODS[context.options["method"]]
@@ -94,9 +96,9 @@ def _add_levels(context: Context, pairs: Pairs, circuit: flows.Circuit, shares: 
     by, nouns = context.options["by"], context.fit.outcome.nouns
     values = study_levels(context)
     if lacking := list(label_array(evidence_in(context.fit).studies)[values == ""]):
-        message = f"Counted as {_MISSING}, for lack of a value of {by}: {listing(lacking, None)}."
+        message = f"Counted as {NO_LEVEL}, for lack of a value of {by}: {listing(lacking, None)}."
         context.note("covariate_missing", message)
-    levels, level = encode(np.where(values == "", _MISSING, values), sort=True)
+    levels, level = encode(np.where(values == "", NO_LEVEL, values), sort=True)
     sums = flows.group_shares(circuit, shares, level)
     _add_shares(context, "level_contribution", pairs, sums, level=label_array(levels))
     context.describe(f"The shares of {nouns.studies} were summed by {by}.", by=by, levels=levels)
@@ -105,11 +107,12 @@ def _add_levels(context: Context, pairs: Pairs, circuit: flows.Circuit, shares: 
 
 
 def _add_measures(context: Context, pairs: Pairs, circuit: flows.Circuit, voltage: Floats) -> None:
-    fit, comparisons = context.fit, Comparisons.of(context.fit)
+    fit = working_fit(context.fit)
+    comparisons = Comparisons.of(fit)
     direct = np.full(fit.se.shape, np.inf)
     estimates, _ = direct_estimates(context, fit, comparisons, hold=True)
     direct[comparisons.pairs.a, comparisons.pairs.b] = estimates.se
-    design = pool_designs(linear_of(fit).network.blocks).of_study
+    design = pool_designs(network_of(evidence_in(fit)).blocks).of_study
     by_design = flows.group_flows(circuit, voltage, design)
     by_study = flows.group_flows(circuit, voltage, np.arange(design.size))
     length = by_design.sum(axis=1)

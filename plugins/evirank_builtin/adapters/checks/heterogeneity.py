@@ -4,36 +4,43 @@ import numpy as np
 from scipy import special
 
 from evirank import Context, count, format_interval, format_level, format_number, listing
-from evirank_builtin.adapters.checks.pairs import Estimates, Pairs, add_pairs
+from evirank_builtin.adapters.checks.pairs import Estimates, Pairs, add_pairs, evidence_in
 from evirank_builtin.adapters.checks.significance import p_values
 from evirank_builtin.adapters.estimators.engine_fit import linear_of
+from evirank_builtin.adapters.estimators.inputs import network_of
 from evirank_builtin.kernels.checks.within_designs import within_design_model
 from evirank_builtin.kernels.engine.tau2 import tau2_at_q
+
+_WITHIN_DESIGNS = ("pooled", "group", "by_score")
 
 
 def compute(context: Context) -> None:
     """Store Q-profile intervals for tau² and tau, and the predictions that change a conclusion."""
-    fit = context.fit
-    network, _, method = linear_of(fit)
-    model = within_design_model(network) if method == "pooled" else network.model
+    fit, evidence = context.fit, evidence_in(context.fit)
+    network, method = network_of(evidence), linear_of(fit).tau2_method
+    within = method in _WITHIN_DESIGNS
+    model = within_design_model(network) if within else network.model
     tau2, limits = fit.tau2 or 0.0, np.full(2, np.nan)
     context.describe(
         "The interval for tau² is from the Q-profile method"
-        f"{f', within {fit.outcome.nouns.designs}' if method == 'pooled' else ''}. Each "
+        f"{f', within {fit.outcome.nouns.designs}' if within else ''}. Each "
         "comparison's confidence interval was set against its prediction interval."
     )
-    if model.df:
-        tails = (1 + np.array([-1, 1]) * context.level) / 2
-        limits = np.array([tau2_at_q(model, q) for q in special.chdtri(model.df, tails)])
-        _report_interval(context, tau2, *limits, estimated=isinstance(method, str))
-    else:
+    if not model.df:
         tau2 = fit.reported_tau2
         message = "With 0 degrees of freedom, heterogeneity is not assessable."
         context.note("heterogeneity_not_assessable", message)
+    elif evidence.rough_variances:
+        message = f"The {fit.outcome.nouns.studies} are too small to give tau² an interval."
+        context.note("heterogeneity_not_assessable", message)
+    else:
+        tails = (1 + np.array([-1, 1]) * context.level) / 2
+        limits = np.array([tau2_at_q(model, q) for q in special.chdtri(model.df, tails)])
+        _report_interval(context, tau2, *limits, estimated=bool(method))
     for quantity, power in (("tau2", 1), ("tau", 0.5)):
         lower, upper = limits**power
         context.add(quantity, estimate=tau2**power, lower=lower, upper=upper, df=model.df)
-    _add_conflicts(context, network.model.df if model.df and method != 0 else 0)
+    _add_conflicts(context)
 
 
 def _report_interval(
@@ -55,13 +62,21 @@ def _report_interval(
     context.note("heterogeneity_interval", message)
 
 
-def _add_conflicts(context: Context, df: int) -> None:
+def _predictions(context: Context, pairs: Pairs) -> Estimates:
+    """Look the pairs up among the prediction intervals that the fit stored."""
+    (record,) = context.records.values()
+    table = np.full((3, len(pairs.names), len(pairs.names)), np.nan)
+    if rows := record.rows.get("prediction"):
+        a, b = (pairs.names.searchsorted(rows[side]) for side in ("treatment", "comparator"))
+        table[1:, a, b] = rows["se"], np.nan_to_num(rows["df"], nan=np.inf)
+    return Estimates(pairs.estimates(context.fit).value, *table[1:, pairs.a, pairs.b])
+
+
+def _add_conflicts(context: Context) -> None:
     """Store the predictions that include no difference though the confidence interval does not."""
     fit = context.fit
     pairs = Pairs.every(fit.treatments, fit.reference)
-    mean = pairs.estimates(fit)
-    spread = np.sqrt(mean.se**2 + (fit.tau2 or 0.0))
-    new = Estimates(mean.value, spread, np.full(len(pairs), df if df > 1 else np.nan))
+    mean, new = pairs.estimates(fit), _predictions(context, pairs)
     clear = p_values(mean) < 1 - context.level
     changed = clear & (p_values(new) >= 1 - context.level)
     add_pairs(context, "prediction_conflict", pairs.at(changed), new.at(changed), p_value=None)

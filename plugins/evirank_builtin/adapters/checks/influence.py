@@ -9,8 +9,7 @@ from evirank import Bools, Context, Floats, Ints, Labels, count, label_array, li
 from evirank_builtin.adapters.checks.leave_one_out import Omitted, leave_one_out
 from evirank_builtin.adapters.checks.pairs import Estimates, Pairs, add_pairs, evidence_in
 from evirank_builtin.adapters.checks.ranks import can_rank, matched_scores, ranks_of
-from evirank_builtin.adapters.checks.significance import ALPHA
-from evirank_builtin.adapters.estimators.engine_fit import Linear
+from evirank_builtin.adapters.checks.significance import ALPHA, p_values
 from evirank_builtin.adapters.estimators.heterogeneity_rows import add_q
 
 
@@ -62,6 +61,9 @@ def _changes(context: Context, pairs: Pairs, batch: Omitted) -> _Changes:
     shift = np.fmax.reduce(shifts, axis=1)
     moved = (shifts >= shift[:, None] - 1e-9).argmax(axis=1)
     apart = (gap > special.ndtri(1 - ALPHA / 2) * np.maximum(found.se, main.se)) & (main.se > 0)
+    for side in (found, main):  # A t interval is wider still.
+        se, df = (np.broadcast_to(column, gap.shape)[apart] for column in (side.se, side.df))
+        apart[apart] = p_values(Estimates(gap[apart], se, df)) < ALPHA
     gone = np.isnan(found.value) & np.isfinite(main.value)
     lost = np.zeros((len(gap), size), dtype=bool)
     for at in np.flatnonzero(gone.any(axis=1)):
@@ -84,11 +86,12 @@ def _add_fits(context: Context, pairs: Pairs, studies: Labels, changes: _Changes
     effects = Estimates._make(column.ravel() for column in changes.effects.swapaxes(0, 1))
     repeated = pairs.at(np.tile(against, studies.size))
     add_pairs(context, "omitted_effect", repeated, effects, study=studies.repeat(against.size))
-    estimated = isinstance(fit.linear, Linear) and isinstance(fit.linear.tau2, str)
+    estimated = bool(fit.linear and fit.linear.tau2_method)
     blind = (changes.df == 0) & estimated & (context.options["tau2"] == "refit")
     context.add("omitted_tau2", study=studies, estimate=np.where(blind, np.nan, changes.tau2))
     known = np.isfinite(changes.df)
-    add_q(context, "omitted_q", changes.q[known], changes.df[known], study=studies[known])
+    q, df, tested = changes.q[known], changes.df[known], not evidence_in(fit).rough_variances
+    add_q(context, "omitted_q", q, df, tested=tested, study=studies[known])
 
 
 def _add_shifts(context: Context, pairs: Pairs, studies: Labels, changes: _Changes) -> None:

@@ -9,7 +9,8 @@ from evirank import Context, Floats, Ints
 from evirank_builtin.adapters.checks.limits import limit_refits, limit_work
 from evirank_builtin.adapters.checks.pairs import Estimates, Pairs, evidence_in
 from evirank_builtin.adapters.checks.refits import downdated_tau2, refit_parts
-from evirank_builtin.adapters.estimators.engine_fit import Linear
+from evirank_builtin.adapters.estimators.engine_fit import exact_linear
+from evirank_builtin.adapters.estimators.inputs import network_of
 from evirank_builtin.kernels.checks.omissions import Omissions
 
 _BATCH_CELLS = 500_000
@@ -35,13 +36,14 @@ def leave_one_out(context: Context, pairs: Pairs, *, hold: bool) -> Iterator[Omi
     what = f"leaving out each of {waiting.size:,} {fit.outcome.nouns.studies}"
     limit_work(context, waiting.size * len(fit.treatments), 100_000, 5_000_000, what)
     limit_work(context, waiting.size * len(pairs), 1.5e6, 5e8, what)
-    if isinstance(linear := fit.linear, Linear):
-        omissions = Omissions(linear.network, waiting, waiting)
-        tau2, q = downdated_tau2(linear, fit.tau2 or 0.0, omissions, hold=hold), omissions.q()
+    if linear := exact_linear(fit):
+        omissions = Omissions(network_of(linear.evidence), waiting, waiting)
+        tau2, df = downdated_tau2(fit, linear.tau2, omissions, hold=hold)
+        q = omissions.q()
         order, done = tau2.argsort(), np.zeros(waiting.size, dtype=bool)
         for studies in np.split(order, range(step, order.size, step)):
-            found = Estimates.normal(
-                *omissions.differences(studies, tau2[studies], pairs.a, pairs.b)
+            found = Estimates.of(
+                *omissions.differences(studies, tau2[studies], pairs.a, pairs.b), df[studies, None]
             )
             good = np.isfinite(found.value).any(axis=1) & np.isfinite(q[studies])
             done[at := studies[good]] = True
@@ -62,6 +64,7 @@ def _refitted(context: Context, pairs: Pairs, studies: Ints, *, hold: bool) -> O
         if rest := next(refit_parts(fit, every != study, hold=hold, first=fit.reference), None):
             found.put(at, pairs.estimates(rest))
             tau2[at] = rest.reported_tau2
-            if isinstance(rest.linear, Linear):
-                q[at], df[at] = rest.linear.network.model.solve().q, rest.linear.network.model.df
+            if rest.linear:
+                model = network_of(evidence_in(rest)).model
+                q[at], df[at] = model.solve().q, model.df
     return Omitted(studies, found, tau2, q, df)

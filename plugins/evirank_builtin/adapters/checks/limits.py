@@ -2,7 +2,6 @@
 
 from evirank import Context, Fit, NotApplicable, count
 from evirank_builtin.adapters.checks.pairs import evidence_in
-from evirank_builtin.adapters.estimators.engine_fit import Linear
 
 _REFIT_OVERHEAD = 200
 """What any refit costs, in studies."""
@@ -19,6 +18,6 @@ def limit_work(context: Context, work: float, standard: float, named: float, wha
 def limit_refits(context: Context, fit: Fit, refits: int) -> None:
     """Stop if running the fit's estimator so many times would take too long."""
     studies = len(evidence_in(fit).studies)
-    standard = 300_000 if isinstance(fit.linear, Linear) else 30_000
+    standard = 500_000 if fit.linear else 30_000
     what = f"{count(refits, 'refit')} of {studies:,} {fit.outcome.nouns.studies}"
     limit_work(context, refits * (studies + _REFIT_OVERHEAD), standard, 1e8, what)

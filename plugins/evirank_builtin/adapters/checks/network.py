@@ -5,7 +5,6 @@ import numpy as np
 from evirank import Context, Evidence, Fit, Floats, count, listing
 from evirank_builtin.adapters.checks.designs import design_labels
 from evirank_builtin.adapters.checks.pairs import Comparisons, evidence_in
-from evirank_builtin.adapters.estimators.engine_fit import Linear
 from evirank_builtin.adapters.estimators.inputs import describe_parts, network_of
 
 
@@ -49,7 +48,7 @@ def compute(context: Context) -> None:
 
 
 def _count_parts(context: Context, fit: Fit) -> int:
-    if isinstance(fit.linear, Linear):
+    if fit.linear:
         return 1
     evidence = evidence_in(fit)
     part = network_of(evidence).part

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evirank import Context, Floats, count, listing
+from evirank import Context, Floats, Linear, Normal, count, listing
 from evirank_builtin.adapters.checks.direct import direct_estimates
 from evirank_builtin.adapters.checks.limits import limit_refits, limit_work
 from evirank_builtin.adapters.checks.pairs import (
@@ -14,17 +14,19 @@ from evirank_builtin.adapters.checks.pairs import (
 )
 from evirank_builtin.adapters.checks.refits import downdated_tau2, refit_parts
 from evirank_builtin.adapters.checks.significance import ALPHA, holm, p_text, p_values
-from evirank_builtin.adapters.estimators.engine_fit import Linear
+from evirank_builtin.adapters.estimators.engine_fit import exact_linear, working_fit
+from evirank_builtin.adapters.estimators.inputs import network_of
 from evirank_builtin.kernels.checks.omissions import Omissions
 from evirank_builtin.kernels.engine.designs import pool_designs
 from evirank_builtin.kernels.engine.network import Network
 
 _LEAST_INDIRECT_SHARE = 5e-4
+_STRIKING = 0.01
 
 
 def compute(context: Context) -> None:
     """Store both sides, their difference and the network's estimate for each pair."""
-    fit = context.fit
+    fit = context.fit if context.options["method"] == "sidde" else working_fit(context.fit)
     comparisons, nouns = Comparisons.of(fit), fit.outcome.nouns
     pairs = comparisons.pairs
     direct, _ = direct_estimates(context, fit, comparisons, hold=True)
@@ -38,6 +40,9 @@ def compute(context: Context) -> None:
         indirect = _back_calculated(pairs.estimates(fit), direct)
         how = "by back-calculation from the direct and network estimates"
     difference = _difference(direct, indirect)
+    if isinstance(fit.distribution, Normal) and isinstance(fit.df, float):
+        # Both sides rest on one tau², and a test of this little power must not lose more.
+        difference = difference._replace(df=np.full(len(pairs), np.inf))
     _add_rows(context, pairs, direct=direct, indirect=indirect, difference=difference)
     context.describe(
         f"Each direct estimate was tested against an indirect one, found {how}. Findings allow "
@@ -63,10 +68,10 @@ def _without_direct_studies(context: Context, comparisons: Comparisons, *, hold:
     fit, pairs = context.fit, comparisons.pairs
     evidence, found = evidence_in(fit), Estimates.unknown(len(pairs))
     waiting = np.arange(len(pairs))
-    if isinstance(linear := fit.linear, Linear):
-        omissions, tau2 = _omissions(context, linear, comparisons, hold=hold)
+    if linear := exact_linear(fit):
+        omissions, tau2, df = _omissions(context, linear, comparisons, hold=hold)
         both = omissions.differences(waiting, tau2, pairs.a[:, None], pairs.b[:, None])
-        found = Estimates.normal(*both).at(np.s_[:, 0])
+        found = Estimates.of(*both, df[:, None]).at(np.s_[:, 0])
         lost = omissions.lost[waiting, pairs.a] | omissions.lost[waiting, pairs.b]
         waiting = waiting[np.isnan(found.value) & ~lost]
     limit_refits(context, fit, waiting.size)
@@ -80,10 +85,10 @@ def _without_direct_studies(context: Context, comparisons: Comparisons, *, hold:
 
 def _omissions(
     context: Context, linear: Linear, comparisons: Comparisons, *, hold: bool
-) -> tuple[Omissions, Floats]:
-    """Return the network without each pair's studies, and the tau² to add to its variances."""
-    network, (pairs, pair, study, _, _) = linear.network, comparisons
-    size, tau2 = len(pairs.names), context.fit.tau2 or 0.0
+) -> tuple[Omissions, Floats, Floats]:
+    """Return the network without each pair's studies, the tau² for its variances, and its df."""
+    network, (pairs, pair, study, _, _) = network_of(linear.evidence), comparisons
+    size, tau2 = len(pairs.names), linear.tau2
     limit_work(context, pair.size * size, 5e6, 5e7, f"splitting {len(pairs):,} comparisons")
     if hold:
         # Whole designs go, so at one tau² each can stand in for all its studies.
@@ -92,14 +97,15 @@ def _omissions(
         network, tau2 = Network.of(designs.pooled, size), 0.0
         pair, study = np.divmod(cells, designs.df.size)
     omissions = Omissions(network, pair, study)
-    return omissions, downdated_tau2(linear, tau2, omissions, hold=hold)
+    return omissions, *downdated_tau2(context.fit, tau2, omissions, hold=hold)
 
 
 def _back_calculated(network: Estimates, direct: Estimates) -> Estimates:
     """Solve network = p direct + (1 - p) indirect, with p the ratio of their variances."""
     share = (network.se / direct.se) ** 2
     rest = np.where(share < 1 - _LEAST_INDIRECT_SHARE, 1 - share, np.nan)
-    return Estimates.normal((network.value - share * direct.value) / rest, network.se**2 / rest)
+    value = (network.value - share * direct.value) / rest
+    return Estimates.of(value, network.se**2 / rest, network.df)
 
 
 def _difference(direct: Estimates, indirect: Estimates) -> Estimates:
@@ -131,13 +137,17 @@ def _report(context: Context, pairs: Pairs, p: Floats) -> None:
             f"Direct and indirect evidence disagree, by more than chance explains in {among}, "
             f"for {named(rejected)}.",
         )
+    elif small := p.argsort(kind="stable")[: (p < ALPHA).sum()].tolist():
+        (context.warn if p[small[0]] < _STRIKING else context.note)(
+            "inconsistency_possible",
+            f"Direct and indirect evidence disagree for {named(small)}. Among {among}, that could "
+            "be chance (Holm's correction), but look at those studies before relying on them.",
+        )
     else:
-        small = p.argsort(kind="stable")[: (p < ALPHA).sum()].tolist()
-        seen = f"Before allowing for their number, p < {ALPHA} for {named(small)}. " * bool(small)
         context.note(
             "inconsistency_not_detected",
             f"Direct and indirect evidence differ by no more than chance explains in {among}. "
-            f"{seen}These tests have little power, so this does not show that they agree.",
+            "These tests have little power, so this does not show that they agree.",
         )
     size, reasons = len(pairs.names), []
     if untested := pairs.at(~tested).texts:

@@ -19,14 +19,14 @@ class Estimates(NamedTuple):
     df: Floats
 
     @classmethod
-    def normal(cls, value: Floats, variance: Floats) -> Estimates:
-        """Return estimates that have normal intervals."""
-        return cls(value, np.sqrt(variance), np.full(value.shape, np.inf))
+    def of(cls, value: Floats, variance: Floats, df: Floats | float | None = None) -> Estimates:
+        """Return estimates from their variances. Without `df` their intervals are normal."""
+        return cls(value, np.sqrt(variance), np.full(value.shape, np.inf if df is None else df))
 
     @classmethod
     def unknown(cls, *shape: int) -> Estimates:
         """Return null estimates."""
-        return cls.normal(np.full(shape, np.nan), np.full(shape, np.nan))
+        return cls.of(np.full(shape, np.nan), np.full(shape, np.nan))
 
     def at(self, index: Any) -> Estimates:
         """Return some of them."""

@@ -13,7 +13,6 @@ from evirank_builtin.adapters.checks.pairs import (
     add_pairs,
     evidence_in,
 )
-from evirank_builtin.adapters.estimators.engine_fit import Linear
 from evirank_builtin.adapters.estimators.heterogeneity_rows import add_q
 from evirank_builtin.kernels.checks.pooling import pool
 from evirank_builtin.kernels.heterogeneity import i2_with_interval
@@ -74,13 +73,17 @@ def _add_tau2(
 
 def _add_heterogeneity(context: Context, comparisons: Comparisons) -> None:
     """Store Cochran's Q and I², which describe only a fit of the contrasts as they are."""
-    if not isinstance(context.fit.linear, Linear):
+    if context.fit.linear is None:
         context.add("direct_q", estimate=[])
         context.add("direct_i2", estimate=[])
         return
     pairs, pair, _, effect, variance = comparisons
     q, df = pool(pair, effect, variance).q, comparisons.studies - 1
-    add_q(context, "direct_q", q, df, **pairs.columns)
+    tested = not evidence_in(context.fit).rough_variances
+    add_q(context, "direct_q", q, df, tested=tested, **pairs.columns)
+    if not tested:
+        context.add("direct_i2", estimate=[])
+        return
     limits = [i2_with_interval(*test, context.level) for test in zip(q, df.tolist(), strict=True)]
     i2, lower, upper = np.transpose(limits)
     context.add("direct_i2", **pairs.columns, estimate=i2, lower=lower, upper=upper)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evirank import Context, Fit, Floats
+from evirank import Context, Fit, Floats, StudentT
 from evirank_builtin.adapters.checks.pairs import Estimates, Pairs
 from evirank_builtin.kernels.p_scores import p_scores
 
@@ -33,16 +33,19 @@ def ranks_of(scores: Floats) -> Floats:
 def _scores(pairs: Pairs, estimates: Estimates, fit: Fit) -> Floats:
     """Return (n, T) P-scores; where pairs are lacking, of those comparable with the reference."""
     size = len(pairs.names)
-    z, unit = np.zeros((len(estimates.value), size, size)), np.ones((size, size))
+    z = np.zeros((len(estimates.value), size, size))
     # Treatments that a model holds equal have no standard error, and tie.
-    z[:, pairs.a, pairs.b] = estimates.value / np.where(estimates.se == 0, np.inf, estimates.se)
+    wald = estimates.value / np.where(estimates.se == 0, np.inf, estimates.se)
+    if isinstance(fit.distribution, StudentT):
+        wald = StudentT.as_normal(wald, estimates.df)
+    z[:, pairs.a, pairs.b] = wald
     z = fit.outcome.sign * (z - z.mT)
-    scores = p_scores(z, unit)
+    scores = p_scores(z)
     for at in np.flatnonzero(np.isnan(scores).any(axis=1)):
         known = np.isfinite(z[at])
         rivals = known.sum(axis=1) - 1
         among = known[(rivals * np.where(pairs.names == fit.reference, size, 1)).argmax()]
         scores[at], square = np.nan, np.ix_(among, among)
         if among.sum() > 1:
-            scores[at, among] = p_scores(z[at][square], unit[square])
+            scores[at, among] = p_scores(z[at][square])
     return scores

@@ -6,7 +6,7 @@ import numpy as np
 
 from evirank import Bools, DataError, Evidence, Fit, Floats, NotApplicable
 from evirank_builtin.adapters.checks.pairs import evidence_in
-from evirank_builtin.adapters.estimators.engine_fit import Linear
+from evirank_builtin.adapters.estimators.engine_fit import interval_df, linear_of
 from evirank_builtin.adapters.estimators.inputs import network_of
 from evirank_builtin.kernels.checks.omissions import TAU2_METHODS, Omissions
 
@@ -43,10 +43,16 @@ def refit_parts(fit: Fit, keep: Bools, *, hold: bool, first: str) -> Iterator[Fi
             yield found
 
 
-def downdated_tau2(linear: Linear, value: float, omissions: Omissions, *, hold: bool) -> Floats:
-    """Return tau² without each group: `value` if it is held, and NaN where it takes a refit."""
-    if hold or not isinstance(linear.tau2, str):
-        return np.full(omissions.df.size, value)
-    if linear.tau2 in TAU2_METHODS:
-        return omissions.tau2(linear.tau2)
-    return np.full(omissions.df.size, np.nan)
+def downdated_tau2(
+    fit: Fit, value: float, omissions: Omissions, *, hold: bool
+) -> tuple[Floats, Floats]:
+    """Return tau² without each group, and the df of its intervals.
+
+    It is `value` if it is held, and NaN where it takes a refit.
+    """
+    linear, size = linear_of(fit), omissions.df.size
+    if hold or not linear.tau2_method:
+        return np.full(size, value), np.full(size, np.inf if fit.df is None else fit.df)
+    known = linear.tau2_method in TAU2_METHODS
+    tau2 = omissions.tau2(linear.tau2_method) if known else np.full(size, np.nan)
+    return tau2, interval_df(tau2, omissions.df) if linear.t_intervals else np.full(size, np.inf)

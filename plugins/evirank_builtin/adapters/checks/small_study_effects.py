@@ -27,7 +27,7 @@ def compute(context: Context) -> None:
     turn = place[given.a] > place[given.b]
     pairs = Pairs(given.names, np.where(turn, given.b, given.a), np.where(turn, given.a, given.b))
     centred = np.where(turn, -1, 1) * (comparisons.effect - direct.value[comparisons.pair])
-    funnel = Estimates.normal(centred, comparisons.variance)
+    funnel = Estimates.of(centred, comparisons.variance)
     add_pairs(context, "funnel", pairs, funnel, study=studies[comparisons.study], p_value=None)
     intercept, se = egger_intercept(funnel.value, funnel.se)
     test = Estimates._make(np.array([[intercept], [se], [max(centred.size - 2, 0)]]))

@@ -9,6 +9,7 @@ from evirank_builtin.adapters.checks.columns import study_levels, study_values
 from evirank_builtin.adapters.checks.pairs import Estimates, Pairs, add_pairs, evidence_in
 from evirank_builtin.adapters.checks.refits import refit_parts, try_refit
 from evirank_builtin.adapters.checks.significance import ALPHA, holm, p_text
+from evirank_builtin.adapters.estimators.engine_fit import working_fit
 from evirank_builtin.adapters.estimators.heterogeneity_rows import add_q
 from evirank_builtin.adapters.estimators.inputs import network_of
 from evirank_builtin.adapters.tables.labels import clean
@@ -26,7 +27,7 @@ def compute(context: Context) -> None:
     evidence, nouns, by = evidence_in(fit), fit.outcome.nouns, context.options["by"]
     labels, of_study = _subgroups(context)
     pairs = Pairs.every(evidence.treatments, fit.reference)
-    found, fits = Estimates.unknown(len(labels), len(pairs)), []
+    (found, tested), fits = (Estimates.unknown(len(labels), len(pairs)) for _ in range(2)), []
     for at, label in enumerate(labels):
         parts = list(refit_parts(fit, of_study == label, hold=hold, first=fit.reference))
         _add_tau2(context, label, parts)
@@ -35,11 +36,12 @@ def compute(context: Context) -> None:
             own = pairs.estimates(part)
             known = np.isfinite(own.value)
             found.put((at, known), own.at(known))
+            fits.append(working_fit(part))  # A robust error on few df does not suit a chi-square.
+            tested.put((at, known), pairs.estimates(fits[-1]).at(known))
         add_pairs(context, "subgroup_effect", pairs, found.at(at), subgroup=label)
         context.add("subgroup_studies", estimate=(of_study == label).sum(), subgroup=label)
         _report_gaps(context, label, parts, pairs.at(np.isnan(found.value[at])))
-        fits += parts
-    q, df = _q_between(found)
+    q, df = _q_between(tested)
     add_q(context, "q_subgroups", q, df, **pairs.columns)
     overall = _joint_test(fits)
     add_q(context, "q_subgroups_overall", *overall)

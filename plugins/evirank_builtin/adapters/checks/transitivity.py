@@ -8,7 +8,6 @@ from evirank import Context, Evidence, Floats, Ints, Labels, NotApplicable, labe
 from evirank_builtin.adapters.checks.designs import design_labels
 from evirank_builtin.adapters.checks.pairs import evidence_in
 from evirank_builtin.adapters.checks.significance import ALPHA, holm, p_text
-from evirank_builtin.adapters.estimators.engine_fit import Linear
 from evirank_builtin.adapters.estimators.heterogeneity_rows import add_empty, add_q
 from evirank_builtin.adapters.estimators.inputs import network_of
 from evirank_builtin.adapters.estimators.regression.covariates import (
@@ -147,9 +146,10 @@ def _add_pair_slopes(context: Context, columns: Columns, pair: Evidence) -> None
 def _add_network_slopes(context: Context, columns: Columns, evidence: Evidence) -> float:
     """Regress the network at the fit's tau², and return the p-value of all the slopes."""
     fit = context.fit
-    if not isinstance(fit.linear, Linear):
+    if fit.linear is None:
         return np.nan
-    regression, tau2 = Regression(network_of(evidence), columns.x), fit.tau2 or 0.0
+    weighted = fit.linear.evidence.without(set(fit.linear.evidence.studies) - {*evidence.studies})
+    regression, tau2 = Regression(network_of(weighted), columns.x), fit.linear.tau2
     if fit.reference in evidence.treatments:
         _add_slopes(context, "slope", columns, evidence, regression, tau2)
     q, df = regression.drop_in_q(np.ones(len(columns.terms), dtype=bool), tau2)
@@ -207,7 +207,7 @@ def _describe(context: Context, regressed_pairs: bool) -> None:
             f"Each direct comparison with {fit.reference} in three or more {nouns.studies} was "
             "regressed on it, with its own DerSimonian-Laird tau²."
         )
-    if isinstance(fit.linear, Linear):
+    if fit.linear:
         context.describe(
             f"The network was regressed on it at the fit's tau², with a slope for each "
             f"{nouns.treatment} and a joint Wald test, corrected over the covariates by Holm's "
@@ -243,7 +243,7 @@ def _report(context: Context, verdicts: list[_Verdict]) -> None:
     for tests, what in ((modifies, "effect modification"), (differs, "balance")):
         if untested := [verdicts[at].name for at in np.flatnonzero(np.isnan(tests))]:
             cause = f"it needs variation, and more {nouns.studies} or {nouns.designs}"
-            if tests is modifies and not isinstance(context.fit.linear, Linear):
+            if tests is modifies and context.fit.linear is None:
                 cause = "it needs a plain least squares fit with one tau²"
             message = f"The test of {what} is not assessable for {listing(untested, None)}"
             context.note("not_assessable", f"{message}: {cause}.")

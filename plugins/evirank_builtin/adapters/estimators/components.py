@@ -21,7 +21,12 @@ from evirank import (
 )
 from evirank_builtin.adapters.estimators import heterogeneity_rows as rows
 from evirank_builtin.adapters.estimators import inputs
-from evirank_builtin.adapters.estimators.engine_fit import resolve_tau2, tau2_estimable
+from evirank_builtin.adapters.estimators.engine_fit import (
+    Refits,
+    fit_df,
+    resolve_tau2,
+    tau2_estimable,
+)
 from evirank_builtin.adapters.estimators.rare_events import sparseness
 from evirank_builtin.adapters.tables.labels import clean, look_alikes
 from evirank_builtin.kernels.engine.linear import LinearModel
@@ -48,7 +53,7 @@ def estimate(context: Context) -> Fit:
     reference = inputs.reference_of(context, evidence.treatments, inputs.most_studied(evidence))
     components, recipes = _split(context, evidence.treatments)
     tau2 = rows.requested_tau2(context)
-    fit, network, estimates = _fit(evidence, recipes, tau2, reference)
+    fit, network, estimates = _fit(evidence, recipes, tau2, reference, context.intervals == "auto")
     model = estimates.reduced.model
     context.describe(
         components={name: list(label_array(components)[has > 0]) for name, has in recipes.items()},
@@ -57,6 +62,7 @@ def estimate(context: Context) -> Fit:
     scale = fit.outcome.scale
     context.add_estimates("component", component=components, estimate=effect, se=se, scale=scale)
     rows.add_tau2(context, tau2, fit.tau2 or 0.0, model.df)
+    rows.describe_intervals(context, fit)
     rows.add_split_q(context, network, model)
     rows.add_predictions(context, fit, model.df)
     _test_additivity(context, network.model, model)
@@ -102,7 +108,9 @@ def _split(context: Context, treatments: Sequence[str]) -> tuple[list[str], Reci
     return active, {t: np.array([c in own for c in active], np.float64) for t, own in parts.items()}
 
 
-def _fit(evidence: Evidence, recipes: Recipes, tau2: str | float, reference: str) -> _Fitted:
+def _fit(
+    evidence: Evidence, recipes: Recipes, tau2: str | float, reference: str, t_intervals: bool
+) -> _Fitted:
     network = inputs.network_of(evidence)
     makeup = np.array([recipes[name] for name in evidence.treatments])
     reduced = full_rank(replace(network.model, design=network.design_for(makeup)))
@@ -113,6 +121,8 @@ def _fit(evidence: Evidence, recipes: Recipes, tau2: str | float, reference: str
     solution = reduced.model.solve(value)
     estimates = Estimates(reduced, solution.coefficients, solution.covariance)
     differences, se = estimates.differences(makeup)
+    df = fit_df(tau2, value, reduced.model.df, t_intervals=t_intervals)
+    afresh, held = (partial(_refit, recipes, t, reference, t_intervals) for t in (tau2, value))
     fit = Fit(
         treatments=evidence.treatments,
         differences=differences,
@@ -123,21 +133,16 @@ def _fit(evidence: Evidence, recipes: Recipes, tau2: str | float, reference: str
         tau2_estimable=tau2_estimable(reduced.model, tau2),
         evidence=evidence,
         offered=evidence,
-        refit=partial(_refit, recipes, tau2, value, reference),
+        df=df,
+        refit=Refits(afresh, held, df),
     )
     return _Fitted(fit, network, estimates)
 
 
 def _refit(
-    recipes: Recipes,
-    tau2: str | float,
-    value: float,
-    reference: str,
-    evidence: Evidence,
-    *,
-    hold_tau2: bool = False,
+    recipes: Recipes, tau2: str | float, reference: str, t_intervals: bool, evidence: Evidence
 ) -> Fit:
-    return _fit(evidence, recipes, value if hold_tau2 else tau2, reference).fit
+    return _fit(evidence, recipes, tau2, reference, t_intervals).fit
 
 
 def _test_additivity(context: Context, standard: LinearModel, additive: LinearModel) -> None:

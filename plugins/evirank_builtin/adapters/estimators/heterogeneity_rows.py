@@ -11,6 +11,7 @@ from evirank_builtin.kernels.engine.linear import LinearModel
 from evirank_builtin.kernels.engine.network import Network
 from evirank_builtin.kernels.heterogeneity import chi2_p_value, i2_with_interval
 
+_SUBSTANTIAL_I2, _HETEROGENEITY_ALPHA = 0.5, 0.1  # Cochrane Handbook, section 10.10.2.
 TAU2_NAMES = {
     "reml": "REML",
     "ml": "maximum likelihood",
@@ -25,29 +26,65 @@ def requested_tau2(context: Context) -> str | float:
     return tau2
 
 
-def add_q(context: Context, quantity: str, q: ArrayLike, df: ArrayLike, **labels: Any) -> None:
+def add_q(
+    context: Context,
+    quantity: str,
+    q: ArrayLike,
+    df: ArrayLike,
+    *,
+    tested: bool = True,
+    **labels: Any,
+) -> None:
     """Store chi-square tests. With no degree of freedom Q is 0 and there is no p-value."""
     q = np.where(np.asarray(df) > 0, np.maximum(q, 0.0), 0.0)
-    context.add(quantity, estimate=q, df=df, p_value=chi2_p_value(q, df), **labels)
+    p_value = chi2_p_value(q, df) if tested else None
+    context.add(quantity, estimate=q, df=df, p_value=p_value, **labels)
 
 
-def add_total_q(context: Context, q: float, df: int) -> None:
+def add_total_q(context: Context, q: float, df: int, *, tested: bool = True) -> None:
     """Store the residual Q at tau² = 0, and I²."""
-    add_q(context, "q_total", q, df)
-    estimate, lower, upper = i2_with_interval(q, df, context.level)
+    add_q(context, "q_total", q, df, tested=tested)
+    estimate, lower, upper = i2_with_interval(q, df if tested else 0, context.level)
     context.add("i2", estimate=estimate, lower=lower, upper=upper)
+    warn_of_heterogeneity(context, estimate, q, df)
 
 
-def add_split_q(context: Context, network: Network, model: LinearModel | None = None) -> None:
+def warn_of_heterogeneity(context: Context, i2: float, q: float, df: int) -> None:
+    """Warn where most of the variation is beyond chance, so that an average may suit no study."""
+    if i2 >= _SUBSTANTIAL_I2 and chi2_p_value(q, df) < _HETEROGENEITY_ALPHA:
+        assumed = context.options.get("model") == "common"
+        context.warn(
+            "heterogeneity",
+            f"The results vary much more than chance explains (I² {i2:.0%}). "
+            + (
+                "The common-effect intervals ignore that, and are too narrow."
+                if assumed
+                else "Each estimate is an average, which may not hold in any one setting."
+            ),
+        )
+
+
+def describe_intervals(context: Context, fit: Fit) -> None:
+    """Say that the intervals are t, where they are."""
+    if isinstance(fit.df, float):
+        context.describe(
+            f"To allow for the estimated tau², intervals and tests use t on {fit.df:,.0f} df."
+        )
+
+
+def add_split_q(
+    context: Context, network: Network, model: LinearModel | None = None, *, tested: bool = True
+) -> None:
     """Store Q, its parts within and between designs, and I².
 
     `model` stands in for the network's own where it constrains the treatments' effects.
     """
     model = model or network.model
     total, designs = model.solve().q, pool_designs(network.blocks)
-    add_total_q(context, total, model.df)
-    add_q(context, "q_within", designs.q.sum(), designs.df.sum())
-    add_q(context, "q_between", total - designs.q.sum(), model.df - designs.df.sum())
+    q, df = designs.q.sum(), designs.df.sum()
+    add_total_q(context, total, model.df, tested=tested)
+    add_q(context, "q_within", q, df, tested=tested)
+    add_q(context, "q_between", total - q, model.df - df, tested=tested)
 
 
 def add_empty(context: Context, *quantities: str) -> None:

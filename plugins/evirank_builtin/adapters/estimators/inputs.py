@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def refuse_counted_twice(context: Context, labels: Iterable[str], noun: str) -> 
 def informative(context: Context, evidence: Evidence) -> Evidence:
     """Leave out the studies that hold only a zero-cell correction, and report the corrections."""
     if dropped := [study for study in evidence.studies if study in evidence.uninformative]:
-        report_double_zero(context, dropped)
+        report_double_zero(context, dropped, len(evidence.studies))
         if len(dropped) == len(evidence.studies):
             message = "every study has no events in any arm, or only events; try measure: RD"
             raise DataError(Fault(evidence.source, message))
@@ -57,11 +58,12 @@ def informative(context: Context, evidence: Evidence) -> Evidence:
     return kept
 
 
-def report_double_zero(context: Context, dropped: Sequence[str]) -> None:
+def report_double_zero(context: Context, dropped: Sequence[str], total: int) -> None:
     """Report the double-zero studies that were left out."""
     context.note(
         "double_zero_excluded",
-        f"Excluded {count(len(dropped), 'study', 'studies')} with no events in any arm, or "
+        f"Excluded {len(dropped):,} of {count(total, 'study', 'studies')} with no events in any "
+        "arm, or "
         f"only events, which cannot inform a ratio: {listing(dropped, None)}.",
     )
 
@@ -76,6 +78,10 @@ def report_lost_treatments(context: Context, before: Evidence, after: Evidence) 
 def reference_of(context: Context, treatments: Sequence[str], default: str) -> str:
     """Return the spec's reference, if it names one that is there, or else the default."""
     reference = clean(context.options.get("reference", default))
+    if reference not in treatments:
+        reference = {name.casefold(): name for name in treatments}.get(
+            reference.casefold(), reference
+        )
     if reference not in treatments:
         message = f"{reference!r} is not in the analysed data; {suggest(reference, treatments)}"
         raise context.spec_error(message, "reference")
@@ -107,10 +113,15 @@ def refuse_empty(evidence: Evidence) -> None:
         raise DataError(Fault(evidence.source, f"no {evidence.outcome.nouns.study} is left"))
 
 
+_networks: WeakKeyDictionary[Evidence, Network] = WeakKeyDictionary()
+
+
 def network_of(evidence: Evidence) -> Network:
-    """Return the engine's view of the evidence."""
+    """Return the engine's view of the evidence, which is built once for a fit and its checks."""
     refuse_empty(evidence)
-    return Network.of(evidence.blocks, len(evidence.treatments))
+    if evidence not in _networks:
+        _networks[evidence] = Network.of(evidence.blocks, len(evidence.treatments))
+    return _networks[evidence]
 
 
 def connected_network(evidence: Evidence, offered: Evidence | None = None) -> Network:

@@ -1,13 +1,15 @@
 """Where each estimate's evidence comes from, as stacked bars."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from evirank import Picture, Results, Rows, StepRecord, capitalised
+from evirank_builtin.adapters.checks.contributions import NO_LEVEL
 from evirank_builtin.adapters.figures.parts.axes import Axis
 from evirank_builtin.adapters.figures.parts.canvas import Canvas
-from evirank_builtin.adapters.figures.parts.colours import BLUE, FILLS, ORANGE, PALE
+from evirank_builtin.adapters.figures.parts.colours import BLUE, FILLS, GREY, PALE
 from evirank_builtin.adapters.figures.parts.forest import PLOT_WIDTH, Line, forest
 from evirank_builtin.adapters.figures.parts.legend import Entry, add_legend
 from evirank_builtin.adapters.figures.stored import (
@@ -16,16 +18,11 @@ from evirank_builtin.adapters.figures.stored import (
     order_words,
     outcome_of,
 )
+from evirank_builtin.adapters.trials.ratings import rating_of
 
 MOST_BARS = 25
 _AMBER = FILLS[1]
-_RISKS = {
-    "low": BLUE,
-    "moderate": _AMBER,
-    "some concerns": _AMBER,
-    "unclear": _AMBER,
-    "high": ORANGE,
-}
+_TRAFFIC_LIGHTS = {1: "C2", 2: "C7", 3: "C1"}  # Bluish green, yellow and vermilion.
 
 
 def by_comparison(results: Results, step: StepRecord) -> Iterator[Picture]:
@@ -59,7 +56,8 @@ def by_level(results: Results, step: StepRecord) -> Iterator[Picture]:
     estimates, cut = _against_reference(results, step, "level_contribution")
     if not estimates:
         return
-    colours = _colours(sorted(set(map(str, step.rows["level_contribution"]["level"]))))
+    covariate = step.about.get("by", "level")
+    colours = _colours(sorted(set(map(str, step.rows["level_contribution"]["level"]))), covariate)
     lines = []
     for name, rows in estimates.items():
         shares = dict(zip(map(str, rows["level"]), 100 * rows["estimate"], strict=True))
@@ -67,7 +65,6 @@ def by_level(results: Results, step: StepRecord) -> Iterator[Picture]:
     canvas = _bars(step, lines, [])
     key = [Entry(level, colour) for level, colour in colours.items() if colour != PALE]
     add_legend(canvas, key + [Entry("Other levels", PALE)] * (len(key) < len(colours)))
-    covariate = step.about.get("by", "level")
     yield canvas.picture(
         f"Contributions by {covariate}: {step.inputs[0]}",
         f"Each bar splits one network estimate against {step.about['reference']} by the "
@@ -92,9 +89,13 @@ def _bars(step: StepRecord, lines: Sequence[Line], columns: Sequence[str]) -> Ca
     return forest(lines, header, axis, "Share of the evidence (%)")
 
 
-def _colours(levels: Sequence[str]) -> dict[str, str]:
+def _colours(levels: Sequence[str], covariate: str) -> dict[str, str]:
     """Colour levels of risk of bias from low to high, and any other levels in turn."""
-    risks = {level: _RISKS.get(level.casefold(), "") for level in levels}
-    if all(risks.values()) and len(set(risks.values())) == len(levels):
-        return dict(sorted(risks.items(), key=lambda item: list(_RISKS).index(item[0].casefold())))
+    risks = {level: rating_of(level) or 0 for level in levels if level != NO_LEVEL}
+    coded = all(map(str.isdigit, risks)) and not re.search("(?i)rob|bias|indirect", covariate)
+    if all(risks.values()) and not coded:
+        rated = {
+            level: _TRAFFIC_LIGHTS[risks[level]] for level in sorted(risks, key=risks.__getitem__)
+        }
+        return rated | {level: GREY for level in levels if level == NO_LEVEL}
     return {level: FILLS[at] if at < len(FILLS) else PALE for at, level in enumerate(levels)}

@@ -8,6 +8,7 @@ import numpy as np
 from evirank import Bools
 from evirank_builtin.adapters.tables.grids import Source
 from evirank_builtin.adapters.tables.sheet import Sheet
+from evirank_builtin.adapters.trials.row_layouts import heading_rows
 
 _NOT_NAMES = {"", "experimental", "intervention", "treatment", "control"}
 
@@ -21,12 +22,17 @@ class AnalysedOutcome(NamedTuple):
     rows: Bools
     options: dict[str, Any]
     measure: str
+    settings: dict[str, str]
+    """How an analysis that stands alone was pooled, by the keys of the layout's `model`."""
 
 
 def outcomes_in_analyses(
-    source: Source, sheet: Sheet, layout: Mapping[str, Any]
+    source: Source, sheet: Sheet, layout: Mapping[str, Any], results: Sequence[str]
 ) -> Iterator[AnalysedOutcome]:
-    """Group the analyses by name. Their treatments come from their first row or the settings."""
+    """Group the analyses by name. Their treatments come from their first row or the settings.
+
+    `results` are the columns of each study's label and numbers.
+    """
     rules = layout["analyses"]
     rows = _rows_by_key(sheet, rules["keys"])
     facts = _first_rows(sheet, rules)
@@ -37,8 +43,19 @@ def outcomes_in_analyses(
         name = facts[key].get(rules["outcome"]) or " ".join(key)
         by_name.setdefault(name.casefold(), []).append(key)
     headings = [column for column in rules.get("headings", ()) if column in sheet]
+    content = list(zip(*map(sheet.labels, results), strict=True))
+    outcomes: list[tuple[str, list[Key]]] = []
     for name, keys in by_name.items():
-        entries = [
+        pairs = [tuple(_treatments(facts[key], rules["treatments"])) for key in keys]
+        named = [pair for pair in pairs if all(pair)]
+        trials = [row for key in keys for row in {content[at] for at in rows[key]}]
+        # A subgroup or a sensitivity analysis has the same comparison, or the same patients.
+        if len(set(named)) == len(named) and len(set(trials)) == len(trials):
+            outcomes.append((name, keys))
+        else:
+            outcomes += [(f"{name} {' '.join(k)}" if k != keys[0] else name, [k]) for k in keys]
+    for name, keys in outcomes:
+        entries: list[dict[str, Any]] = [
             {
                 "where": dict(zip(rules["keys"], key, strict=True))
                 | _overall(sheet, rows[key], rules.get("overall")),
@@ -50,7 +67,16 @@ def outcomes_in_analyses(
         chosen[[at for key in keys for at in rows[key]]] = True
         measures = {facts[key].get(rules["measure"], "") for key in keys}
         options = {"arm_names": entries} | ({"heading_rows": headings} if headings else {})
-        yield AnalysedOutcome(name, chosen, options, measures.pop() if len(measures) == 1 else "")
+        measure = measures.pop() if len(measures) == 1 else ""
+        model = {key: facts[keys[0]].get(column, "") for key, column in rules["model"].items()}
+        if keys[1:]:  # A network takes evirank's own model.
+            model = {"swap": model.get("swap", "")}
+        else:  # Alone, an analysis joins nothing by a general name.
+            names = zip(entries[0]["treatments"], ("Experimental", "Control"), strict=True)
+            entries[0]["treatments"] = [own or general for own, general in names]
+        if headings:
+            chosen &= ~heading_rows(sheet, headings)
+        yield AnalysedOutcome(name, chosen, options, measure, model)
 
 
 def _rows_by_key(sheet: Sheet, keys: Sequence[str]) -> dict[Key, list[int]]:
@@ -62,7 +88,8 @@ def _rows_by_key(sheet: Sheet, keys: Sequence[str]) -> dict[Key, list[int]]:
 
 def _first_rows(sheet: Sheet, rules: Mapping[str, Any]) -> dict[Key, dict[str, str]]:
     """Return what each analysis's first row says of its outcome, measure and treatments."""
-    names = [rules["outcome"], rules["measure"], *(c for pair in rules["treatments"] for c in pair)]
+    names = [rules["outcome"], rules["measure"], *rules["model"].values()]
+    names += [column for pair in rules["treatments"] for column in pair]
     columns = {name: sheet.labels(name) for name in names if name in sheet}
     return {
         key: {name: column[rows[0]] for name, column in columns.items()}

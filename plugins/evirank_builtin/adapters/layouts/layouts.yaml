@@ -14,10 +14,12 @@ words:
   treatment: [treatment, treat, trt, t, intervention, drug, arm]
   comparator: [comparator, control, baseline, reference, ref, comparison, versus, vs]
   events: [events, event, responders, resp, r, d, cases, deaths, death, xi]
-  n: [n, sample size, total, participants, randomised, randomized, ni]
+  n: [n, sample size, total, participants, randomised, randomized, ni, count]
+  percent: ["[^%]*(?<![0-9])%[^%]*", percent, percentage, pct]
   mean: [mean, y, mi]
   sd: [sd, std dev, standard deviation, sdi]
-  se: [se, sete, std err, standard error, sei, sem, "se (?:ln|log) (?:or|rr|hr)"]
+  se: [se, sete, std err, standard error, sei, sem, "se (?:ln|log) (?:or|rr|hr|irr)"]
+  exposure: [exposure, person time, person years, pyears]
   time: [time, exposure, person time, person years, pyears, years]
   effect: [effect, te, yi, "(?:ln|log) (?:or|rr|hr|irr)", md, smd, rd]
   estimate: [estimate, or, rr, hr, irr, rom, md, smd, rd]
@@ -44,6 +46,8 @@ layouts:
       keys: [Analysis group, Analysis number]
       outcome: Analysis name
       measure: Effect measure
+      model: {model: Analysis model, method: Statistical method, tau2: Heterogeneity estimator,
+              test: CI method, swap: Swap event and non-event}
       settings: [data-rows, overall-estimates-and-settings]
       treatments:
         - [Experimental intervention, Control intervention]
@@ -62,11 +66,22 @@ layouts:
       headings: [Comparison Number, Outcome Number, Subgroup Number]
       outcome: Name
       measure: Effect Measure
+      model: {model: Analysis Model, method: Statistical Method}
       treatments: [[Group Label 1, Group Label 2]]
 
   - about: Stata's pairs format, in which _y is the second treatment minus the first
     labels: {study: "{study}", treatment: _t2, comparator: _t1}
     values: [{use: contrasts, effect: _y, se: _stderr}]
+
+  - about: that of WinBUGS, as in NICE's technical support documents
+    labels: {study: study, treatment: 't\[,{arm}\]'}
+    options: {repeated_arms: merge}  # There, one code is one treatment.
+    values:
+      - {events: 'r\[,{arm}\]', n: 'n\[,{arm}\]'}
+      - {events: 'r\[,{arm}\]', time: 'e\[,{arm}\]'}
+      - {mean: 'y\[,{arm}\]', sd: 'sd\[,{arm}\]', n: 'n\[,{arm}\]'}
+      - {mean: 'y\[,{arm}\]', se: 'se\[,{arm}\]'}
+      - {difference: '(?:y|baseline)\[,{arm}\]', se: 'se\[,{arm}\]'}
 
   - about: gemtc's data.re, with each arm against its study's baseline arm
     labels: {study: "{study}", treatment: "{treatment}"}
@@ -87,7 +102,9 @@ layouts:
     labels: {study: "{study}", treatment: "{treatment}"}
     values:
       - {mean: "{mean}{outcome}", sd: "{sd}{outcome}", n: "{n}{outcome}"}
+      - {events: "{events}{outcome}", time: "{exposure}{outcome}"}
       - {events: "{events}{outcome}", n: "{n}{outcome}"}
+      - {percent: "{percent}", n: "{n}"}
       - {events: "{events}{outcome}", time: "{time}{outcome}"}
       - {mean: "{mean}{outcome}", se: "{se}{outcome}", n: "{n}{outcome}"}
       - {mean: "{mean}{outcome}", se: "{se}{outcome}"}
@@ -96,6 +113,7 @@ layouts:
     labels: {study: "{study}", treatment: "{treatment} {arm}"}
     values:
       - {mean: "{mean} {arm}", sd: "{sd} {arm}", n: "{n} {arm}"}
+      - {events: "{events} {arm}", time: "{exposure} {arm}"}
       - {events: "{events} {arm}", n: "{n} {arm}"}
       - {events: "{events} {arm}", time: "{time} {arm}"}
       - {mean: "{mean} {arm}", se: "{se} {arm}", n: "{n} {arm}"}

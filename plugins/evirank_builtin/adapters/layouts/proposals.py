@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from evirank_builtin.adapters.layouts.matching import Match, find, matches, plai
 from evirank_builtin.adapters.tables.grids import Source
 from evirank_builtin.adapters.tables.labels import fold
 from evirank_builtin.adapters.tables.sheet import Sheet
+from evirank_builtin.adapters.trials.selection import with_two_years, year_column
 from evirank_builtin.declarations.effect_measures import MEASURES, arm_roles
 
 Proposal = dict[str, Any]
@@ -23,7 +25,9 @@ _MEASURE_NAMES = {
     fold(name): code
     for code, measure in MEASURES.items()
     for name in (code, f"ln{code}", f"log{code}", measure.name)
-} | {"std.meandifference": "SMD"}
+} | dict.fromkeys(["std.meandifference", "standardizedmeandifference"], "SMD")
+_PAIRWISE = {"studlab", "treat1", "treat2", "TE", "seTE"}
+_OF_PAIRWISE = re.compile(r"(event|n|mean|sd|time|incr|TE|seTE)[12]")
 _BETTER = "higher or lower: which values of the outcome are good"
 _COLUMNS = {
     "arms": "check them",
@@ -45,12 +49,14 @@ def _proposals(path: Path, options: Mapping[str, Any]) -> Iterator[tuple[str, Pr
     name = str(path)
     source = Source(path, name, options, lambda message, _: DataError(Fault(name, message)))
     sheet = Sheet.of_file(source, plain_names())
-    found = [match for match in matches(sheet.header) if _is_in(match, sheet)]
+    found = [match for match in matches(_own_columns(sheet.header)) if _is_in(match, sheet)]
     found = [match for match in found if not match.layout.get("last_resort")] or found
     if analysed := [match for match in found if "analyses" in match.layout]:
-        for outcome, rows, told, measure in outcomes_in_analyses(source, sheet, analysed[0].layout):
-            if best := _most_complete(analysed, sheet.where(rows)):
-                yield best.use, _proposal(best, sheet, outcome, measure, told)
+        results = {c for m in analysed for cs in (m.labels | m.values).values() for c in cs}
+        for outcome in outcomes_in_analyses(source, sheet, analysed[0].layout, sorted(results)):
+            if best := _most_complete(analysed, sheet.where(outcome.rows)):
+                proposal = _proposal(best, sheet, outcome.name, outcome.measure, outcome.options)
+                yield best.use, _as_in_revman(proposal, best, outcome.settings)
         return
     chosen = [
         _most_complete([match for match in found if match.outcome == outcome], sheet)
@@ -60,6 +66,43 @@ def _proposals(path: Path, options: Mapping[str, Any]) -> Iterator[tuple[str, Pr
         yield best.use, _proposal(best, sheet, best.outcome, _stated_measure(best, sheet), {})
     if not any(chosen) and find(sheet.header, "{treatment}"):
         yield "arms", _skeleton(sheet)
+
+
+def _own_columns(header: Sequence[str]) -> Sequence[str]:
+    """Of the output of netmeta's pairwise(), leave out the columns that it copied in."""
+    if not _PAIRWISE.issubset(header):
+        return header
+    own = list(takewhile(_OF_PAIRWISE.fullmatch, header[header.index("seTE") + 1 :]))
+
+    copied = any(title.endswith(".orig") for title in header) or own
+    return [*sorted(_PAIRWISE), *own] if copied else header
+
+
+def _as_in_revman(proposal: Proposal, match: Match, settings: Mapping[str, str]) -> Proposal:
+    """Ask for the formulas and the model that the review's own settings state."""
+    options, stated = proposal["options"], {key: fold(text) for key, text in settings.items()}
+    if stated.get("swap") == "true" and "events" in match.values:
+        options["swap_events"] = True
+    if not stated.get("model"):
+        return proposal
+    if match.use == "arms":
+        options |= {"SMD": {"smd": "revman"}, "RR": {"zero_cells": "revman"}}.get(
+            options["measure"], {}
+        )
+    model: dict[str, str] = {"reference": options["arm_names"][0]["treatments"][1]}
+    method, common = stated["method"], stated["model"].startswith("fixed")
+    if common and method == "mh" and options["measure"] == "OR":
+        proposal["estimator"] = "mantel_haenszel"
+    elif method != "iv":
+        proposal["about"] += (
+            f" The review pools by {settings['method']}, and this spec by inverse variance."
+        )
+    if common:
+        model["model"] = "common"
+    else:
+        model["tau2"] = "reml" if stated.get("tau2") == "reml" else "dl"
+        model["test"] = "knapp_hartung" if stated.get("test") == "hksj" else "z"
+    return proposal | {"estimator_options": model}
 
 
 def _is_in(match: Match, sheet: Sheet) -> bool:
@@ -86,7 +129,8 @@ def _complete_rows(match: Match, sheet: Sheet) -> int:
         for slot, (_, causes) in enumerate(read):
             values[slot, list(causes)] = 1  # The run will name these cells.
         filled &= values > 0 if role in _POSITIVE else ~np.isnan(values)
-    return int((filled.sum(axis=0) >= min(len(match.arms), 2)).sum())
+    needed = 1 if "difference" in match.values else min(len(match.arms), 2)
+    return int((filled.sum(axis=0) >= needed).sum())
 
 
 def _stated_measure(match: Match, sheet: Sheet) -> str:
@@ -112,7 +156,9 @@ def _proposal(
         **(told or _named_arms(match, sheet)),
         "measure": code if code in possible else None,
         "better": None,
+        **match.layout.get("options", {}),
     }
+    comments = _open_questions(match, sheet, options)
     logged = (
         "; ratios must be logged in the file" if {"effect", "difference"} & set(columns) else ""
     )
@@ -131,8 +177,30 @@ def _proposal(
                 else f"one of {', '.join(possible)}{logged}"
             ),
             "better": _BETTER,
-        },
+        }
+        | comments,
     }
+
+
+def _open_questions(match: Match, sheet: Sheet, options: dict[str, Any]) -> dict[str, str]:
+    """Change the options where the header alone would mislead, and return comments on them."""
+    columns, comments = options["columns"], {}
+    year = year_column(sheet)
+    if year and "analyses" not in match.layout and with_two_years(sheet, columns["study"], year):
+        columns["study"] = {"join": [columns["study"], year]}
+    sides = [str(columns.get(role, "")) for role in ("treatment", "comparator")]
+    if list(map(fold, sides)) == ["t1", "t2"] and not ("rob" in sheet and "indirectness" in sheet):
+        columns["treatment"] = columns["comparator"] = None
+        comments["columns"] = (
+            f"the treatment is {sides[0]} if the file is CINeMA's, but {sides[1]} if it is Stata's"
+        )
+    ratio = options["measure"] is None or MEASURES[options["measure"]].scale == "log"
+    if match.use == "contrasts" and ratio and (column := columns.get("effect")):
+        values = sheet.try_numbers(column)[0]
+        if not (values <= 0).any() and not re.search("(?i)log|ln|giv|^te$", column):
+            options["logged"] = None
+            comments["logged"] = f"true if {column} holds logarithms or differences, else false"
+    return comments
 
 
 def _named_arms(match: Match, sheet: Sheet) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from evirank import Bools, Context, DataError, Fault, Floats, Ints, count, label
 from evirank_builtin.adapters.league.layouts import PRINTED, SIDES, Layout, split_results
 from evirank_builtin.adapters.tables.intervals import from_printed
 from evirank_builtin.adapters.tables.sheet import Sheet
+from evirank_builtin.adapters.trials.doubts import refuse_unlogged
 from evirank_builtin.adapters.trials.selection import name_treatments
 from evirank_builtin.adapters.trials.values import NO_RISK_DIFFERENCE
 
@@ -55,6 +56,8 @@ def read_pairs(context: Context, layout: Layout, scale: str) -> tuple[tuple[str,
     position = {label: treatments.index(name) for label, name in names.items()}
     first, second = (np.array([position[label] for label in side]) for side in layout.labels)
     values = _printed(context, layout, scale) if "lower" in layout.roles else _with_errors(layout)
+    if scale == "log" and "effect" in layout.roles:
+        refuse_unlogged(sheet, layout.roles["effect"][0], values[0])
     pairs = Pairs(np.arange(len(sheet)), first, second, *values)
     for at in np.flatnonzero(first == second):
         sheet.refuse(at, "", f"{treatments[first[at]]!r} is compared with itself; delete the row")

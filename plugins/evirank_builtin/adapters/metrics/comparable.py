@@ -1,25 +1,31 @@
 """Which treatments can be ranked against each other."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from evirank import Context, Fit, Floats, NotApplicable, label_array, listing
+from evirank import Context, Fit, Floats, Normal, NotApplicable, label_array, listing
 from evirank_builtin.adapters.tables.labels import look_alikes
 from evirank_builtin.kernels.p_scores import p_scores
 
+_FEW_DF = 15
 _LEAST_SE = 1e-10  # Of the greatest. Treatments that a model makes equal then tie, not 0 / 0.
 
 
 def comparable_fits(context: Context) -> dict[str, Fit]:
     """Return the step's inputs, each cut to treatments among which every pair is estimated."""
     fits = {name: _comparable(context, name, fit) for name, fit in context.inputs.items()}
-    if with_df := [name for name, fit in context.inputs.items() if fit.df is not None]:
+    few = [
+        name
+        for name, fit in fits.items()
+        if isinstance(fit.distribution, Normal) and fit.df is not None and np.min(fit.df) < _FEW_DF
+    ]
+    if few:
         context.note(
             "normal_ranking",
-            f"The intervals of {listing(with_df)} use the t distribution. Ranking uses the "
-            "normal, so with few degrees of freedom it looks more certain than they do.",
+            f"The intervals of {listing(few)} use the t distribution. Ranking uses the "
+            "normal, so with so few degrees of freedom it looks more certain than they do.",
         )
     return fits
 
@@ -52,7 +58,7 @@ def shared_treatments(context: Context, fits: Mapping[str, Fit], fate: str) -> l
 def joint_fits(context: Context, fits: Mapping[str, Fit]) -> dict[str, Fit]:
     """Cut fits to the treatments that all of them have, in one order."""
     shared = shared_treatments(context, fits, "Left out of the joint ranking")
-    return {name: _among(fit, shared) for name, fit in fits.items()}
+    return {name: fit.among(shared) for name, fit in fits.items()}
 
 
 def add_outcome_scores(context: Context, fits: Mapping[str, Fit]) -> tuple[list[str], Floats]:
@@ -60,7 +66,7 @@ def add_outcome_scores(context: Context, fits: Mapping[str, Fit]) -> tuple[list[
     names = sorted({name for fit in fits.values() for name in fit.treatments})
     scores = np.full((len(fits), len(names)), np.nan)
     for row, (outcome, fit) in zip(scores, fits.items(), strict=True):
-        row[[names.index(name) for name in fit.treatments]] = p_scores(fit.benefits, fit.se)
+        row[[names.index(name) for name in fit.treatments]] = p_scores(fit.z_scores())
         context.add("outcome_p_score", treatment=names, estimate=row, outcome=outcome)
     return names, scores
 
@@ -85,21 +91,8 @@ def _comparable(context: Context, name: str, fit: Fit) -> Fit:
             f"Left out of the ranking: {listing(names[~keep], None)}, which {name!r} cannot "
             f"compare with {listing(names[keep])}.",
         )
-    fit = _among(fit, list(names[keep]))
+    fit = fit.among(list(names[keep]))
     if not fit.se.any():
         raise NotApplicable(f"every standard error of {name!r} is 0, so there is nothing to weigh")
     least = _LEAST_SE * fit.se.max() * (1 - np.eye(len(fit.se)))
     return replace(fit, se=np.maximum(fit.se, least))
-
-
-def _among(fit: Fit, names: Sequence[str]) -> Fit:
-    position = {name: at for at, name in enumerate(fit.treatments)}
-    chosen = [position[name] for name in names]
-    square, own = np.ix_(chosen, chosen), np.eye(len(names), dtype=bool)
-    return Fit(
-        treatments=tuple(names),
-        differences=np.where(own, 0, fit.differences[square]),
-        se=np.where(own, 0, fit.se[square]),
-        outcome=fit.outcome,
-        reference=fit.reference if fit.reference in names else names[0],
-    )

@@ -1,21 +1,31 @@
 """What the metrics that draw effects share."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from evirank import Context, Fit, Ints, label_array
+from evirank import Context, Draws, Fit, Floats, Ints, label_array
 from evirank_builtin.kernels.p_scores import p_scores
-from evirank_builtin.kernels.ranking.draws import Effects, share
+from evirank_builtin.kernels.ranking.draws import batch_sizes, share
 
 _SAME = 5e-4
 _WORRYING_SCORE = 0.02
 _WORRYING_SE = 0.25
 
 
-def effects_of(context: Context, name: str, fit: Fit) -> Effects:
-    """Return the distribution of a fit's benefits, and say how far it is from the fit's pairs."""
-    effects = Effects.nearest(fit.benefits, fit.se, fit.covariance)
-    benefits, se = effects.pairs()
-    shifts = np.abs(p_scores(benefits, se) - p_scores(fit.benefits, fit.se))
+def drawn_benefits(context: Context, name: str, fit: Fit) -> Iterator[Floats]:
+    """Yield the step's draws of a fit's benefits, in (n, T) batches."""
+    report_approximation(context, name, fit)
+    for size in batch_sizes(context.options["draws"], len(fit.treatments)):
+        yield fit.draw_benefits(context.rng, size)
+
+
+def report_approximation(context: Context, name: str, fit: Fit) -> None:
+    """Say how far the distribution that is drawn from lies from the fit's pairs."""
+    if isinstance(fit.distribution, Draws):
+        return
+    (benefits, se), unit = fit.moments.pairs(), np.eye(len(fit.se))
+    shifts = np.abs(p_scores(benefits / (se + unit)) - p_scores(fit.benefits / (fit.se + unit)))
     stretch = np.abs(se - fit.se) / np.maximum(fit.se, 0.01 * np.median(fit.se[fit.se > 0]))
     if max(shifts.max(), stretch.max()) > _SAME:
         a, b = divmod(int(stretch.argmax()), len(se))
@@ -33,15 +43,19 @@ def effects_of(context: Context, name: str, fit: Fit) -> Effects:
             context.warn("draws_approximate", f"{message}. Check the table before relying on them.")
         else:
             context.note("draws_approximate", f"{message}.")
-    return effects
 
 
 def describe_draws(context: Context) -> None:
     """Say how the effects were drawn."""
     context.describe(
-        f"All effects were drawn together {context.options['draws']:,} times from a normal "
-        "distribution with their full covariance."
+        f"All effects were drawn together {context.options['draws']:,} times from "
+        f"{distributions_of(context)}, with their full covariance."
     )
+
+
+def distributions_of(context: Context) -> str:
+    """Name the distributions of the step's inputs, as words that follow "from"."""
+    return " or ".join(dict.fromkeys(fit.distribution.name for fit in context.inputs.values()))
 
 
 def add_rank_rows(context: Context, treatments: tuple[str, ...], counts: Ints) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from evirank import Context, Fit, Floats, Ints, label_array, suggest
 from evirank_builtin.adapters.metrics.comparable import comparable_fits
-from evirank_builtin.adapters.metrics.drawing import describe_draws, effects_of
+from evirank_builtin.adapters.metrics.drawing import describe_draws, drawn_benefits
 from evirank_builtin.adapters.tables.labels import clean
 from evirank_builtin.declarations.ranking import questions
 from evirank_builtin.kernels.p_scores import p_scores
@@ -15,7 +15,7 @@ from evirank_builtin.kernels.ranking.orders import poth
 def compute(context: Context) -> None:
     """Store the precision of the hierarchy, and the probabilities of orders and leading sets."""
     ((name, fit),) = comparable_fits(context).items()
-    scores = p_scores(fit.benefits, fit.se)
+    scores = p_scores(fit.z_scores())
     ranked, names = np.argsort(-scores, kind="stable"), label_array(fit.treatments)
     context.describe(
         "The precision of the hierarchy (POTH) is the variance of the P-scores over its greatest "
@@ -27,7 +27,7 @@ def compute(context: Context) -> None:
     describe_draws(context)
     in_order, on_top = np.zeros(len(orders)), np.zeros(len(tops))
     draws = context.options["draws"]
-    for values in effects_of(context, name, fit).draws(context.rng, draws):
+    for values in drawn_benefits(context, name, fit):
         ranks = np.ascontiguousarray(best_first(values).argsort(axis=1).T)
         in_order += [(np.diff(ranks[order], axis=0) > 0).all(axis=0).sum() for order in orders]
         on_top += [(ranks[top].max(axis=0) < len(top)).sum() for top in tops]
@@ -40,9 +40,10 @@ def compute(context: Context) -> None:
 
 
 def _add_poth(context: Context, fit: Fit, scores: Floats, ranked: Ints) -> None:
+    z = fit.z_scores()
+
     def among(some: Ints) -> float:
-        square = np.ix_(some, some)
-        return poth(p_scores(fit.benefits[square], fit.se[square]))
+        return poth(p_scores(z[np.ix_(some, some)]))
 
     whole, size = poth(scores), len(scores)
     context.add("poth", estimate=whole)

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from evirank import Context, Fit, Floats, Labels, label_array, listing
+from evirank import Context, Fit, Floats, Labels, Normal, label_array, listing
 from evirank_builtin.adapters.metrics.comparable import (
     add_outcome_scores,
     comparable_fits,
     joint_fits,
 )
 from evirank_builtin.adapters.metrics.correlated import assumed_correlations
+from evirank_builtin.adapters.metrics.drawing import distributions_of
 from evirank_builtin.adapters.metrics.grid import Grid
 from evirank_builtin.adapters.metrics.margins import margins_of
 from evirank_builtin.adapters.metrics.tipping_points import TippingPoints
@@ -62,11 +63,17 @@ def _scorers(context: Context, grid: Grid, fits: Mapping[str, Fit]) -> Iterator[
     se = np.array([fit.se for fit in fits.values()])
     outcomes = len(fits)
     points = simulated.sobol_points(outcomes, context.rng) if outcomes > _MOST_INTEGRATED else None
+    not_normal = {
+        at: fit.z_scores
+        for at, fit in enumerate(fits.values())
+        if not isinstance(fit.distribution, Normal)
+    }
     for matrix in grid.matrices():
         if points is None or not np.triu(matrix, 1).any():
-            joint = JointScores.of(benefits, se, orthant(matrix, _accuracy(outcomes) / 4))
+            chances = orthant(matrix, _accuracy(outcomes) / 4)
         else:
-            joint = JointScores.of(benefits, se, simulated.SimulatedOrthant(matrix, points))
+            chances = simulated.SimulatedOrthant(matrix, points)
+        joint = JointScores.of(benefits, se, chances, not_normal)
         grid.refuse_excess(context, next(iter(fits.values())), joint.cost)
         yield joint
 
@@ -108,6 +115,6 @@ def _describe(context: Context, fits: Mapping[str, Fit]) -> None:
     where = f" on all of {listing(fits, None)} at once" if len(fits) > 1 else ""
     context.describe(
         f"Each {nouns.treatment} was given a P-score: the mean, over the other "
-        f"{nouns.treatments}, of the certainty that it beats them{where}, under a normal "
-        "distribution of the estimates."
+        f"{nouns.treatments}, of the certainty that it beats them{where}, from "
+        f"{distributions_of(context)} of the estimates."
     )

@@ -4,7 +4,7 @@ import numpy as np
 
 from evirank import Context, NotApplicable
 from evirank_builtin.adapters.metrics.comparable import comparable_fits
-from evirank_builtin.adapters.metrics.drawing import add_rank_rows, describe_draws, effects_of
+from evirank_builtin.adapters.metrics.drawing import add_rank_rows, describe_draws, drawn_benefits
 from evirank_builtin.adapters.metrics.grid import Grid
 from evirank_builtin.adapters.metrics.margins import margins_of
 from evirank_builtin.kernels.ranking.draws import best_first, margin_counts, rank_counts, share
@@ -25,7 +25,7 @@ def compute(context: Context) -> None:
     grid.refuse_excess(context, fit)
     margins = grid.thresholds()[:, 0]
     counts, wins = np.zeros((size, size), np.intp), np.zeros((len(margins), size), np.intp)
-    for values in effects_of(context, name, fit).draws(context.rng, draws):
+    for values in drawn_benefits(context, name, fit):
         order = best_first(values)
         counts += rank_counts(order)
         if grid.margins:

@@ -7,14 +7,18 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from evirank import Context, Fit, Floats, format_number, label_array, listing
+from evirank import Context, Fit, Floats, draw_together, format_number, label_array, listing
 from evirank_builtin.adapters.metrics.comparable import comparable_fits, joint_fits
 from evirank_builtin.adapters.metrics.correlated import assumed_correlations
-from evirank_builtin.adapters.metrics.drawing import add_rank_rows, describe_draws, effects_of
+from evirank_builtin.adapters.metrics.drawing import (
+    add_rank_rows,
+    describe_draws,
+    report_approximation,
+)
 from evirank_builtin.declarations.correlations import matrix_of
 from evirank_builtin.declarations.weights import range_fault
-from evirank_builtin.kernels.ranking.acceptability import joint_draws, random_weights
-from evirank_builtin.kernels.ranking.draws import Effects, best_first, rank_counts, share
+from evirank_builtin.kernels.ranking.acceptability import random_weights
+from evirank_builtin.kernels.ranking.draws import batch_sizes, best_first, rank_counts, share
 
 # Fixed, so that the level of the reported intervals does not change the ranking.
 _RANGE_LEVEL = 0.95
@@ -26,14 +30,16 @@ def compute(context: Context) -> None:
     outcomes, treatments = list(fits), next(iter(fits.values())).treatments
     size, draws = len(treatments), context.options["draws"]
     describe_draws(context)
-    scaled = [_scaled(context, name, fit) for name, fit in fits.items()]
+    ranges = np.array([_range_of(context, name, fit) for name, fit in fits.items()])
     stated = assumed_correlations(context)
     correlation = np.array(matrix_of(outcomes, stated, [c.values[0] for c in stated]))
     weights_for = _weighting(context, outcomes)
     (start,) = context.rng.spawn(1)
 
     def batches() -> Iterator[Floats]:
-        return joint_draws(scaled, correlation, copy.deepcopy(start), draws)
+        rng = copy.deepcopy(start)
+        for part in batch_sizes(draws, size * len(fits)):
+            yield draw_together([*fits.values()], rng, part, correlation) / ranges[:, None, None]
 
     counts, totals = np.zeros((size, size), np.intp), np.zeros((size, len(outcomes)))
     for benefits in batches():
@@ -49,9 +55,10 @@ def compute(context: Context) -> None:
     context.describe(outcomes=list(context.inputs))
 
 
-def _scaled(context: Context, name: str, fit: Fit) -> Effects:
-    """Return an outcome's benefits in units of its range, and store that range."""
-    effects, outcome = effects_of(context, name, fit), fit.outcome
+def _range_of(context: Context, name: str, fit: Fit) -> float:
+    """Return and store the range in units of which an outcome's benefits are weighted."""
+    report_approximation(context, name, fit)
+    effects, outcome = fit.moments, fit.outcome
     logged = outcome.scale == "log"
     if ends := context.options["ranges"].get(name):
         if fault := range_fault(ends, outcome):
@@ -71,7 +78,7 @@ def _scaled(context: Context, name: str, fit: Fit) -> Effects:
         words += f", the span of the {_RANGE_LEVEL:.0%} intervals against the average of all"
         context.note("range_derived", f"{words}. State another under 'ranges'.")
     context.describe(f"{words}.")
-    return Effects(effects.mean / width, effects.root / width)
+    return float(width)
 
 
 def _weighting(context: Context, outcomes: list[str]) -> Callable[[int], Floats]:

@@ -36,7 +36,7 @@ def describe(context: Context, analysis: Analysis, used: Sequence[CohortSummary]
         context.note(
             "target_measure",
             f"The {title} is best at its target, so a difference does not say which score is "
-            f"better. Read pooled_performance. This measure cannot be ranked{way}.",
+            f"better: read each score's own value. This measure cannot be ranked{way}.",
         )
     most = max(len(found.scores) for found in performances(used).values())
     if 0 < analysis.draws < _DRAWS_PER_SCORE * most:
@@ -47,7 +47,7 @@ def describe(context: Context, analysis: Analysis, used: Sequence[CohortSummary]
 
 
 def describe_imputation(
-    context: Context, imputation: Mapping[str, Any], used: Sequence[CohortSummary]
+    context: Context, imputation: Mapping[str, Any], used: Sequence[CohortSummary], *, whole: bool
 ) -> None:
     """Say how missing scores were imputed."""
     sent = {summary.cohort for source in context.inputs.values() for summary in source.summaries}
@@ -62,9 +62,14 @@ def describe_imputation(
         places.append(f"for {listing(elsewhere)} at the site, by its own settings")
     context.describe(
         f"Missing scores were imputed {imputation['imputations']} times by chained equations, with "
-        f"predictive mean matching on normal scores: {'; '.join(places)}. Each data set was "
-        "analysed in full and the results pooled by Rubin's rules; tau² is their mean. The "
-        "rows on cohorts and groups, and Q, come from each cohort's own pooled imputations.",
+        f"predictive mean matching on normal scores: {'; '.join(places)}. "
+        + (
+            "Each data set was analysed in full and the results pooled by Rubin's rules; tau² is "
+            "their mean. The rows on cohorts and groups, and Q, come from each cohort's own pooled "
+            "imputations."
+            if whole
+            else "Each cohort's results were combined by Rubin's rules before cohorts were pooled."
+        ),
         imputations=imputation["imputations"],
     )
 

@@ -1,6 +1,6 @@
 """Every cohort's summary for one step: computed from rows, or taken from what was sent."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,9 @@ from evirank_builtin.adapters.scores.reading.choices import directions
 from evirank_builtin.adapters.tables.labels import fold, refuse_look_alikes
 from evirank_builtin.declarations.msc import imputation_of, measure_of, measure_options_of
 
+MOST_LOST = 0.1
+"""Beyond this share of patients, complete cases are not trusted."""
+
 
 def analysis_of(context: Context) -> Analysis:
     """Return what the step asks of each cohort."""
@@ -24,11 +27,21 @@ def analysis_of(context: Context) -> Analysis:
     declared = directions_of(context)
     for name in (name for name in options["scores"] if name not in declared):
         raise context.spec_error(f"{name!r} is not a score; {suggest(name, declared)}", "scores")
+    sources = context.inputs.values()
+    if measure.endpoint == "survival" and not measure.competing:
+        for _ in (source for source in sources if source.competing):
+            message = f"{measure.name} does not allow for competing events; use ipcw_auc"
+            raise context.spec_error(message, "measure")
+    scores = [*options["scores"], *reference.values()] if options["scores"] else []
+    required = set(scores or declared)
+    if measure.probabilities:
+        required &= {name for source in sources for name in source.probabilities}
     return Analysis(
         measure=measure,
         options=measure_options_of(context.step) | reference,
         draws=options["draws"] if resampled else 0,
-        scores=[*options["scores"], *reference.values()] if options["scores"] else [],
+        scores=scores,
+        required=required if options["complete_in"] == "compared" else set(declared),
     )
 
 
@@ -37,21 +50,33 @@ def directions_of(context: Context) -> Mapping[str, str | None]:
     return directions(context.inputs.values())
 
 
-def gather(context: Context, analysis: Analysis) -> list[CohortSummary]:
-    """Return a summary of each cohort, sorted by name."""
-    sources: list[Cohorts] = list(context.inputs.values())
-    jobs = [job for source in sources for job in _jobs(context, source, analysis)]
-    sent = [summary for source in sources for summary in _sent(source, analysis)]
+def jobs_of(context: Context, analysis: Analysis) -> list[Job]:
+    """Return the work on each cohort whose rows are at hand, sorted by name."""
+    jobs = (job for name in context.inputs for job in _jobs(context, name, analysis))
+    return sorted(jobs, key=lambda job: job.cohort)
+
+
+def gather(context: Context, analysis: Analysis, jobs: Sequence[Job]) -> list[CohortSummary]:
+    """Return a summary of each cohort, with imputations if they are used, sorted by name."""
+    sent = [summary for source in context.inputs.values() for summary in _sent(source, analysis)]
     cohorts = [job.cohort for job in jobs] + [summary.cohort for summary in sent]
     refuse_counted_twice(context, cohorts, "cohort")
     refuse_look_alikes(cohorts, "cohorts")
-    jobs.sort(key=lambda job: job.cohort)
     computed = context.map(summarise, jobs, "cohorts")
-    if imputation := imputation_of(context.step):
+    imputation = imputation_of(context.step)
+    if context.options["impute"] == "auto" and lost_share([*computed, *sent]) <= MOST_LOST:
+        imputation = None
+    if imputation:
         computed = _with_imputations(context, jobs, computed, imputation)
     else:
         sent = [replace(summary, imputed=()) for summary in sent]
     return sorted([*computed, *sent], key=lambda summary: summary.cohort)
+
+
+def lost_share(summaries: Collection[CohortSummary]) -> float:
+    """Return the share of the patients with an outcome who lack a score."""
+    lost = sum(summary.lost for summary in summaries)
+    return lost / (lost + sum(summary.case_mix.get("n", 0) for summary in summaries) or 1)
 
 
 def _with_imputations(
@@ -60,7 +85,9 @@ def _with_imputations(
     summaries: Sequence[CohortSummary],
     settings: Mapping[str, Any],
 ) -> list[CohortSummary]:
-    gaps = [any(code == "incomplete_rows" for code, _ in s.remarks) for s in summaries]
+    gaps = [
+        s.lost and job.may_impute and not s.tiny for job, s in zip(jobs, summaries, strict=True)
+    ]
     parts: list[Sequence[Job]] = [[job] for job, gap in zip(jobs, gaps, strict=True) if gap]
     if settings["absent_scores"] and jobs:
         parts = [jobs]
@@ -83,7 +110,8 @@ def _with_imputations(
     return [replace(summary, imputed=tuple(found[summary.cohort])) for summary in summaries]
 
 
-def _jobs(context: Context, source: Cohorts, analysis: Analysis) -> Iterator[Job]:
+def _jobs(context: Context, step: str, analysis: Analysis) -> Iterator[Job]:
+    source: Cohorts = context.inputs[step]
     using = (imputation_of(context.step) or {}).get("using", [])
     if source.fetch is None:
         return
@@ -94,8 +122,9 @@ def _jobs(context: Context, source: Cohorts, analysis: Analysis) -> Iterator[Job
     for cohort, load in source.fetch(analysis.measure.endpoint, [*source.case_mix, *using]).items():
         yield Job(
             cohort=cohort,
+            source=step,
             load=load,
-            rules=Rules.of(source, cohort),
+            rules=Rules.of(source, cohort, analysis.required),
             case_mix=source.case_mix,
             analysis=analysis,
             seed=context.seed_for("bootstrap", cohort),
@@ -121,7 +150,7 @@ def _sent(source: Cohorts, analysis: Analysis) -> Iterator[CohortSummary]:
                 "ask the site for it, or leave the cohort out with exclude_cohorts"
             )
         best = max(fitting, key=lambda s: (s.method == analysis.method, _size(s), len(s.imputed)))
-        developed = Rules.of(source, cohort).developed
+        developed = Rules.of(source, cohort, analysis.required).developed
         wanted = set(analysis.scores or source.scores) - set(developed)
         unasked = wanted - set(best.asked or wanted)
         if analysis.measure.probabilities:

@@ -37,7 +37,9 @@ def ipcw_auc(sample: Sample) -> Statistic:
         raise NotApplicable("fewer than two events by the horizon")
     if (sample.time > horizon).sum() < 2:
         raise NotApplicable("fewer than two patients followed beyond the horizon")
-    return censored.weighted_ipcw_auc(sample.score, sample.time, sample.event, horizon)
+    return censored.weighted_ipcw_auc(
+        sample.score, sample.time, sample.event, horizon, sample.competing
+    )
 
 
 def brier(sample: Sample) -> Statistic:

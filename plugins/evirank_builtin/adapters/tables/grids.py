@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import csv
 import io
+import re
+import warnings
+import zipfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import charset_normalizer
 import webencodings
 
 from evirank import Context, DataError, EvirankError, Fault, listing, suggest
+from evirank_builtin.adapters.tables import winbugs
 from evirank_builtin.adapters.tables.columns import plain_cell
 from evirank_builtin.adapters.tables.labels import clean, fold
 
@@ -19,6 +24,7 @@ Grid = Sequence[Sequence[object]]
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _SEPARATORS = ",;\t|"
+_HIDDEN_ROW = re.compile(rb'row [^>]*hidden="(1|true)"')
 _ROWS_SEARCHED_FOR_A_HEADER = 30
 _OPEN_QUOTE = "look for a quotation mark left open"
 
@@ -31,6 +37,8 @@ class Source(NamedTuple):
     options: Mapping[str, Any]
     error: Callable[[str, str], EvirankError]
     """Gives the error to raise, from a message and the option at fault."""
+    context: Context | None = None
+    """Takes the findings on the file, if a step is reading it."""
 
     @classmethod
     def of(cls, context: Context, name: str) -> Source:
@@ -38,7 +46,7 @@ class Source(NamedTuple):
         path = context.data_file(name)
         if path.is_dir():
             raise context.spec_error(f"{name!r} is a folder, not a file", "file")
-        return cls(path, name, context.options, context.spec_error)
+        return cls(path, name, context.options, context.spec_error, context)
 
     @property
     def is_workbook(self) -> bool:
@@ -57,6 +65,8 @@ class Delimited(NamedTuple):
     def read(cls, source: Source, wanted: Collection[str]) -> Delimited:
         """Decode a file. Unless it is stated, the separator is the one that shows a header."""
         text = _decode(source)
+        if table := winbugs.as_table(text):
+            return cls(source.name, table, "\t")
         marks = source.options.get("separator") or _SEPARATORS
         readings = (cls(source.name, text, mark) for mark in marks)
         return max(readings, key=lambda reading: find_header(reading.start(), wanted)[1])
@@ -131,7 +141,31 @@ def read_workbook(source: Source, wanted: Collection[str]) -> Grid:
     if len(tables) > 1:
         message = f"{source.name} has the sheets {listing(map(repr, tables))}"
         raise source.error(f"{message}; choose one with 'sheet'", "file")
-    return grids[tables[0]] if tables else []
+    if not tables:
+        return []
+    hidden = _hidden_rows(source.path, tables[0]) if source.context else []
+    filled = [n for n in hidden if any(any(map(clean, row)) for row in grids[tables[0]][n - 1 : n])]
+    if filled and source.context:
+        source.context.warn(
+            "hidden_rows",
+            f"{source.name} hides {listing((f'row {n}' for n in filled), 30)}. Hidden rows are "
+            "read like any other; to leave them out, use 'filter' or delete them.",
+        )
+    return grids[tables[0]]
+
+
+def _hidden_rows(path: Path, title: str) -> list[int]:
+    if path.suffix.lower() not in (".xlsx", ".xlsm"):
+        return []
+    with zipfile.ZipFile(path) as archive:  # Looking first spares most files a second reading.
+        sheets = (archive.read(name) for name in archive.namelist() if "worksheets/" in name)
+        if not any(b"hidden=" in sheet and _HIDDEN_ROW.search(sheet) for sheet in sheets):
+            return []
+    import openpyxl
+
+    with warnings.catch_warnings(action="ignore"):  # They concern styles and extensions.
+        rows = openpyxl.load_workbook(path)[title].row_dimensions
+    return sorted(number for number, row in rows.items() if row.hidden)
 
 
 def _cells(sheet: Any, merges: bool) -> Grid:
@@ -152,16 +186,28 @@ def _cells(sheet: Any, merges: bool) -> Grid:
 
 
 def _decode(source: Source) -> str:
-    encoding = source.options.get("encoding", "utf-8")
-    try:
-        return str(webencodings.decode(source.path.read_bytes(), encoding, errors="strict")[0])
-    except LookupError:
-        message = f"unknown encoding {encoding!r}; try utf-8 or windows-1252"
-        raise source.error(message, "encoding") from None
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        message = (
-            f"this is not {encoding} text; save it as 'CSV UTF-8', or state its encoding "
-            "(for Western European Windows, encoding: windows-1252)"
+    stated = source.options.get("encoding")
+    if stated and not (known := webencodings.lookup(stated)):
+        raise source.error(f"unknown encoding {stated!r}; try utf-8 or windows-1252", "encoding")
+    # A byte-order mark, or text that is valid as UTF-8, outranks a stated 8-bit encoding.
+    encodings = [known.codec_info.name if stated else "cp1252", "utf_16"]
+    encodings += [] if encodings[0].startswith("utf-16") else ["utf_8"]
+    # With one byte to judge by, the library takes the first encoding that fits the whole file.
+    found = charset_normalizer.from_bytes(
+        source.path.read_bytes(),
+        steps=1,
+        chunk_size=1,
+        threshold=99,
+        cp_isolation=encodings,
+        preemptive_behaviour=False,
+    ).best()
+    if found is None:
+        message = f"this is not {stated or 'UTF-8 or Windows-1252'} text; save it as 'CSV UTF-8'"
+        raise DataError(Fault(source.name, f"{message}, or state its 'encoding'"))
+    if source.context and found.encoding != "utf_8":
+        name = found.encoding.replace("cp125", "windows-125").replace("_", "-")
+        source.context.note(
+            "encoding",
+            f"{source.name} was read as {name}. If its names look wrong, state its 'encoding'.",
         )
-        raise DataError(Fault(f"{source.name}, line {line}", message)) from None
+    return str(found)

@@ -4,9 +4,33 @@ import math
 import re
 from collections.abc import Iterable
 
+import numpy as np
+
+from evirank import Floats
 from evirank_builtin.adapters.tables.labels import clean
 
-MISSING = {"", "na", "n/a", "#n/a", "nan", "nr", ".", "-", "–", "—"}
+MISSING = {
+    *(
+        "",
+        "na",
+        "n/a",
+        "n.a.",
+        "nan",
+        "nr",
+        "n.r.",
+        "not reported",
+        "k.a.",
+        ".",
+        "-",
+        "--",
+        "–",
+        "—",
+    ),
+    # Excel's #N/A in its languages.
+    *("#n/a", "#nv", "#n/b", "#n/d", "#i/t", "#saknas!", "#puuttuu!", "#hiányzik", "#н/д", "#yok"),
+}
+_CODES = {99, 888, 999, 8888, 9999, 99999, -9, -88, -99, -888, -999, -9999, -99999}
+_MANY_VALUES = 30
 
 _SIGNS = str.maketrans("−–‐‑－·．０１２３４５６７８９", "-----..0123456789")
 _PLAIN = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,4})?")
@@ -43,7 +67,9 @@ def plain_text(cell: str, decimal: str | None, commas: bool | None) -> str:
     around this one show: decimal commas, decimal points, or, if None, neither for sure.
     """
     text = _tidy(cell)
-    if decimal is None and _EITHER.fullmatch(text) and ("," in text) is not commas:
+    if decimal is None and _EITHER.fullmatch(text) and commas:
+        decimal = ","
+    elif decimal is None and _EITHER.fullmatch(text) and (commas is None or "," in text):
         grouped = text.replace(",", "").replace(".", "")
         raise ValueError(
             f"{cell!r} could be {grouped} or {text.replace(',', '.')}; retype it, or set "
@@ -84,3 +110,27 @@ def _why_not(cell: str, decimal: str | None) -> str:
     if decimal and is_number(cell):
         return f"{shown!r} is not a number with the decimal mark {decimal!r} that the spec states"
     return f"{shown!r} is not a number; {next(hints, 'leave the cell empty if it is unknown')}"
+
+
+def stray_codes(values: Floats, *, counts: bool) -> list[float]:
+    """Return the usual codes for "missing" that lie far outside all the other values."""
+    ends = {np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)}
+    if not (codes := sorted(ends & _CODES)):
+        return []
+    others = values[~np.isnan(values) & ~np.isin(values, list(_CODES))]
+    if others.size < 3 or not (span := np.ptp(others)):
+        return []
+    many = others.size >= _MANY_VALUES
+    # One large trial among small ones is ordinary.
+    reach = span * (20 if counts else 1 if many else 5)
+    low = 0 if many and others.min() >= 0 else others.min() - reach
+    return [code for code in codes if not low <= code <= others.max() + reach]
+
+
+def groups_thousands(cells: Iterable[object], least: Iterable[float]) -> str | None:
+    """Return the mark in counts such as 1.204, if a decimal there would be below its `least`."""
+    for cell, bound in zip(cells, least, strict=True):
+        text = _tidy(cell) if isinstance(cell, str) else ""
+        if _EITHER.fullmatch(text) and float(text.replace(",", ".")) < bound:
+            return text[-4]
+    return None

@@ -2,25 +2,46 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from evirank import Context, DataError, Fault, listing, suggest
+from evirank import Context, DataError, Fault, Labels, label_array, listing, suggest
 from evirank_builtin.adapters.tables.sheet import Sheet
 
 Roles = Mapping[str, Sequence[str]]
 """The column of each role; in a wide table, one column for each arm."""
 
 
-def read_sheet(context: Context, also: Iterable[str] = ()) -> Sheet:
-    """Read a step's table, whose header has the columns of its roles and any `also` named."""
+def read_sheet(
+    context: Context, also: Iterable[str] = (), labelled: Iterable[str] | None = None
+) -> Sheet:
+    """Read a step's table, whose header has the columns of its roles and any `also` named.
+
+    Of a Stata file, the roles in `labelled`, or else all columns, are read by their value labels.
+    """
     roles = context.step.plugin.options_schema["properties"]["columns"]["properties"]
-    sheet = Sheet.read(context, [*(c for role in roles for c in columns_of(context, role)), *also])
+    joins = {
+        role: named["join"]
+        for role, named in context.options["columns"].items()
+        if isinstance(named, dict)
+    }
+    parts = {role: joins.get(role) or columns_of(context, role) for role in roles}
+    wanted = [*(column for columns in parts.values() for column in columns), *also]
+    by_label = None if labelled is None else [c for role in labelled for c in parts[role]]
+    sheet = Sheet.read(context, wanted, by_label)
     if not len(sheet):
         raise DataError(Fault(sheet.source, "there are no rows below the header"))
-    return sheet
+    joined = {columns_of(context, role)[0]: _joined(sheet, names) for role, names in joins.items()}
+    return sheet.with_columns(joined)
+
+
+def _joined(sheet: Sheet, columns: Sequence[str]) -> Labels:
+    rows = zip(*map(sheet.labels, columns), strict=True)
+    return label_array(" ".join(filter(None, parts)) for parts in rows)
 
 
 def columns_of(context: Context, role: str) -> list[str]:
     """Return the columns that the spec gives for a role, or else the column of its own name."""
     named = context.options["columns"].get(role, role)
+    if isinstance(named, dict):
+        return [" + ".join(named["join"])]
     return [named] if isinstance(named, str) else list(named)
 
 

@@ -1,6 +1,7 @@
 """From rows of cells to a header and its columns, refusing rows that do not line up with it."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from evirank import DataError, Fault, Ints, count, label_array
 from evirank_builtin.adapters.tables.columns import BULK_ROWS, Column
 from evirank_builtin.adapters.tables.grids import Delimited, Grid, find_header
-from evirank_builtin.adapters.tables.labels import clean
+from evirank_builtin.adapters.tables.labels import clean, fold
 from evirank_builtin.adapters.tables.numbers import is_number
 
 
@@ -42,7 +43,7 @@ def of_grid(grid: Grid, wanted: Collection[str], source: str) -> Shape:
     top = _header_row(grid, wanted, source)
     header = tuple(map(clean, grid[top]))
     rows = {at + 1: grid[at] for at in range(top + 1, len(grid)) if any(map(clean, grid[at]))}
-    if faults := [Fault(f"{source}, row {n}", why) for n, why in _misaligned(header, rows)]:
+    if faults := [Fault(f"{source}, row {n}", why) for n, why in _misaligned(header, rows, wanted)]:
         raise DataError(*faults)
     table = list(zip_longest(header, *rows.values(), fillvalue=""))[: len(header)]
     columns = [label_array(column[1:]) for column in table]
@@ -65,17 +66,25 @@ def _header_row(grid: Grid, wanted: Collection[str], source: str) -> int:
 
 
 def _misaligned(
-    header: tuple[str, ...], rows: dict[int, Sequence[object]]
+    header: tuple[str, ...], rows: dict[int, Sequence[object]], wanted: Collection[str]
 ) -> Iterator[tuple[int, str]]:
     """Yield the rows in which a lost or an extra separator may have moved the cells."""
     named = max(at for at, title in enumerate(header, 1) if title)
     # Separators that end every row are harmless. One more in some rows is a split cell.
     most = max(len(header), min(map(len, rows.values()), default=0))
+    used = {fold(clean(name)) for name in wanted}
+
+    @cache
+    def is_remark(at: int) -> bool:
+        """Had cells moved left, a word from such a column would be refused where it landed."""
+        cells = (row[at] for row in rows.values() if at < len(row))
+        return fold(header[at]) not in used and not any(map(is_number, cells))
+
     for number, row in rows.items():
         if len(row) == len(header):
             continue
         size = f"it has {count(len(row), 'cell')} but the header has {len(header)}"
         if len(row) > most or any(map(clean, row[len(header) :])):
             yield number, f"{size}; put quotes round any cell that holds the separator"
-        elif len(row) < named:
-            yield number, f"{size}; give every row all its separators, and delete any footnote"
+        elif any(map(clean, row[1:])) and not all(map(is_remark, range(len(row), named))):
+            yield number, f"{size}; give every row all its separators"

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from evirank import Bools, Context, DataError, Fault, Floats, Ints, Labels, label_array, suggest
 from evirank_builtin.adapters.tables import columns, numbers, shapes
+from evirank_builtin.adapters.tables.binary_files import read_parquet, read_stata
 from evirank_builtin.adapters.tables.columns import Column
 from evirank_builtin.adapters.tables.grids import Delimited, Grid, Source, read_workbook
 from evirank_builtin.adapters.tables.labels import clean, fold
@@ -31,26 +32,40 @@ class Sheet:
     rows: Ints
     """Each row's number, as a spreadsheet shows it; for a DataFrame, counted from 1."""
     decimal: str | None = None
+    missing: frozenset[str] | None = None
+    """The spec's own codes for a missing value; None if it does not state any."""
     wanted: Collection[str] = ()
     """The columns that the reader may use. Only they can show another's decimal mark."""
     separator: str = ""
+    thousands: str = ""
+    """The mark that has been shown to group the digits of counts."""
     owner: tuple[str, str] | None = None
     """The noun and the column that say whose row it is, such as its study."""
     faults: list[tuple[int, Fault]] = field(default_factory=list)
 
     @classmethod
-    def read(cls, context: Context, wanted: Collection[str]) -> Sheet:
+    def read(
+        cls, context: Context, wanted: Collection[str], labelled: Collection[str] | None = None
+    ) -> Sheet:
         """Read a step's DataFrame or file. The header is the row with most `wanted` names."""
         if context.frame is None:
-            return cls.of_file(Source.of(context, context.options["file"]), wanted)
-        source = f"DataFrame {context.step.name!r}"
-        sheet = cls.of_frame(context.frame, source, context.options.get("decimal"))
-        return replace(sheet, wanted=wanted)
+            sheet = cls.of_file(Source.of(context, context.options["file"]), wanted, labelled)
+        else:
+            source = f"DataFrame {context.step.name!r}"
+            sheet = cls.of_frame(context.frame, source, context.options.get("decimal"))
+        return replace(sheet, wanted=wanted, missing=missing_codes(context.options))
 
     @classmethod
-    def of_file(cls, source: Source, wanted: Collection[str]) -> Sheet:
-        """Read a text file or a workbook."""
-        decimal = source.options.get("decimal")
+    def of_file(
+        cls, source: Source, wanted: Collection[str], labelled: Collection[str] | None = None
+    ) -> Sheet:
+        """Read text, a workbook, Parquet or Stata; of that, `labelled` as in `read_stata`."""
+        decimal, suffix = source.options.get("decimal"), source.path.suffix.lower()
+        if suffix in (".parquet", ".pq"):
+            return cls.of_frame(read_parquet([source.path], source.name), source.name, decimal)
+        if suffix == ".dta":
+            frame = read_stata(source.path, source.name, labelled)
+            return cls.of_frame(frame, source.name, decimal)
         if source.is_workbook:
             return cls.of_grid(read_workbook(source, wanted), wanted, source.name, decimal)
         text = Delimited.read(source, wanted)
@@ -120,26 +135,62 @@ class Sheet:
         values, causes = self.try_numbers(name, counts=counts)
         for at, cause in causes.items():
             self.refuse(at, name, cause)
+        self.refuse_codes(name, values, counts=counts)
         return values
+
+    def is_missing(self, label: str) -> bool:
+        """Say whether a cell is a usual mark for a missing value, or one that the spec lists."""
+        return numbers.is_missing(label) or label.casefold() in (self.missing or ())
+
+    def refuse_codes(self, name: str, values: Floats, *, counts: bool = False) -> None:
+        """Refuse a number such as 999 that is far from all others, unless `missing` is stated."""
+        for code in numbers.stray_codes(values, counts=counts) if self.missing is None else ():
+            self.refuse(
+                (values == code).argmax(),
+                name,
+                f"{code:g} is far from every other value, and is a usual code for a missing one. "
+                f"If it is, write missing: [{code:g}]; if it is real, write missing: []",
+            )
+            values[values == code] = np.nan
+
+    def with_thousands_settled(self, sizes: Iterable[str], events: Sequence[str] = ()) -> Sheet:
+        """Take 1.204 for 1204 where, among `sizes`, the other reading is impossible."""
+        for at, name in enumerate(() if self.decimal else sizes):
+            if self.try_numbers(name, counts=True)[1]:
+                least = self.try_numbers(events[at])[0] if events else np.zeros(len(self))
+                if mark := numbers.groups_thousands(self.cells(name), np.fmax(least, 2)):
+                    return replace(self, thousands=mark)
+        return self
+
+    def with_columns(self, added: Mapping[str, Column]) -> Sheet:
+        """Add columns under their titles."""
+        header, cells = (*self.header, *added), [*self.columns, *added.values()]
+        return replace(self, header=header, columns=cells) if added else self
 
     def try_numbers(self, name: str, *, counts: bool = False) -> tuple[Floats, dict[int, str]]:
         """Return a column as numbers, and by row why a cell is not one.
 
-        Among `counts`, 1.000 and 1,000 are ambiguous whatever the other columns show.
+        Among `counts`, 1.000 and 1,000 are ambiguous unless the file has decimal commas.
         """
-        column = self.columns[self.position(name)]
-        commas = None if counts else self._has_commas(column)
-        mark = self.decimal or {True: ",", False: ".", None: None}[commas]
+        column, decimal = self.columns[self.position(name)], self.decimal
+        commas = self._has_commas(column)
+        if counts and not decimal:
+            decimal = {".": ",", ",": ".", "": None}[self.thousands]
+            commas = True if commas and not _shows([column], ",") and self._commas_around else None
+        mark = decimal or {True: ",", False: ".", None: None}[commas]
         values = columns.quick_numbers(column, mark)
         rest = np.flatnonzero(~np.isfinite(values))
         cells, codes = columns.distinct(column[rest])
         parsed, causes = np.full(len(cells), np.nan), {}
         for code, cell in enumerate(cells):
             try:
-                parsed[code] = numbers.parse(cell, self.decimal, commas)
+                if not (self.missing and self.is_missing(clean(cell))):
+                    parsed[code] = numbers.parse(cell, decimal, commas)
             except ValueError as error:
                 causes[code] = str(error)
         values[rest] = parsed[codes]
+        for number in filter(numbers.is_number, self.missing or ()):
+            values[values == numbers.parse(number, None, "," in number)] = np.nan
         faulty = zip(rest.tolist(), codes.tolist(), strict=True) if causes else ()
         return values, {at: causes[code] for at, code in faulty if code in causes}
 
@@ -245,6 +296,13 @@ class Sheet:
     def _owners(self) -> Labels:
         assert self.owner
         return self.labels(self.owner[1])
+
+
+def missing_codes(options: Mapping[str, Any]) -> frozenset[str] | None:
+    """Return the option `missing`, as a `Sheet` holds it."""
+    if "missing" not in options:
+        return None
+    return frozenset(clean(code).casefold() for code in options["missing"])
 
 
 def _shows(among: Iterable[Column], mark: str) -> bool:

@@ -76,6 +76,13 @@ def in_usual_terms(context: Context, sheet: Sheet, arms: ArmTable) -> ArmTable:
     values = arms.values
     if "difference" in values:
         return arms._replace(values=_from_differences(sheet, arms))
+    if "percent" in values:
+        context.describe("Percentages were turned into the nearest whole count.")
+        values = {"events": np.round(values["n"] * values["percent"] / 100), "n": values["n"]}
+    if "events" in values and "n" in values and context.options["swap_events"]:
+        context.describe("The participants without the event were counted.")
+        values = values | {"events": values["n"] - values["events"]}
+    arms = arms._replace(values=values)
     if "mean" not in values or "se" not in values:
         return arms
     mean, se = values["mean"], values["se"]

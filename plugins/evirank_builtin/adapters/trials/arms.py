@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from evirank_builtin.adapters.trials.arm_table import (
 )
 from evirank_builtin.adapters.trials.covariates import study_columns
 from evirank_builtin.adapters.trials.ratings import add_ratings
-from evirank_builtin.adapters.trials.repeated_arms import merge_repeated
+from evirank_builtin.adapters.trials.repeated_arms import merge_repeated, refuse_repeated_patients
 from evirank_builtin.adapters.trials.row_layouts import with_named_arms, without_restated_arms
 from evirank_builtin.adapters.trials.selection import is_in, name_treatments, select_rows
 from evirank_builtin.declarations.effect_measures import arm_roles, outcome_of
@@ -34,8 +35,13 @@ _FORMULAS: dict[str, Callable[..., sizes.Effects]] = {
     "IRD": sizes.rates,
     "hedges": sizes.hedges,
     "cohen": sizes.cohen,
+    "revman": sizes.revman_g,
 }
-_SMD_NAMES = {"hedges": "Hedges' g", "cohen": "Cohen's d, with no small-sample correction"}
+_SMD_NAMES = {
+    "revman": "Hedges' g by RevMan's formulas",
+    "hedges": "Hedges' g",
+    "cohen": "Cohen's d, with no small-sample correction",
+}
 
 
 def read(context: Context) -> Evidence:
@@ -59,6 +65,8 @@ def read(context: Context) -> Evidence:
     assembly.report_lost(context, sheet.source, offered, arms.treatment)
     assembly.refuse_beyond_limits(sheet, arms.study, arms.treatment)
     evidence = _evidence(context, arms, sheet, study_column)
+    assembly.report_studies_left_out(context, sheet.labels(study_column), evidence)
+    doubts.doubt_labels(context, sheet.labels(study_column), evidence)
     add_ratings(context, sheet, study_column, evidence.studies)
     # Arms that were worked out from differences are not arms as reported.
     return replace(evidence, arms=None) if "difference" in roles else evidence
@@ -68,8 +76,10 @@ def _selected_arms(context: Context, whole: Sheet, sheet: Sheet, roles: matching
     """Return the arms that the spec keeps, under their new names."""
     typed = np.array([sheet.labels(column) for column in roles["treatment"]])
     everywhere = (label for column in roles["treatment"] for label in whole.labels(column))
-    names = name_treatments(context, sheet, typed, everywhere)
+    studies = sheet.labels(roles["study"][0])
+    names = name_treatments(context, sheet, typed, everywhere, studies)
     arms = listed_arms(context, sheet, roles, typed)
+    refuse_repeated_patients(sheet, roles, arms)
     if len(typed) > 1:
         arms = without_restated_arms(context, sheet, arms)
     arms = in_usual_terms(context, sheet, arms)
@@ -93,6 +103,8 @@ def _evidence(context: Context, arms: ArmTable, sheet: Sheet, study_column: str)
         )
     else:
         formula = _FORMULAS[measure]
+        if measure == "RR" and options["zero_cells"] == "revman":
+            formula = partial(sizes.log_risks, cells=2)
         doubts.doubt_spreads(context, arms)
     blocks, corrected, empty = [], np.zeros(len(studies), bool), np.zeros(len(studies), bool)
     for at in assembly.batches(study, treatment):

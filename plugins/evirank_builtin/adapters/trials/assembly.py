@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from evirank import Block, Bools, Context, DataError, Fault, Ints, Labels, count, listing
+from evirank import Block, Bools, Context, DataError, Evidence, Fault, Ints, Labels, count, listing
 from evirank_builtin.adapters.tables.labels import encode
 from evirank_builtin.adapters.tables.sheet import Sheet
 from evirank_builtin.declarations.trials import MAX_ARMS, MAX_TREATMENTS
 from evirank_builtin.kernels.engine.whitening import is_singular
 
+_MANY_LEFT_OUT = 0.1
 _VARIANCES = (1e-100, 1e100)
 
 
@@ -82,8 +83,24 @@ def by_study(studies: Labels, items: Labels) -> str:
 def report_single_arms(context: Context, studies: Iterable[str]) -> None:
     """Report the studies that have nothing to compare."""
     if names := list(dict.fromkeys(studies)):
-        message = f"Excluded {count(len(names), 'study', 'studies')} left with only one treatment"
+        message = "Excluded, being left with only one treatment"
         context.note("single_arm", f"{message}: {listing(names, None)}.")
+
+
+def report_studies_left_out(context: Context, listed: Labels, evidence: Evidence) -> None:
+    """Count in studies what the other findings name by arm or by row."""
+    studies = dict.fromkeys(listed.tolist())
+    if len(studies) > len(evidence.studies):
+        kept = set(evidence.studies)
+        gone = [study for study in studies if study not in kept]
+        # What the spec itself excludes is no cause for doubt.
+        serious = len(gone) > _MANY_LEFT_OUT * len(studies)
+        (context.warn if serious and not context.options["exclude_treatments"] else context.note)(
+            "studies_left_out",
+            f"{len(gone):,} of {count(len(studies), 'study', 'studies')} "
+            f"{'gives' if len(gone) == 1 else 'give'} no comparison on this outcome: "
+            f"{listing(gone)}.",
+        )
 
 
 def report_emptied(context: Context, before: Iterable[str], after: Iterable[str]) -> None:
@@ -101,6 +118,6 @@ def report_lost(context: Context, source: str, before: Iterable[str], after: Ite
     if not (kept := set(after)):
         raise DataError(Fault(source, "no study has results for two different treatments"))
     if lost := sorted(set(before) - kept - {""}):
-        context.note(
+        context.warn(
             "treatment_lost", f"With no comparison left, the network loses {listing(lost, None)}."
         )

@@ -46,7 +46,8 @@ def read(context: Context) -> Evidence:
     roles = _roles(context, whole, named)
     sheet, study_column = select_rows(context, whole, roles), roles["study"][0]
     typed = _labels(sheet, roles)
-    names = name_treatments(context, sheet, typed, _labels(whole, roles).flat)
+    studies = sheet.labels(study_column)
+    names = name_treatments(context, sheet, typed, _labels(whole, roles).flat, studies)
     pairs = _selected_pairs(context, sheet, roles, typed, names)
     if not len(pairs.row):
         sheet.raise_faults()
@@ -60,8 +61,10 @@ def read(context: Context) -> Evidence:
         blocks=builder.build(context),
         outcome=outcome_of(context.options["measure"], context.options["better"]),
     )
-    if context.options["rename"]:
+    if any(label != name for label, name in names.items()):
         evidence = _renamed(context, sheet, pairs, evidence, names)
+    assembly.report_studies_left_out(context, studies, evidence)
+    doubts.doubt_labels(context, studies, evidence)
     add_ratings(context, sheet, study_column, evidence.studies)
     return replace(evidence, source=sheet.source, **study_columns(sheet, study_column))
 
@@ -104,6 +107,8 @@ def _selected_pairs(
     every = np.ones(len(sheet), dtype=bool)
     read = read_values(sheet, numeric, context.options["measure"], every)
     values = {role: columns[0] for role, columns in read.items()}
+    if context.options.get("logged") is False and "effect" in values:
+        values = _logged(sheet, roles, values)
     pairs = pair_table(context, sheet, roles, typed, values)
     if len(set(names.values())) < len(names):
         pairs = _respelt(pairs, names)
@@ -116,6 +121,15 @@ def _selected_pairs(
     kept = pairs.where(is_in(pairs.treatment, names) & is_in(pairs.comparator, names))
     assembly.report_emptied(context, pairs.study, kept.study)
     return kept
+
+
+def _logged(sheet: Sheet, roles: matching.Roles, values: dict[str, Floats]) -> dict[str, Floats]:
+    """Take the logarithms of ratios that stand as printed under `effect`."""
+    for role in (role for role in ("effect", "lower", "upper") if role in values):
+        for at in np.flatnonzero(values[role] <= 0):
+            sheet.refuse(at, roles[role][0], "with logged: false, a ratio must be above 0")
+        values[role] = np.log(np.where(values[role] > 0, values[role], np.nan))
+    return values
 
 
 def _respelt(pairs: PairTable, names: dict[str, str]) -> PairTable:

@@ -6,7 +6,6 @@ from typing import Any, Generic, TypeVar
 
 from evirank import Evidence, Labels, label_array
 from evirank_builtin.adapters.tables.labels import clean, refuse_look_alikes
-from evirank_builtin.adapters.tables.numbers import is_missing
 from evirank_builtin.adapters.tables.sheet import Sheet
 
 V = TypeVar("V")
@@ -66,7 +65,7 @@ def categories_of(evidence: Evidence, name: str) -> Labels:
 
 
 def _present(sheet: Sheet, name: str) -> list[int]:
-    return [at for at, label in enumerate(sheet.labels(name)) if not is_missing(label)]
+    return [at for at, label in enumerate(sheet.labels(name)) if not sheet.is_missing(label)]
 
 
 def _text(sheet: Sheet, name: str) -> list[str]:
@@ -80,4 +79,5 @@ def _numbers_or_text(sheet: Sheet, name: str) -> list[Any]:
         return _text(sheet, name)
     for at, cause in causes.items():
         sheet.refuse(at, name, f"{cause}. If it holds categories, list it under 'categorical'")
+    sheet.refuse_codes(name, values)
     return list(values.tolist())

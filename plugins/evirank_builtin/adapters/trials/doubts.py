@@ -1,23 +1,22 @@
 """Numbers that are possible, but look like a known slip. They are reported and left as given."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
-from evirank import Context, Floats, Labels, listing
+from evirank import Context, DataError, Evidence, Fault, Floats, Labels, listing
+from evirank_builtin.adapters.tables.column_names import names_ratio
 from evirank_builtin.adapters.tables.intervals import lopsided
-from evirank_builtin.adapters.tables.labels import encode
+from evirank_builtin.adapters.tables.labels import encode, fold, near_misses, same_by
 from evirank_builtin.adapters.tables.roles import Roles
 from evirank_builtin.adapters.tables.sheet import Sheet
 from evirank_builtin.adapters.trials.arm_table import ArmTable
 from evirank_builtin.adapters.trials.assembly import by_study
 from evirank_builtin.declarations.effect_measures import MEASURES
 
-_NAME_OF_A_RATIO = re.compile(r"(?i)a?(or|rr|hr|irr|rom)|(odds|risk|hazard|rate).?ratio")
-_UNLOGGED = (
-    "The column {!r} is read as logarithms, but it looks unlogged: no value is below 0, and {}. "
-    "Give ratios as printed under the roles estimate, lower and upper."
-)
+_COMBINED = re.compile(r"\s*[+&]\s*|\s+(?:and|plus|with|/)\s+", re.IGNORECASE)
+_ORNAMENT = re.compile(r"et al\b\.?|[()\[\]]|[,.;:](?![0-9])|(?<![0-9])[,.;:]")
 _SUSPECT_SMD = 4
 
 
@@ -56,16 +55,58 @@ def doubt_scale(context: Context, sheet: Sheet, roles: Roles, values: dict[str, 
     """Warn of intervals that are off centre, and of ratios that seem not to be logged."""
     ratio = MEASURES[context.options["measure"]].scale == "log"
     as_ratios = "lower" in values and _doubt_intervals(context, sheet, roles, values, ratio)
-    if not ratio or "effect" not in values:
-        return
-    column, given = roles["effect"][0], values["effect"][~np.isnan(values["effect"])]
+    if ratio and "effect" in values and "logged" not in context.options:
+        column = roles["effect"][0]
+        if refuse_unlogged(sheet, column, values["effect"], as_ratios=as_ratios):
+            context.warn(
+                "looks_unlogged",
+                f"The column {column!r} is read as logarithms, but no value is below 0. If they "
+                "are ratios as printed, the results are wrong: write logged: false. If they are "
+                "logarithms, write logged: true.",
+            )
+
+
+def refuse_unlogged(sheet: Sheet, column: str, values: Floats, *, as_ratios: bool = False) -> bool:
+    """Refuse logarithms that are plainly ratios as printed. Say whether they still might be."""
+    given = values[~np.isnan(values)]
     if not given.size or given.min() <= 0:
-        return
-    if as_ratios or _NAME_OF_A_RATIO.fullmatch(column):
+        return False
+    if as_ratios or names_ratio(column):
         why = "its intervals are those of ratios" if as_ratios else "it is named as a ratio"
-        context.warn("looks_unlogged", _UNLOGGED.format(column, why))
-    elif len(given) > 2 and 0.5 < np.median(given) < 2:
-        context.note("looks_unlogged", _UNLOGGED.format(column, "its values lie around 1"))
+        message = (
+            f"the column {column!r} is read as logarithms, but it looks unlogged: no value is "
+            f"below 0, and {why}. Give ratios as printed under the roles estimate, lower and "
+            "upper. In `contrasts`, logged: false or logged: true settles it"
+        )
+        raise DataError(Fault(sheet.source, message))
+    return True
+
+
+def doubt_labels(context: Context, studies: Labels, evidence: Evidence) -> None:
+    """Warn of two labels that are probably one treatment, or one study."""
+    names, pairs = evidence.treatments, evidence.contrasts
+    parts = (frozenset(fold(part) for part in _COMBINED.split(name)) for name in names)
+    for group in [*same_by(names, parts), *near_misses(names)]:
+        at = [names.index(name) for name in group]
+        if not (np.isin(pairs.treatment, at) & np.isin(pairs.comparator, at)).any():
+            context.warn(
+                "labels_alike",
+                f"{listing(map(repr, group))} were taken as different treatments. If they are "
+                "one, spell them alike or use 'rename'.",
+            )
+    labels = list(dict.fromkeys(studies.tolist()))
+    text = _ORNAMENT.sub(" ", "\0".join(labels).casefold())
+    keys = text.replace(" ", "").split("\0")
+    groups: list[Sequence[str]] = list(same_by(labels, keys)) if len(set(keys)) < len(keys) else []
+    # Authors' names are often alike, so a slip is likely only if it has cut an arm off.
+    if lost := set(labels).difference(evidence.studies):
+        groups += [pair for pair in near_misses(labels) if lost.intersection(pair)]
+    for group in groups:
+        context.warn(
+            "labels_alike",
+            f"{listing(map(repr, group))} were taken as different studies. If they are one, "
+            "spell them alike.",
+        )
 
 
 def _doubt_intervals(

@@ -80,7 +80,8 @@ class PairBlocks:
                     row,
                     "",
                     f"{self._versus(self._ends[:, at])} occurs twice under this label (also in "
-                    f"row {self._sheet.rows[seen[pair]]}); give different trials distinct labels",
+                    f"row {self._sheet.rows[seen[pair]]}). If they are other outcomes or "
+                    "times, keep one with 'filter'; give different trials distinct labels",
                 )
         missing = [self._versus(pair) for pair in combinations(arms, 2) if pair not in seen]
         if missing and len(seen) == len(rows):

@@ -61,7 +61,8 @@ def rounding(context: Context, sheet: Sheet, roles: Roles) -> Floats:
     """Return how far rounding may have moved each row's effect, on the analysis scale."""
     (column,) = roles.get("effect") or roles["estimate"]
     half = sheet.last_places(column, encode(sheet.labels(roles["study"][0]))[1]) / 2
-    if "estimate" in roles and MEASURES[context.options["measure"]].scale == "log":
+    printed = "estimate" in roles or context.options.get("logged") is False
+    if printed and MEASURES[context.options["measure"]].scale == "log":
         estimate = sheet.try_numbers(column)[0]
         return np.asarray(-np.log1p(-half / np.where(estimate > 0, estimate, np.nan)))
     return half

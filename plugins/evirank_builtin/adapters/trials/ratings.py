@@ -1,19 +1,26 @@
 """Each study's risk of bias and indirectness, kept in the store for exports."""
 
+import re
 from collections.abc import Sequence
 
 from evirank import Context
-from evirank_builtin.adapters.tables.numbers import is_missing
 from evirank_builtin.adapters.tables.roles import columns_of, offers, resolve
 from evirank_builtin.adapters.tables.sheet import Sheet
 from evirank_builtin.declarations.trials import RATINGS
 
 _WORDS = (
-    ("1", "l", "low", "low risk", "no concerns"),
-    ("2", "m", "u", "moderate", "medium", "unclear", "unclear risk", "some concerns"),
-    ("3", "h", "high", "high risk", "major concerns"),
+    "1|l|low|no concerns|none",
+    "2|m|u|?|moderate|medium|unclear|uncertain|some|some concerns|some concern",
+    "3|h|high|major concerns|serious|very serious|critical",
 )
-_LEVELS = {word: level for level, words in enumerate(_WORDS, 1) for word in words}
+_LEVELS = {word: level for level, words in enumerate(_WORDS, 1) for word in words.split("|")}
+_UNKNOWN = "is not 1, 2 or 3, or low, some concerns or high"
+_PADDING = re.compile(r"\b(risk( of bias)?|rob|overall|probably|definitely)\b")
+
+
+def rating_of(label: str) -> int | None:
+    """Return 1 (low), 2 or 3 (high) for a usual wording, such as "Moderate risk of bias"."""
+    return _LEVELS.get(" ".join(_PADDING.sub("", label.casefold().replace("_", " ")).split()))
 
 
 def add_ratings(context: Context, sheet: Sheet, study: str, studies: Sequence[str]) -> None:
@@ -21,17 +28,23 @@ def add_ratings(context: Context, sheet: Sheet, study: str, studies: Sequence[st
     for domain in (domain for domain in RATINGS if offers(context, sheet, domain)):
         resolve(context, sheet, [domain])
         column = columns_of(context, domain)[0]
-        words = [label.casefold() for label in sheet.labels(column)]
-        if unknown := sorted(w for w in set(words) - set(_LEVELS) if not is_missing(w)):
-            context.note(
-                "ratings_not_kept",
-                f"The column {column!r} is not kept as ratings for CINeMA: {unknown[0]!r} is not "
-                "1, 2 or 3, or low, moderate or high.",
-            )
+        words = sheet.labels(column)
+        levels = {word: rating_of(word) for word in set(words)}
+        unknown = [
+            word
+            for word in dict.fromkeys(words)
+            if not (levels[word] or sheet.is_missing(word) or word.casefold() == "no information")
+        ]
+        if unknown and domain not in context.options["columns"]:
+            message = f"The column {column!r} is not kept as ratings: {unknown[0]!r} {_UNKNOWN}."
+            context.warn("ratings_not_kept", message)
             continue
+        for word in unknown:
+            sheet.refuse((words == word).argmax(), column, f"{word!r} {_UNKNOWN}")
+        sheet.raise_faults()
         worst = dict.fromkeys(studies, 0)
         for label, word in zip(sheet.labels(study), words, strict=True):
             if label in worst:
-                worst[label] = max(worst[label], _LEVELS.get(word, 0))
+                worst[label] = max(worst[label], levels[word] or 0)
         rated = {label: level for label, level in worst.items() if level}
         context.add("study_rating", study=list(rated), estimate=list(rated.values()), domain=domain)

@@ -1,13 +1,72 @@
 """Arms of one study that have the same treatment."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from evirank import Context, Floats, Ints, listing
-from evirank_builtin.adapters.tables.labels import encode
+from evirank import Context, Floats, Ints, Labels, label_array, listing
+from evirank_builtin.adapters.tables.column_names import names_dose, names_occasion, names_stratum
+from evirank_builtin.adapters.tables.columns import as_array
+from evirank_builtin.adapters.tables.labels import clean, encode
+from evirank_builtin.adapters.tables.roles import Roles
 from evirank_builtin.adapters.tables.sheet import Sheet
 from evirank_builtin.adapters.trials.arm_table import ArmTable
 
+_ATTRITION = 0.15
 FIX = "if they are arms of one trial, such as two doses, set repeated_arms: merge"
+
+
+def refuse_repeated_patients(sheet: Sheet, roles: Roles, arms: ArmTable) -> None:
+    """Refuse a study whose arms all come again under another value of some column.
+
+    Merging those would count their patients twice. Doses and strata are other patients.
+    """
+    keys = list(zip(arms.study.tolist(), arms.treatment.tolist(), strict=True))
+    if len(set(keys)) == len(keys):
+        return
+    studies: dict[str, dict[str, list[int]]] = {}
+    for at, (study, treatment) in enumerate(keys):
+        studies.setdefault(study, {}).setdefault(treatment, []).append(at)
+    used = {sheet.position(column) for columns in roles.values() for column in columns}
+    others = {
+        title: label_array(map(clean, as_array(sheet.columns[at])))[arms.row]
+        for at, title in enumerate(sheet.header)
+        if title and at not in used
+    }
+    for by_treatment in studies.values():
+        repeated = [own for own in by_treatment.values() if len(own) > 1]
+        if len(repeated) > 1 and (found := _what_repeats(arms, repeated, others)):
+            column, values = found
+            sheet.refuse(
+                arms.row[repeated[0][1]],
+                column,
+                f"the study's arms come again for each value of {column!r} "
+                f"({listing(map(repr, values), 4)}), so these look like the same patients, and "
+                f"merging would count them twice. Keep one, as in "
+                f"filter: {{{column}: {values[0]}}}. "
+                "If they are other patients, name the arms apart and join them with 'rename'",
+            )
+    sheet.raise_faults()
+
+
+def _what_repeats(
+    arms: ArmTable, repeated: list[list[int]], columns: Mapping[str, Labels]
+) -> tuple[str, list[str]] | None:
+    """Find a column of which every repeated treatment has the same two or more values."""
+    crossed = {}
+    for title, labels in columns.items():
+        values = [set(labels[own]) for own in repeated]
+        if len(values[0]) > 1 and all(own == values[0] for own in values):
+            crossed[title] = sorted(values[0])
+    for title in filter(names_occasion, crossed):
+        return title, crossed[title]
+    numbers = np.column_stack(list(arms.values.values()))
+    restated = any((numbers[own] == numbers[own[0]]).all() for own in repeated)
+    sizes = arms.values.get("n", np.ones(len(arms.row)))
+    unlike = any(np.ptp(sizes[own]) > _ATTRITION * sizes[own].max() for own in repeated)
+    if restated or unlike or any(names_dose(title) or names_stratum(title) for title in crossed):
+        return None
+    return next(iter(crossed.items()), None)
 
 
 def merge_repeated(context: Context, sheet: Sheet, arms: ArmTable) -> ArmTable:
@@ -24,8 +83,9 @@ def merge_repeated(context: Context, sheet: Sheet, arms: ArmTable) -> ArmTable:
                 arms.row[at],
                 "",
                 f"{arms.treatment[at]!r} is also an arm in row "
-                f"{sheet.rows[arms.row[first[group[at]]]]}; {FIX}; if they are different trials, "
-                "give them distinct labels",
+                f"{sheet.rows[arms.row[first[group[at]]]]}; {FIX}; if they are other outcomes or "
+                "times, keep one with 'filter'; if they are different trials, give them distinct "
+                "labels",
             )
         return arms
     report_merged(context, [f"{arms.study[at]} ({arms.treatment[at]})" for at in repeats])

@@ -1,11 +1,11 @@
 """Tables whose treatments are not in a column, or whose studies take several wide rows."""
 
 from collections import Counter, defaultdict
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
-from evirank import Context, DataError, Fault, count, label_array, listing
+from evirank import Bools, Context, DataError, Fault, count, label_array, listing
 from evirank_builtin.adapters.tables.filters import rows_obeying
 from evirank_builtin.adapters.tables.labels import clean
 from evirank_builtin.adapters.tables.sheet import Sheet
@@ -13,8 +13,16 @@ from evirank_builtin.adapters.trials.arm_table import ArmTable
 
 _UNLINKED = (
     "another row has this label, but they share no identical arm; give different trials distinct "
-    "labels or, if one arm was split between the rows, set repeated_arms: merge"
+    "labels, keep one outcome or time with 'filter' or, if one arm was split between the rows, "
+    "set repeated_arms: merge"
 )
+
+
+def heading_rows(sheet: Sheet, keys: Sequence[str]) -> Bools:
+    """Mark the first row of each block that these columns number."""
+    groups = list(zip(*map(sheet.labels, keys), strict=True))
+    first = {group: at for at, group in reversed(list(enumerate(groups)))}
+    return np.isin(np.arange(len(sheet)), list(first.values()))
 
 
 def with_named_arms(context: Context, sheet: Sheet) -> tuple[Sheet, list[str]]:
@@ -22,9 +30,7 @@ def with_named_arms(context: Context, sheet: Sheet) -> tuple[Sheet, list[str]]:
     entries = context.options["arm_names"]
     keep = np.ones(len(sheet), dtype=bool)
     if keys := context.options["heading_rows"]:
-        groups = list(zip(*map(sheet.labels, keys), strict=True))
-        first = {group: at for at, group in reversed(list(enumerate(groups)))}
-        keep[list(first.values())] = False
+        keep = ~heading_rows(sheet, keys)
         rows = listing(sheet.rows[~keep], None)
         context.note("heading_rows", f"These rows were taken as headings, not studies: {rows}.")
     if not entries:
@@ -44,7 +50,7 @@ def with_named_arms(context: Context, sheet: Sheet) -> tuple[Sheet, list[str]]:
     slots = zip(*(named["treatments"] for named in entries), strict=True)
     added = [label_array(map(clean, names))[entry] for names in slots]
     titles = [f"arm_names[{slot}]" for slot in range(len(added))]
-    sheet = replace(sheet, header=(*sheet.header, *titles), columns=[*sheet.columns, *added])
+    sheet = sheet.with_columns(dict(zip(titles, added, strict=True)))
     return sheet.where(entry >= 0), titles
 
 

@@ -1,18 +1,21 @@
 """Which studies and treatments a spec keeps, and what it calls them."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from evirank import Bools, Context, DataError, Fault, Labels, count, label_array, listing, suggest
-from evirank_builtin.adapters.tables.filters import passing_rows
-from evirank_builtin.adapters.tables.labels import clean, look_alikes
-from evirank_builtin.adapters.tables.numbers import is_missing
+from evirank_builtin.adapters.tables.column_names import names_dose, names_occasion
+from evirank_builtin.adapters.tables.filters import passing_rows, rows_obeying
+from evirank_builtin.adapters.tables.labels import clean, look_alikes, same_by
+from evirank_builtin.adapters.tables.numbers import is_missing, is_number
 from evirank_builtin.adapters.tables.roles import Roles
 from evirank_builtin.adapters.tables.sheet import Sheet
 
+_YEAR = re.compile(r"(?i)((study|pub|publication)[ ._]?)?year([ ._]?(published|of.publication))?")
 _SUMMARY_ROW = re.compile(
     r"(?i)((sub|grand) ?)?(totals?|sum|overall|pooled|summary|combined)( (effect|estimate))?"
     r"( ?\(.*\))?:?|(common|fixed|random|fe|re)([ -]effects?)? model.*"
@@ -30,6 +33,8 @@ def select_rows(context: Context, sheet: Sheet, roles: Roles) -> Sheet:
         sheet = sheet.where(~is_in(studies, excluded))
     if context.options["filter"]:
         keep, studies = passing_rows(context, sheet), sheet.labels(study)
+        if not context.options["split_studies"]:
+            _refuse_split_studies(context, sheet, roles)
         context.note(
             "rows_filtered",
             f"The filter on {listing(context.options['filter'])} left out "
@@ -52,20 +57,31 @@ def select_rows(context: Context, sheet: Sheet, roles: Roles) -> Sheet:
     for label in sorted(filter(is_missing, set(studies) - {""})):
         message = f"{label!r} was taken as the label of one study. If it marks rows whose study is"
         context.warn("study_label_doubtful", f"{message} unknown, fill it in.")
+    if (year := year_column(sheet)) and (fused := with_two_years(sheet, study, year)):
+        context.warn(
+            "study_has_two_years",
+            f"The rows of {listing(fused)} differ in {year!r}, but were taken as one study. If "
+            f"they are not, write study: {{join: [{study}, {year}]}} under 'columns'.",
+        )
     if (studies == "").all():
         sheet.raise_faults()
     return sheet.where(studies != "")
 
 
 def name_treatments(
-    context: Context, sheet: Sheet, typed: Labels, everywhere: Iterable[str]
+    context: Context,
+    sheet: Sheet,
+    typed: Labels,
+    everywhere: Iterable[str],
+    studies: Labels | None = None,
 ) -> dict[str, str]:
     """Apply `rename` and `exclude_treatments` to (columns, rows) labels.
 
     Returns the new name of each label that is kept. `everywhere` has the labels of the whole
     file, which the spec may name even if their rows were filtered out.
     """
-    everywhere = set(everywhere)
+    times = Counter(everywhere)
+    everywhere = set(times)
     _known(context, "rename", everywhere)
     rename = {clean(old): clean(new) for old, new in context.options["rename"].items()}
     if "" in rename.values():
@@ -82,6 +98,7 @@ def name_treatments(
         if label not in excluded and (name := rename.get(label, label)) not in excluded
     }
     if any(look_alikes(names.values())):
+        names = _in_one_case(context, sheet, typed, studies, names, times)
         renamed = label_array(names.get(label, "") for label in typed.flat).reshape(typed.shape)
         _refuse_look_alikes(sheet, renamed, "use one spelling, or 'rename' in the spec")
     return names
@@ -125,3 +142,79 @@ def _refuse_look_alikes(sheet: Sheet, labels: Labels, fix: str) -> None:
         for other in others:
             message = f"{other!r} and {first!r} differ only by case, spacing or a small mark"
             sheet.refuse(first_row[other], "", f"{message}; {fix}")
+
+
+def _in_one_case(
+    context: Context,
+    sheet: Sheet,
+    typed: Labels,
+    studies: Labels | None,
+    names: dict[str, str],
+    times: Mapping[str, int],
+) -> dict[str, str]:
+    """Give names that differ only in case their most frequent spelling, unless a study has both."""
+    weights: Counter[str] = Counter()
+    for label, name in names.items():
+        weights[name] += times[label]
+    spellings = sorted(weights, key=lambda name: (-weights[name], name))
+    owners = np.broadcast_to(np.arange(len(sheet)) if studies is None else studies, typed.shape)
+    for usual, *others in same_by(spellings, map(str.casefold, spellings)):
+        labels = ([label for label in names if names[label] == name] for name in (usual, *others))
+        holders = [set(owners[is_in(typed, own)]) for own in labels]
+        if sum(map(len, holders)) == len(set().union(*holders)):
+            names = {label: usual if name in others else name for label, name in names.items()}
+            context.note("letter_case", f"Took {listing(map(repr, others))} as {usual!r}.")
+    return names
+
+
+def _refuse_split_studies(context: Context, sheet: Sheet, roles: Roles) -> None:
+    """Refuse a rule that keeps only some of a study's arms, unless that is plainly its purpose."""
+    rules, studies = context.options["filter"], sheet.labels(roles["study"][0])
+    sides = [column for role in ("treatment", "comparator") for column in roles.get(role, ())]
+    arms = list(zip(*map(sheet.labels, sides), strict=True)) or [()] * len(sheet)
+    passes = {c: rows_obeying(context, sheet, {c: rule}, "filter") for c, rule in rules.items()}
+    for column, own in passes.items():
+        others = np.all([keep for c, keep in passes.items() if c != column], axis=0)
+        split = sorted((set(studies[own & others]) & set(studies[~own & others])) - {""})
+        if split and not _picks_rows(sheet, column, sides, studies, arms):
+            raise context.spec_error(
+                f"{column!r} differs between the arms of {listing(split)}, so this would keep only "
+                "a part of each. Give all of a study's rows one value, or use 'exclude_studies'; "
+                "to split them on purpose, write split_studies: true",
+                "filter",
+                column,
+            )
+
+
+def _picks_rows(
+    sheet: Sheet, column: str, sides: Sequence[str], studies: Labels, arms: Sequence[object]
+) -> bool:
+    """Say whether a column tells apart outcomes, times, treatments or doses."""
+    if names_occasion(column) or names_dose(column):
+        return True
+    if sheet.position(column) in map(sheet.position, sides):
+        return True
+    values = sheet.labels(column)
+    # A class of treatments has words, and each treatment always has the same one.
+    words = all(value and not is_number(value) for value in set(values))
+    by_arm = len(set(zip(arms, values, strict=True))) == len(set(arms)) < len(arms)
+    held: dict[tuple[str, str], set[object]] = {}
+    for study, value, arm in zip(studies, values, arms, strict=True):
+        held.setdefault((study, value), set()).add(arm)
+    # The same comparison under two values of one study is another outcome or time.
+    whole = (key for key, own in held.items() if len(own) > 1 or len(sides) != 1)
+    again = Counter((study, frozenset(held[study, value])) for study, value in whole)
+    return (words and by_arm) or max(again.values(), default=0) > 1
+
+
+def year_column(sheet: Sheet) -> str:
+    """Return the one column of the studies' years, or "" if there is none."""
+    found = [title for title in sheet.header if _YEAR.fullmatch(title)]
+    return found[0] if len(found) == 1 else ""
+
+
+def with_two_years(sheet: Sheet, study: str, year: str) -> list[str]:
+    """Return the labels that have several years, as when they are only authors' names."""
+    dated = set(zip(sheet.labels(study), sheet.labels(year), strict=True))
+    years = Counter(label for label, when in dated if label and not sheet.is_missing(when))
+    return sorted(label for label, number in years.items() if number > 1)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evirank import Bools, Floats
+from evirank import Bools, DataError, Fault, Floats
+from evirank_builtin.adapters.tables.column_names import names_percent
 from evirank_builtin.adapters.tables.roles import Roles
 from evirank_builtin.adapters.tables.sheet import Sheet
 from evirank_builtin.declarations.effect_measures import MEASURES
@@ -27,6 +28,15 @@ def read_values(sheet: Sheet, roles: Roles, measure: str, used: Bools) -> dict[s
 
     An impossible number comes back as NaN, so that the search for other faults can go on.
     """
+    for role in _COUNTS:
+        for column in filter(names_percent, roles.get(role, ())):
+            message = (
+                f"the column {column!r} is read as a count, but its title says that it holds "
+                "percentages. Give it the role 'percent'; or, if these are counts, retitle it"
+            )
+            raise DataError(Fault(sheet.source, message))
+    for role in (role for role in _SIZES if role in roles):
+        sheet = sheet.with_thousands_settled(roles[role], roles.get("events", ()))
     values = {
         role: np.array([sheet.numbers(column, counts=role in _COUNTS) for column in columns])
         for role, columns in roles.items()
@@ -56,6 +66,11 @@ def _impossible(values: dict[str, Floats], measure: str) -> Iterator[tuple[str, 
         events = values["events"]
         yield "events", events < 0, f"is a negative count{_HINT}"
         yield "events", events > values.get("n", np.inf), f"is more than the arm's n{_HINT}"
+    if "percent" in values:
+        percent = values["percent"]
+        yield "percent", (percent < 0) | (percent > 100), "is not a percentage from 0 to 100"
+        fractions = (percent > 0) & (np.fmax.reduce(percent, axis=None) <= 1)
+        yield "percent", fractions, "may be a fraction, as no value is above 1; give counts instead"
     if "mean" in values and "n" in values:
         yield "n", values["n"] == 1, "participant cannot give a standard deviation"
     if "mean" in values and measure == "ROM":

@@ -11,6 +11,8 @@ from scipy import special
 from evirank_builtin.kernels.arrays import Bools, Floats
 from evirank_builtin.kernels.performance.resampling import Statistic, ratio
 
+NO_EVENTS = 0.5
+"""Stands in for no observed events. It cancels in the difference of two scores' log ratios."""
 _MOST_STEPS = 60
 _LONGEST_STEP = 2.0
 _LAST_STEP = 1e-6  # Newton's method converges quadratically, so this leaves about 1e-12.
@@ -18,13 +20,14 @@ _LAST_STEP = 1e-6  # Newton's method converges quadratically, so this leaves abo
 
 def weighted_log_oe(risk: Floats, event: Bools) -> Statistic:
     """Return ln(observed / expected) as a function of weights."""
-    return lambda weights: np.log(ratio(event @ weights, risk @ weights))
+    return lambda weights: np.log(ratio(np.maximum(event @ weights, NO_EVENTS), risk @ weights))
 
 
 def log_oe(risk: Floats, event: Bools) -> tuple[float, Floats]:
     """Return ln(observed / expected) and its influence, y / sum(y) - p / sum(p)."""
-    observed, expected = event.sum(), risk.sum() or np.nan
-    return float(np.log(observed / expected)), event / observed - risk / expected
+    observed, expected = max(event.sum(), NO_EVENTS), risk.sum() or np.nan
+    share = event / observed if event.any() else 1 / event.size
+    return float(np.log(observed / expected)), share - risk / expected
 
 
 class Recalibration:

@@ -17,13 +17,16 @@ def redundant(covariance: Floats) -> Bools:
     return np.asarray((np.abs(vectors[:, 0]) > 1e-5) & (values[0] < _LEAST_RELATIVE_VARIANCE))
 
 
-def rubin(estimates: Floats, variances: Floats) -> tuple[Floats, Floats, Floats]:
+def rubin(
+    estimates: Floats, variances: Floats, df: Floats | float = np.inf
+) -> tuple[Floats, Floats, Floats]:
     """Pool m imputations along the first axis into a mean, its variance and degrees of freedom.
 
     Notes
     -----
     With U the mean variance and B the variance of the estimates, T = U + (1 + 1/m) B and
     df = (m - 1) (T / (T - U))² [1]_. Where B = 0, df is 1e9, which gives the normal interval.
+    Where U has `df` of its own, the two are combined by Satterthwaite's rule.
 
     References
     ----------
@@ -33,7 +36,8 @@ def rubin(estimates: Floats, variances: Floats) -> tuple[Floats, Floats, Floats]
     between = (1 + 1 / m) * estimates.var(axis=0, ddof=1)
     total = variances.mean(axis=0) + between
     share = between / np.where(total > 0, total, 1)
-    return estimates.mean(axis=0), total, (m - 1) / np.maximum(share**2, (m - 1) / _MOST_DF)
+    inverse = share**2 / (m - 1) + (1 - share) ** 2 / df
+    return estimates.mean(axis=0), total, 1 / np.maximum(inverse, 1 / _MOST_DF)
 
 
 def rubin_covariance(estimates: Floats, covariances: Floats) -> tuple[Floats, Floats]:

@@ -9,23 +9,11 @@ Tervonen T, van Valkenhoef G, Buskens E, Hillege HL, Postmus D (2011). Statistic
 1419-1428.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from evirank_builtin.kernels.arrays import Floats
-from evirank_builtin.kernels.ranking.draws import Effects, batch_sizes, symmetric_root
-
-
-def joint_draws(
-    outcomes: Sequence[Effects], correlation: Floats, rng: np.random.Generator, count: int
-) -> Iterator[Floats]:
-    """Yield (K, n, T) batches in which each outcome keeps its own covariance."""
-    means = np.array([effects.mean for effects in outcomes])
-    roots, mixing = np.array([effects.root for effects in outcomes]), symmetric_root(correlation)
-    for size in batch_sizes(count, means.size):
-        noise = np.tensordot(mixing, rng.standard_normal((len(means), size, means.shape[1])), 1)
-        yield means[:, None] + noise @ roots
 
 
 def random_weights(

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from evirank_builtin.kernels.arrays import Floats, Ints
 from evirank_builtin.kernels.ranking.orthants import Orthant
+
+ZScores = Callable[[Ints, Floats], Floats]
+"""From n treatments and their margins to (n, T) z-scores against every treatment."""
 
 _PAIRS_AT_ONCE = 4096  # Few enough for the work arrays to stay in the processor's cache.
 _CERTAIN = 7.0  # Phi(-7) is 1e-12.
@@ -26,13 +30,18 @@ class JointScores(NamedTuple):
     """(K, T, T - 1): each treatment against each of its rivals."""
     se: Floats
     orthant: Orthant
+    not_normal: Mapping[int, ZScores]
+    """For such outcomes, the normal quantiles of the same chances: a Gaussian copula."""
 
     @classmethod
-    def of(cls, benefits: Floats, se: Floats, orthant: Orthant) -> JointScores:
+    def of(
+        cls, benefits: Floats, se: Floats, orthant: Orthant, not_normal: Mapping[int, ZScores]
+    ) -> JointScores:
         """Take (K, T, T) benefits and standard errors."""
         outcomes, size, _ = benefits.shape
         rivals, shape = ~np.eye(size, dtype=bool), (outcomes, size, size - 1)
-        return cls(benefits[:, rivals].reshape(shape), se[:, rivals].reshape(shape), orthant)
+        benefits, se = benefits[:, rivals].reshape(shape), se[:, rivals].reshape(shape)
+        return cls(benefits, se, orthant, not_normal)
 
     @property
     def cost(self) -> int:
@@ -55,6 +64,9 @@ class JointScores(NamedTuple):
             limits = self.benefits.take(some, axis=1)
             limits -= margins[start : start + step].T[:, :, None]
             limits /= self.se.take(some, axis=1)
+            for at, z_scores in self.not_normal.items():
+                z = z_scores(some, margins[start : start + step, at])
+                limits[at] = z[some[:, None] != np.arange(rivals + 1)].reshape(-1, rivals)
             chances = self._chances(limits.reshape(outcomes, -1))
             parts.append(chances.reshape(-1, len(some), rivals).mean(axis=2))
         return np.concatenate(parts, axis=1)

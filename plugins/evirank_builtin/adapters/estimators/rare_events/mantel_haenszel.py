@@ -134,13 +134,13 @@ def _report_exclusions(
             which = listing(names[counts.arms[at][~arms[at]]]) if arms[at].any() else "all arms"
             entries.append((counts.study[at], f"{studies[counts.study[at]]} ({which})"))
     if empty:
-        inputs.report_double_zero(context, list(studies[sorted(empty)]))
+        inputs.report_double_zero(context, list(studies[sorted(empty)]), len(studies))
     if entries:
         context.warn(
             "arms_excluded",
             "The Mantel-Haenszel odds ratio of a design is not finite when a treatment has no "
             f"events in it, or only events. That excluded arms of "
-            f"{count(len(entries), 'study', 'studies')}: "
+            f"{len(entries):,} of {count(len(studies), 'study', 'studies')}: "
             f"{listing((text for _, text in sorted(entries)), None)}. They may hold strong "
             f"evidence; {_OTHER_WAY}.",
         )

@@ -58,8 +58,8 @@ def _complete_cases(
         if lacking := list(studies[~covariate.present]):
             context.warn(
                 "covariate_missing",
-                f"Excluded {count(len(lacking), 'study', 'studies')} with no value of "
-                f"{covariate.name}: {listing(lacking, None)}.",
+                f"Excluded {len(lacking):,} of {count(len(studies), 'study', 'studies')} with no "
+                f"value of {covariate.name}: {listing(lacking, None)}.",
             )
     kept = evidence.subset(keep)
     if not keep.all():

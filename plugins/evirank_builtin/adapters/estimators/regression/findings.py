@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from evirank import Context, Floats, count, listing
-from evirank_builtin.adapters.estimators.regression.covariates import Columns
+from evirank_builtin.adapters.estimators.regression.covariates import Columns, Covariate
 from evirank_builtin.adapters.estimators.regression.fitting import Fitted
 
 _STUDIES_PER_SLOPE = 10
@@ -53,15 +53,8 @@ def describe_model(context: Context, fitted: Fitted) -> None:
 def report_doubts(context: Context, fitted: Fitted) -> None:
     """Report extrapolation, too few studies, and intervals that Knapp-Hartung has narrowed."""
     columns, spread = fitted.model.columns, fitted.spread
-    for covariate in columns.covariates:
-        if covariate.numeric and (value := context.options["at"].get(covariate.name)) is not None:
-            low, high = covariate.values.min(), covariate.values.max()
-            if not low <= value <= high:
-                context.warn(
-                    "extrapolation",
-                    f"{covariate.name} = {value:g} lies outside the studies' range, {low:g} to "
-                    f"{high:g}, so the effects are extrapolated.",
-                )
+    for covariate in (covariate for covariate in columns.covariates if covariate.numeric):
+        _report_extrapolation(context, fitted, covariate)
     df = fitted.regression.reduced.model.df
     slopes = fitted.regression.network.model.df - df
     if len(columns.studies) < _STUDIES_PER_SLOPE * slopes:
@@ -83,3 +76,30 @@ def report_doubts(context: Context, fitted: Fitted) -> None:
                 f"The studies agree better than chance predicts, which makes the Knapp-Hartung "
                 f"intervals {ratio:.0%} as wide as normal ones; test: z is the more cautious here.",
             )
+
+
+def _report_extrapolation(context: Context, fitted: Fitted, covariate: Covariate) -> None:
+    """Warn where `at` lies outside all studies, or outside those of a slope's own treatment."""
+    fit, model, (name, values) = fitted.fit, fitted.model, covariate
+    (value,) = model.at[model.columns.belonging_to(name)]
+    slack = 1e-9 * np.abs(values).max()
+    if not values.min() - slack <= value <= values.max() + slack:
+        context.warn(
+            "extrapolation",
+            f"{name} = {value:g} lies outside the studies' range, {values.min():g} to "
+            f"{values.max():g}, so the effects are extrapolated.",
+        )
+        return
+    assert fit.evidence is not None
+    pairs, outside = fit.evidence.contrasts, []
+    estimated = np.isfinite(fit.differences[fit.treatments.index(fit.reference)])
+    for at in np.flatnonzero(estimated):
+        own = values[pairs.study[(pairs.treatment == at) | (pairs.comparator == at)]]
+        if not own.min() - slack <= value <= own.max() + slack:
+            outside.append(f"{fit.treatments[at]} ({own.min():g} to {own.max():g})")
+    if outside:
+        context.warn(
+            "extrapolation",
+            f"{name} = {value:g} lies outside the range of the studies of "
+            f"{listing(outside, None)}, so the effect and rank of each are extrapolated.",
+        )

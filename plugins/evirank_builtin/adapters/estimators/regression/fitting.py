@@ -7,13 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from evirank import DataError, Evidence, Fit, Floats, label_array
-from evirank_builtin.adapters.estimators.engine_fit import resolve_tau2, tau2_estimable
+from evirank_builtin.adapters.estimators.engine_fit import PERFECT_FIT, resolve_tau2, tau2_estimable
 from evirank_builtin.adapters.estimators.inputs import connected_network, shown_reference
 from evirank_builtin.adapters.estimators.regression.covariates import Columns
 from evirank_builtin.kernels.estimability import Estimates
 from evirank_builtin.kernels.meta_regression import Regression
-
-_PERFECT_FIT = 1e-12
 
 
 class Spread(NamedTuple):
@@ -56,7 +54,7 @@ def fit_regression(evidence: Evidence, model: Model, held: Spread | None = None)
     linear = regression.reduced.model
     spread = held or Spread(resolve_tau2(linear, model.tau2))
     estimates, q = regression.solve(spread.tau2)
-    if model.knapp_hartung and linear.df and q > _PERFECT_FIT and not held:
+    if model.knapp_hartung and linear.df and q > PERFECT_FIT and not held:
         spread = Spread(spread.tau2, q / linear.df, linear.df)
     estimates = estimates._replace(covariance=estimates.covariance * spread.scale)
     differences, se = estimates.differences(regression.effect_rows(model.at))

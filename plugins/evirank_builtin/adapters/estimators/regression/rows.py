@@ -83,6 +83,7 @@ def add_heterogeneity(context: Context, fitted: Fitted) -> None:
         typical = model.df / model.residual_trace(common)
         limits = {"estimate": tau2, "lower": lower, "upper": upper}
         context.add("i2", **{name: value / (value + typical) for name, value in limits.items()})
+        shared.warn_of_heterogeneity(context, tau2 / (tau2 + typical), common.q, model.df)
     else:
         shared.add_tau2(context, requested, tau2, model.df)
         shared.add_total_q(context, common.q, model.df)

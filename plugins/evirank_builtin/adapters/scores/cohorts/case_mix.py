@@ -1,27 +1,30 @@
 """Cohort-level summaries of the analysed patients, as the covariates of `Evidence`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from evirank import Cohorts, CohortSummary, Endpoint, Patients
-from evirank_builtin.adapters.scores.cohorts.selection import Rules, complete, with_outcome
+from evirank_builtin.adapters.scores.cohorts.selection import (
+    LEAST_PATIENTS,
+    Rules,
+    complete,
+    with_outcome,
+)
 from evirank_builtin.adapters.tables.labels import fold
 
-LEAST_VALUES = 10
-"""From the summaries of fewer values, patients' own could be worked out."""
 _SUFFIXES = ("_median", "_variance", "_range")
 
 
 def case_mix_of(
-    patients: Patients, columns: Iterable[str], least: int = LEAST_VALUES
+    patients: Patients, columns: Iterable[str], least: int = LEAST_PATIENTS
 ) -> dict[str, float]:
     """Count the patients and events, and summarise each column that has `least` values."""
     n, events = patients.event.size, float(patients.event.sum())
     found = {}
     for name in columns:
         values = np.sort(patients.columns[name][~np.isnan(patients.columns[name])])
-        if values.size >= max(least, LEAST_VALUES):
+        if values.size >= max(least, LEAST_PATIENTS):
             found[name] = float(values.mean())
             spread = (np.median(values), values.var(ddof=1), np.ptp(values))
             found |= {name + end: float(x) for end, x in zip(_SUFFIXES, spread, strict=True)}
@@ -36,7 +39,9 @@ def after_imputing(
     Where it has only a few patients more than its complete cases, the two means would give those
     patients' values, so only its counts are its own.
     """
-    if not (everyone and complete) or everyone["n"] - complete["n"] >= LEAST_VALUES:
+    if "events" not in everyone or "events" not in complete:
+        return dict(everyone)
+    if everyone["n"] - complete["n"] >= LEAST_PATIENTS:
         return dict(everyone)
     return {**complete, **{key: everyone[key] for key in ("n", "events", "event_rate")}}
 
@@ -45,9 +50,13 @@ class CaseMix(Mapping[str, Mapping[str, float | str]]):
     """Lists only what the spec lists. Any other column is summarised when a step names it."""
 
     def __init__(
-        self, sources: Sequence[Cohorts], summaries: Sequence[CohortSummary], endpoint: Endpoint
+        self,
+        sources: Sequence[Cohorts],
+        summaries: Sequence[CohortSummary],
+        endpoint: Endpoint,
+        required: Collection[str],
     ) -> None:
-        self._sources, self._endpoint = sources, endpoint
+        self._sources, self._endpoint, self._required = sources, endpoint, required
         self._imputed = {summary.cohort for summary in summaries if summary.imputed}
         self._listed = {summary.cohort: summary.case_mix for summary in summaries}
         self._read: dict[tuple[int, str], dict[str, dict[str, float]]] = {}
@@ -81,7 +90,7 @@ class CaseMix(Mapping[str, Mapping[str, float | str]]):
         assert source.fetch is not None
         for cohort, load in source.fetch(self._endpoint, [column]).items():
             if cohort in self._listed:
-                patients = with_outcome(load(), Rules.of(source, cohort))[0]
+                patients = with_outcome(load(), Rules.of(source, cohort, self._required))[0]
                 whole = complete(patients)[0]
                 mix = case_mix_of(whole, [column]) if whole.event.size else {}
                 if cohort in self._imputed:

@@ -20,11 +20,6 @@ def analytic(measure: Measure, samples: Mapping[str, Sample]) -> Performance:
     return Performance(tuple(found), np.array([x for x, _ in found.values()]), terms @ terms.T)
 
 
-def values_of(measure: Measure, samples: Mapping[str, Sample]) -> dict[str, float]:
-    """Return each score's value alone."""
-    return _values({name: _statistic(measure, s) for name, s in samples.items()}, samples)
-
-
 def bootstrap(
     measure: Measure, samples: Mapping[str, Sample], draws: int, seed: np.random.SeedSequence
 ) -> tuple[Performance, int]:
@@ -34,12 +29,16 @@ def bootstrap(
     dropped for all of them.
     """
     statistics = {name: _statistic(measure, sample) for name, sample in samples.items()}
-    values = {name: x for name, x in _values(statistics, samples).items() if np.isfinite(x)}
+    values = {n: float(f(np.ones((samples[n].score.size, 1)))[0]) for n, f in statistics.items()}
+    values = {name: x for name, x in values.items() if np.isfinite(x)}
     estimates, event = np.array(list(values.values())), next(iter(samples.values())).event
     is_event, shifts = event.astype(np.float64), [np.empty((len(values), 0))]
+    # A measure that needs no event keeps every draw of a cohort that has hardly any.
+    sparse = min(event.sum(), (~event).sum()) < 2 and not measure.least_events
     for counts in bootstrap_counts(np.random.default_rng(seed), event.size, draws if values else 0):
         events = is_event @ counts
         usable = (events > 0) & ((events < event.size) | (measure.endpoint == "survival"))
+        usable |= sparse
         if usable.any():
             weights = counts if usable.all() else counts[:, usable]
             shifts.append(np.array([statistics[n](weights) - x for n, x in values.items()]))
@@ -48,10 +47,6 @@ def bootstrap(
     used = shift.shape[1]
     covariance = np.atleast_2d(np.cov(shift)) if used > 1 else np.zeros((len(values),) * 2)
     return Performance(tuple(values), estimates, covariance), used
-
-
-def _values(statistics: Mapping[str, Statistic], samples: Mapping[str, Sample]) -> dict[str, float]:
-    return {n: float(f(np.ones((samples[n].score.size, 1)))[0]) for n, f in statistics.items()}
 
 
 def _statistic(measure: Measure, sample: Sample) -> Statistic:
@@ -63,7 +58,7 @@ def _statistic(measure: Measure, sample: Sample) -> Statistic:
 
 def _draw_by_draw(measure: Measure, sample: Sample, counts: Floats) -> Floats:
     compute, everyone = measure.function, np.arange(len(counts))
-    columns = {n: getattr(sample, n) for n in ("score", "event", "time", "reference")}
+    columns = {n: getattr(sample, n) for n in ("score", "event", "time", "competing", "reference")}
     values = []
     for column in counts.T:
         rows = everyone.repeat(column.astype(np.intp))

@@ -55,6 +55,8 @@ def _matrix(patients: Patients, scores: Sequence[str], using: Sequence[str]) -> 
     columns += [*(patients.columns[name] for name in using), patients.event]
     if patients.time is not None:  # White and Royston (2009), Statistics in Medicine 28, 1982-1998.
         columns.append(nelson_aalen(patients.time, patients.event == 1))
+        if patients.competing is not None:
+            columns += [patients.competing * 1.0, nelson_aalen(patients.time, patients.competing)]
     return np.column_stack(columns)
 
 

@@ -1,6 +1,7 @@
 """From one cohort's patients to its summary. All here can be sent to a worker."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,8 +18,9 @@ from evirank import (
     listing,
 )
 from evirank_builtin.adapters.scores.cohorts import covariance
-from evirank_builtin.adapters.scores.cohorts.case_mix import LEAST_VALUES, case_mix_of
+from evirank_builtin.adapters.scores.cohorts.case_mix import case_mix_of
 from evirank_builtin.adapters.scores.cohorts.selection import (
+    LEAST_PATIENTS,
     Rules,
     complete,
     in_fixed_order,
@@ -38,7 +40,9 @@ class Analysis:
     """0 for the analytic covariance."""
     scores: Sequence[str]
     """The scores to compare; none means all."""
-    least_values: int = LEAST_VALUES
+    required: Collection[str]
+    """The scores that a patient must have."""
+    least_values: int = LEAST_PATIENTS
     """A case-mix column with fewer values in a cohort is not summarised there."""
 
     @property
@@ -54,18 +58,27 @@ class Job:
     """One cohort's work."""
 
     cohort: str
+    source: str
+    """The step that read it."""
     load: Callable[[], Patients]
     rules: Rules
     case_mix: Sequence[str]
     analysis: Analysis
     seed: np.random.SeedSequence
+    may_impute: bool = True
 
 
 def summarise(job: Job) -> CohortSummary:
-    """Summarise the patients who have an outcome and every score that the cohort has."""
-    patients, absences = with_outcome(job.load(), job.rules)
-    patients, losses = complete(patients)
-    return summary_of(job, patients, [*absences, *losses])
+    """Summarise the patients who have an outcome and every required score that the cohort has."""
+    everyone, absences = with_outcome(loaded := job.load(), job.rules)
+    patients, losses = complete(everyone)
+    summary = summary_of(job, patients, [*absences, *losses])
+    return replace(
+        summary,
+        without_outcome=loaded.event.size - everyone.event.size,
+        lost=everyone.event.size - patients.event.size,
+        tiny=loaded.event.size < LEAST_PATIENTS,
+    )
 
 
 def summary_of(job: Job, patients: Patients, remarks: Sequence[Remark]) -> CohortSummary:
@@ -81,8 +94,12 @@ def summary_of(job: Job, patients: Patients, remarks: Sequence[Remark]) -> Cohor
     try:
         performance, found = _performance(job, patients)
     except NotApplicable as reason:
-        found = [Remark("cohort_excluded", str(reason)), *_without_variance(job, patients)]
-        return replace(summary, remarks=(*remarks, *found))
+        return replace(
+            summary,
+            remarks=(*remarks, Remark("cohort_excluded", str(reason))),
+            case_mix={"n": float(patients.event.size)},
+            counts=_counts(job, patients),
+        )
     case_mix = case_mix_of(patients, job.case_mix, analysis.least_values)
     return replace(summary, performance=performance, case_mix=case_mix, remarks=(*remarks, *found))
 
@@ -91,10 +108,13 @@ def _performance(job: Job, patients: Patients) -> tuple[Performance, list[Remark
     measure, draws, events = job.analysis.measure, job.analysis.draws, patients.event.sum()
     if len(patients.scores) < 2:
         raise NotApplicable("fewer than two scores")
-    if events < 2:
-        raise NotApplicable("fewer than two events")
-    if measure.endpoint == "binary" and patients.event.size - events < 2:
-        raise NotApplicable("fewer than two non-events")
+    if patients.event.size < LEAST_PATIENTS:
+        raise NotApplicable("fewer than ten patients to analyse")
+    too_few = "no" if measure.least_events == 1 else "fewer than two"
+    if events < measure.least_events:
+        raise NotApplicable(f"{too_few} events")
+    if measure.endpoint == "binary" and patients.event.size - events < measure.least_events:
+        raise NotApplicable(f"{too_few} non-events")
     samples = _samples(job, in_fixed_order(patients) if draws else patients)
     remarks = list(_clipped(samples, job.analysis.options.get("logit_clip", 0)))
     if draws:
@@ -139,6 +159,7 @@ def _samples(job: Job, patients: Patients) -> dict[str, Sample]:
             score=score,
             event=event,
             time=patients.time,
+            competing=patients.competing,
             reference=reference,
             options=analysis.options,
         )
@@ -152,16 +173,10 @@ def _clipped(samples: Mapping[str, Sample], clip: float) -> Iterator[Remark]:
             yield Remark("risks_clipped", f"{extreme:,} of {name}")
 
 
-def _without_variance(job: Job, patients: Patients) -> Iterator[Remark]:
-    """With one event, or one non-event, there is a value to report but no variance for it."""
-    events = patients.event.sum()
-    if patients.time is not None or min(events, patients.event.size - events) != 1:
-        return
-    try:
-        values = covariance.values_of(job.analysis.measure, _samples(job, patients))
-    except NotApplicable:
-        return
-    logged = job.analysis.measure.scale == "log"
-    texts = [f"{n} {np.exp(x) if logged else x:.3f}" for n, x in values.items() if np.isfinite(x)]
-    if texts:
-        yield Remark("no_variance", listing(texts, None))
+def _counts(job: Job, patients: Patients) -> dict[str, tuple[float, float]]:
+    """Return what a cohort that cannot compare scores adds to each score's own ratio."""
+    if job.analysis.measure.count_ratio and patients.event.size:
+        with suppress(NotApplicable):
+            samples = _samples(job, patients).items()
+            return {name: (float(s.event.sum()), float(s.score.sum())) for name, s in samples}
+    return {}

@@ -36,8 +36,10 @@ def add_groups(
 
     second = Network.of(first.pooled, len(names))
     solution = second.model.solve()
-    add_q(context, "q_inconsistency", solution.q, second.model.df)
-    _warn_of_inconsistency(context, solution.q, second.model.df)
+    tested = not evidence.rough_variances
+    add_q(context, "q_inconsistency", solution.q, second.model.df, tested=tested)
+    if tested:
+        _warn_of_inconsistency(context, solution.q, second.model.df)
     fitted = second.differences(solution.coefficients, solution.covariance)
     place = np.array([baselines.index(name) for name in names])
     pairs = _stacked([_pairs(group) for group in groups], labels, names)
@@ -54,10 +56,14 @@ def add_groups(
 
 def _warn_of_inconsistency(context: Context, q: float, df: int) -> None:
     if (p := float(chi2_p_value(q, df))) < ALPHA:
-        context.warn(
-            "inconsistency",
+        message = (
             f"The groups disagree by more than chance and heterogeneity explain (Q = {q:.1f} on "
-            f"{df:,} df, {p_text(p)}). Compare their Stage I estimates and their case mix.",
+            f"{df:,} df, {p_text(p)}). Compare their Stage I estimates and their case mix."
+        )
+        if context.options["tau2"] == "by_score":
+            message += " This is the paper's test, which alike scores can set off by themselves."
+        (context.note if context.options["tau2"] == "by_score" else context.warn)(
+            "inconsistency", message
         )
 
 
@@ -71,7 +77,8 @@ def _add_sizes(context: Context, evidence: Evidence, moments: Moments, labels: A
         context.add(
             f"cohort_{quantity}", study=evidence.studies, estimate=sizes, group=labels[of_cohort]
         )
-    add_q(context, "group_q", moments.groups.q, moments.groups.df, group=labels)
+    tested = not evidence.rough_variances
+    add_q(context, "group_q", moments.groups.q, moments.groups.df, tested=tested, group=labels)
     context.add("group_tau2", estimate=moments.own, group=labels)
     context.add("group_tau", estimate=np.sqrt(moments.own), group=labels)
 

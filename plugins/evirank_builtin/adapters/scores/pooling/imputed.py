@@ -6,7 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from evirank import CohortSummary, Evidence, Fit, Performance, Remark
+from evirank import CohortSummary, Evidence, Fit, Normal, Performance, Remark, StudentT
+from evirank_builtin.adapters.estimators.engine_fit import linear_of
+from evirank_builtin.adapters.scores.cohorts.selection import LEAST_PATIENTS
 from evirank_builtin.adapters.scores.pooling.screening import only, part_of, performances
 from evirank_builtin.kernels.performance.pooling import rubin, rubin_covariance
 
@@ -19,7 +21,7 @@ def merged(summary: CohortSummary, imputations: int) -> CohortSummary:
     found = [set(s.performance.scores) if s.performance else set() for s in completed]
     if len(completed) < imputations or not (scores := set.intersection(*found)):
         remarks = summary.remarks
-        if summary.performance and any(code == "incomplete_rows" for code, _ in remarks):
+        if summary.performance and summary.lost >= LEAST_PATIENTS:
             cause = "too few patients, or too few imputations in the summary that was sent"
             remarks = (*remarks, Remark("not_imputed", cause))
         return replace(summary, imputed=(), remarks=remarks)
@@ -33,6 +35,7 @@ def merged(summary: CohortSummary, imputations: int) -> CohortSummary:
         performance=Performance(parts[0].scores, pooled[0], np.atleast_2d(pooled[1])),
         remarks=tuple(dict.fromkeys(completed[0].remarks)),
         imputed=completed,
+        without_outcome=summary.without_outcome,
     )
 
 
@@ -53,8 +56,16 @@ def fit_imputed(
 
 def _pooled(fits: Sequence[Fit], sets: Sequence[Performances], evidence: Evidence | None) -> Fit:
     differences, variances, df = rubin(
-        np.array([fit.differences for fit in fits]), np.array([fit.se for fit in fits]) ** 2
+        np.array([fit.differences for fit in fits]),
+        np.array([fit.se for fit in fits]) ** 2,
+        np.median([np.inf if fit.df is None else fit.df for fit in fits], axis=0),
     )
+    linear = None
+    if evidence and fits[0].linear:
+        # The checks that need a linear model get that of each cohort's own pooled imputations.
+        assert fits[0].refit is not None
+        linear = replace(linear_of(fits[0].refit(evidence)), exact=False)
+    robust = isinstance(fits[0].distribution, StudentT)
     return replace(
         fits[0],
         differences=differences,
@@ -64,7 +75,8 @@ def _pooled(fits: Sequence[Fit], sets: Sequence[Performances], evidence: Evidenc
         evidence=evidence,
         offered=evidence,
         refit=partial(_refit, fits, sets) if evidence else None,
-        linear=None,
+        linear=linear,
+        distribution=StudentT(df=df) if robust else Normal(),
     )
 
 

@@ -11,7 +11,11 @@ from evirank_builtin.adapters.scores.pooling.own_performance import add_by_cohor
 
 
 def fit_relative(
-    measure: Measure, tau2: str | float, reference: str, cohorts: Mapping[str, Performance]
+    measure: Measure,
+    tau2: str | float,
+    reference: str,
+    t_intervals: bool,
+    cohorts: Mapping[str, Performance],
 ) -> Fit:
     """Return a fit in which only the comparisons with the reference have an estimate."""
     pooled = pool_each(cohorts, _estimator(tau2), logit=False)
@@ -21,7 +25,10 @@ def fit_relative(
     others = np.arange(len(scores)) != base
     differences[others, base], differences[base, others] = pooled.estimate, -pooled.estimate
     se[others, base] = se[base, others] = pooled.se
+    df = np.full(se.shape, np.inf)
+    df[others, base] = df[base, others] = pooled.df(t_intervals and isinstance(tau2, str))
     return Fit(
+        df=df if np.isfinite(df).any() else None,
         treatments=tuple(scores),
         differences=differences,
         se=se,
@@ -60,4 +67,4 @@ def add_relative_rows(
 
 def _estimator(tau2: str | float) -> str | float:
     """For one comparison, the moment estimate within groups is DerSimonian and Laird's."""
-    return "dl" if tau2 == "pooled" else tau2
+    return "dl" if tau2 in ("pooled", "by_score") else tau2

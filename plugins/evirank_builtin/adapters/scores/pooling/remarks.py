@@ -1,13 +1,12 @@
 """The cohorts' remarks as findings: one for each kind, naming every cohort."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from evirank import CohortSummary, Context, count, listing
 
 _NOTES = {
     "cohort_excluded": "Excluded {cohorts}",
-    "no_variance": "With one event or one non-event these values have no variance, so they are "
-    "not pooled",
+    "values_withheld": "These cohorts count, but their own values are not shown",
     "no_outcome": "Patients with no outcome were left out",
     "development_cohort": "Scores were left out of the cohorts in which they were developed",
     "score_not_recorded": "Scores never recorded in a cohort are absent from it",
@@ -27,6 +26,8 @@ _NOTES = {
     "never flipped",
     "nearly_identical_scores": "These scores rank patients almost identically. Their precise "
     "difference pulls a shared tau² down, and that tau² widens its own interval",
+    "tied_by_chance": "With so few events some scores tie, and one of each tie was dropped from "
+    "that cohort",
 }
 _WARNINGS = {
     "score_not_estimable": "These scores have no estimate, as when a risk is constant or "
@@ -45,17 +46,53 @@ _WARNINGS = {
     "complete cases",
 }
 CODES = (*_NOTES, *_WARNINGS)
+_LOSSES = ("cohort_excluded", "no_outcome", "incomplete_rows")
+_SERIOUS_LOSS = 0.05
+_MOST_CASES = 30
 
 
-def report(context: Context, summaries: Iterable[CohortSummary]) -> None:
-    """Record every remark. Cohorts with the same remark are named together."""
+def report(context: Context, summaries: Sequence[CohortSummary]) -> None:
+    """Record every remark. Cohorts with the same remark are named together, but no tiny one."""
     found: dict[str, dict[str, list[str]]] = {code: {} for code in CODES}
-    for summary in summaries:
+    for summary in (summary for summary in summaries if not summary.tiny):
         for code, text in summary.remarks:
             found[code].setdefault(text, []).append(summary.cohort)
+    losses = _losses(summaries)
     for code, texts in found.items():
-        if texts:
-            number = len({cohort for cohorts in texts.values() for cohort in cohorts})
-            opening = (_NOTES | _WARNINGS)[code].format(cohorts=count(number, "cohort"))
-            cases = "; ".join(f"{listing(names, None)} ({text})" for text, names in texts.items())
-            (context.note if code in _NOTES else context.warn)(code, f"{opening}: {cases}.")
+        if not texts:
+            continue
+        number = len({cohort for cohorts in texts.values() for cohort in cohorts})
+        cohorts = f"{number:,} of {count(len(summaries), 'cohort')}"
+        opening = (_NOTES | _WARNINGS)[code].format(cohorts=cohorts)
+        cases = [f"{listing(names, _MOST_CASES)} ({text})" for text, names in texts.items()]
+        if len(cases) > _MOST_CASES:
+            cases[_MOST_CASES:] = [f"and {len(cases) - _MOST_CASES:,} more"]
+        lost, total = losses.get(code, (0, 0))
+        if lost and number > 1:
+            opening += f", {lost:,.0f} of {count(total, 'patient')} in all"
+        serious = code in _WARNINGS or lost > _SERIOUS_LOSS * total
+        (context.warn if serious else context.note)(code, f"{opening}: {'; '.join(cases)}.")
+    if tiny := sum(summary.tiny for summary in summaries):
+        lost, total = losses["tiny"]
+        (context.warn if lost > _SERIOUS_LOSS * total else context.note)(
+            "tiny_cohorts",
+            f"With under ten patients, {tiny:,} of {count(len(summaries), 'cohort')} cannot be "
+            "named or compared. If there should be none so small, look for stray labels in the "
+            "cohort's column.",
+        )
+
+
+def _losses(summaries: Sequence[CohortSummary]) -> dict[str, tuple[float, float]]:
+    """Return, by cause, the patients who were left out and all patients."""
+    lost = dict.fromkeys((*_LOSSES, "tiny"), 0.0)
+    analysed = 0.0
+    for summary in summaries:
+        size = summary.case_mix.get("n", 0)
+        if summary.performance:
+            analysed += size
+        else:
+            lost["tiny" if summary.tiny else "cohort_excluded"] += size
+        lost["incomplete_rows"] += summary.lost
+        lost["no_outcome"] += summary.without_outcome
+    total = analysed + sum(lost.values())
+    return {code: (number, total) for code, number in lost.items()}

@@ -15,6 +15,8 @@ from evirank import (
     Remark,
     listing,
 )
+from evirank_builtin.adapters.scores.cohorts.selection import rarer_outcome
+from evirank_builtin.adapters.scores.pooling.small_cohorts import FEW_EVENTS
 from evirank_builtin.kernels.performance.pooling import redundant
 
 _NO_VARIANCE = 1e-24
@@ -49,21 +51,49 @@ def screened(
 ) -> list[CohortSummary]:
     """Refuse or drop scores that a cohort cannot tell apart, and remark on what is doubtful."""
     spread = Counter(name for found in performances(summaries).values() for name in found.scores)
-    kept, faults = [], []
+    kept, faults, reference = [], [], context.options.get("reference")
     for summary in summaries:
         remarks = []
         while not measure.relative and (twins := _twins(summary)):
-            faults.append(_singular(summary.cohort, twins))
-            gone = max(twins, key=lambda name: (-spread[name], name))
+            by_chance = rarer_outcome(summary.case_mix, measure.endpoint) < FEW_EVENTS
+            if not by_chance:
+                faults.append(_singular(summary.cohort, twins))
+            gone = max(twins, key=lambda name: (name != reference, -spread[name], name))
             others = listing(name for name in twins if name != gone)
-            remarks.append(Remark("identical_scores", f"{gone}, against {others}"))
+            code = "tied_by_chance" if by_chance else "identical_scores"
+            remarks.append(Remark(code, f"{gone}, against {others}"))
             summary = only(summary, set(spread) - {gone})
         if summary.performance:
-            remarks += _doubts(measure, summary.performance)
+            remarks += _doubts(measure, summary.performance, context.options["tau2"] != "by_score")
         kept.append(replace(summary, remarks=(*summary.remarks, *remarks)))
     if faults and context.options["identical_scores"] == "refuse":
         raise DataError(*faults)
-    return kept
+    return _guarding_single_events(measure, kept)
+
+
+def is_withheld(measure: Measure, summary: CohortSummary) -> bool:
+    """Say whether a cohort's own values rest on one patient, or on a stand-in for no events."""
+    if summary.options is None:
+        return False  # It has been published.
+    undefined = measure.count_ratio and summary.case_mix.get("events") == 0
+    return undefined or rarer_outcome(summary.case_mix, measure.endpoint) == 1
+
+
+def _guarding_single_events(
+    measure: Measure, summaries: Sequence[CohortSummary]
+) -> list[CohortSummary]:
+    """Exclude a withheld cohort that is alone in its group, as the group's rows would be its."""
+    groups = Counter(frozenset(found.scores) for found in performances(summaries).values())
+    guarded = []
+    for summary in summaries:
+        if summary.performance and is_withheld(measure, summary):
+            remark = Remark("values_withheld", "fewer than two events, or one non-event")
+            if groups[frozenset(summary.performance.scores)] == 1:
+                remark = Remark("cohort_excluded", f"{remark.text}, and alone in its group")
+                summary = replace(summary, performance=None, imputed=())
+            summary = replace(summary, remarks=(*summary.remarks, remark))
+        guarded.append(summary)
+    return guarded
 
 
 def has_variance(performance: Performance) -> list[bool]:
@@ -114,7 +144,7 @@ def _singular(cohort: str, twins: Sequence[str]) -> str:
     )
 
 
-def _doubts(measure: Measure, performance: Performance) -> Iterator[Remark]:
+def _doubts(measure: Measure, performance: Performance, shared_tau2: bool) -> Iterator[Remark]:
     scores = performance.scores
     if len(scores) < 2 and not measure.relative:
         yield Remark("one_score", scores[0])
@@ -124,5 +154,5 @@ def _doubts(measure: Measure, performance: Performance) -> Iterator[Remark]:
         values = zip(scores, performance.estimates, strict=True)
         if low := [f"{name} {value:.2f}" for name, value in values if value < 0.5 - 1e-12]:
             yield Remark("below_chance", listing(low, None))
-        for pair in _close_pairs(performance, _NEARLY_IDENTICAL):
+        for pair in _close_pairs(performance, _NEARLY_IDENTICAL) if shared_tau2 else ():
             yield Remark("nearly_identical_scores", listing(pair))

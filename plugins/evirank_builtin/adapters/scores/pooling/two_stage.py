@@ -1,21 +1,18 @@
 """The two-stage model: cohorts are pooled within groups, and then the groups together."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from evirank import Evidence, Fit, Floats
-from evirank_builtin.adapters.estimators.engine_fit import fit_network, linear_of
+from evirank import Block, Evidence, Fit, Floats
+from evirank_builtin.adapters.estimators.engine_fit import Refits, fit_df, fit_network, linear_of
 from evirank_builtin.adapters.estimators.inputs import connected_network
 from evirank_builtin.kernels.engine.designs import Designs, pool_designs
 from evirank_builtin.kernels.engine.network import Network
 from evirank_builtin.kernels.engine.tau2 import moment_tau2
-
-Tau2 = str | float | Mapping[str, float]
-"""An estimator's name, one value, or a value for each cohort."""
 
 
 class Moments(NamedTuple):
@@ -43,47 +40,44 @@ class Moments(NamedTuple):
         return np.where(np.isnan(self.own), self.pooled, self.own)[self.groups.of_study]
 
 
-def fit_cohorts(evidence: Evidence, tau2: Tau2, reference: str = "") -> Fit:
-    """Fit by "pooled", "group" or "reml", or at given values of tau².
+def fit_cohorts(
+    evidence: Evidence, tau2: str | float, reference: str = "", *, t_intervals: bool = False
+) -> Fit:
+    """Fit by "pooled", "group" or "reml", or at a given tau².
 
     At one tau², Stage II equals the engine's one-stage fit, which the checks can downdate.
     """
-    if isinstance(tau2, Mapping):
-        return _by_group(evidence, tau2, reference)
     if tau2 not in ("pooled", "group"):
-        return fit_network(evidence, tau2, reference)
-    moments = Moments.of(connected_network(evidence))
-    held: Tau2 = moments.pooled
+        return fit_network(evidence, tau2, reference, t_intervals=t_intervals)
+    network = connected_network(evidence)
+    moments = Moments.of(network)
+    held: Callable[[Evidence], Fit] = partial(fit_network, tau2=moments.pooled, reference=reference)
     if tau2 == "group":
-        held = dict(zip(evidence.studies, moments.by_cohort.tolist(), strict=True))
-        fit = replace(_by_group(evidence, held, reference), tau2=moments.pooled)
-    else:
-        fit = fit_network(evidence, moments.pooled, reference)
-        fit = replace(fit, linear=linear_of(fit)._replace(tau2="pooled"))
-    refit = partial(_refit, tau2, held, fit.tau2, reference)
-    return replace(fit, tau2_estimable=bool(moments.groups.df.any()), refit=refit)
+        own = dict(zip(evidence.studies, moments.by_cohort.tolist(), strict=True))
+        held = partial(_by_group, own, moments.pooled, reference)
+    fit = held(evidence)
+    df = fit_df(tau2, moments.pooled, network.model.df, t_intervals=t_intervals)
+    again = partial(fit_cohorts, tau2=tau2, reference=reference, t_intervals=t_intervals)
+    return replace(
+        fit,
+        df=df,
+        tau2_estimable=bool(moments.groups.df.any()),
+        refit=Refits(again, held, df),
+        linear=replace(linear_of(fit), tau2_method=str(tau2), t_intervals=t_intervals),
+    )
 
 
-def _by_group(evidence: Evidence, tau2: Mapping[str, float], reference: str) -> Fit:
-    values = np.array([tau2[cohort] for cohort in evidence.studies])
-    fit = fit_network(evidence, float(values.mean()), reference)
-    groups = pool_designs(linear_of(fit).network.blocks, values)
-    network = Network.of(groups.pooled, len(evidence.treatments))
-    solution = network.model.solve()
-    differences, variances = network.differences(solution.coefficients, solution.covariance)
-    refit = partial(_refit, tau2, tau2, fit.tau2, reference)
-    return replace(fit, differences=differences, se=np.sqrt(variances), linear=None, refit=refit)
+def with_added_variance(evidence: Evidence, by_arm: Callable[[Block], Floats]) -> Evidence:
+    """Give each arm of each cohort an independent random effect of a known variance."""
+    blocks = tuple(
+        b._replace(covariance=b.covariance + by_arm(b)[..., None] * np.eye(b.arms.shape[1]))
+        for b in evidence.blocks
+    )
+    return replace(evidence, blocks=blocks)
 
 
-def _refit(
-    tau2: Tau2,
-    held: Tau2,
-    shown: float | None,
-    reference: str,
-    evidence: Evidence,
-    *,
-    hold_tau2: bool = False,
-) -> Fit:
-    if hold_tau2:
-        return replace(fit_cohorts(evidence, held, reference), tau2=shown)
-    return fit_cohorts(evidence, tau2, reference)
+def _by_group(tau2: Mapping[str, float], shown: float, reference: str, evidence: Evidence) -> Fit:
+    halves = np.array([tau2[cohort] for cohort in evidence.studies]) / 2
+    fit = fit_network(with_added_variance(evidence, lambda b: halves[b.study, None]), 0, reference)
+    linear = replace(linear_of(fit), exact=False)
+    return replace(fit, tau2=shown, evidence=evidence, offered=evidence, linear=linear)

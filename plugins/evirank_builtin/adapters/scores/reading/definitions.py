@@ -13,7 +13,7 @@ from evirank_builtin.adapters.tables.sheet import Sheet
 from evirank_builtin.declarations.score_definitions import terms_of
 
 _MOST_ROWS_REFUSED = 10
-_TRUTH = {"true": 1.0, "false": 0.0}
+_TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _BOUNDS = {"min": np.greater_equal, "above": np.greater, "max": np.less_equal, "below": np.less}
 
 
@@ -25,6 +25,7 @@ def variables_of(name: str, definition: Mapping[str, Any]) -> list[str]:
 def numbers_of(sheet: Sheet, column: str) -> Floats:
     """Read a column of numbers, in which true and false count as 1 and 0."""
     values, causes = sheet.try_numbers(column)
+    sheet.refuse_codes(column, values)
     if causes:
         labels, codes = categories(sheet, column)
         truth = np.array([_TRUTH.get(label.casefold(), np.nan) for label in labels])[codes]

@@ -1,15 +1,16 @@
 """An outcome column as 1, 0 and NaN. Which value is the event is never guessed."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from evirank import Floats, Ints, label_array, listing
 from evirank_builtin.adapters.tables.columns import distinct
 from evirank_builtin.adapters.tables.labels import clean, encode, fold
-from evirank_builtin.adapters.tables.numbers import is_missing
 from evirank_builtin.adapters.tables.sheet import Sheet
 
+COMPETING = 2.0
 _MOST_VALUES_REFUSED = 10
 
 
@@ -30,27 +31,46 @@ def recoded(sheet: Sheet, column: str, values: dict[str, float], cause: str) -> 
     """Give each category its value, and refuse the first row of each that has none."""
     labels, codes = categories(sheet, column)
     keys = [key_of(label) for label in labels]
-    unknown = [at for at, key in enumerate(keys) if key not in values and not is_missing(key)]
+    unknown = [
+        at for at, key in enumerate(keys) if key not in values and not sheet.is_missing(labels[at])
+    ]
     for at in unknown[:_MOST_VALUES_REFUSED]:
         sheet.refuse((codes == at).argmax(), column, f"{labels[at]!r} {cause}")
     return np.array([values.get(key, np.nan) for key in keys], dtype=np.float64)[codes]
 
 
-def events_of(
-    sheet: Sheet, column: str, event: Sequence[object], non_event: Sequence[object]
-) -> Floats:
-    """Read an outcome coded 0/1 or true/false, or else as the spec declares."""
-    if not event:
-        cause = "is not 0, 1, true or false; declare which value is the event, with 'event'"
-        return recoded(sheet, column, {"0": 0.0, "1": 1.0}, cause)
-    values = dict.fromkeys(map(key_of, event), 1.0)
-    if not non_event:
+class Codes(NamedTuple):
+    """What the spec says that the values of an outcome or a status mean."""
+
+    event: Sequence[object]
+    non_event: Sequence[object]
+    competing: Sequence[object]
+
+
+def events_of(sheet: Sheet, column: str, codes: Codes, *, status: bool = False) -> Floats:
+    """Read an outcome coded 0/1, true/false or yes/no, or else as the spec declares.
+
+    A competing event is `COMPETING` in a status, and no event in a binary outcome.
+    """
+    values = dict.fromkeys(map(key_of, codes.competing), COMPETING if status else 0.0)
+    third = (
+        "if it is a competing event, such as death from another cause, list it under "
+        "'competing'; if it is censoring, give 'event', list every code of censoring under "
+        "'non_event', and write competing: []"
+    )
+    if not codes.event:
+        cause = (
+            "is not 0, 1, true, false, yes or no; declare which value is the event, with 'event'"
+        )
+        cause += f". Of a third code, say what it means: {third}" if status else ""
+        return recoded(sheet, column, {"0": 0.0, "1": 1.0, "no": 0.0, "yes": 1.0} | values, cause)
+    values |= dict.fromkeys(map(key_of, codes.event), 1.0)
+    if not (non_event := codes.non_event):
         labels = categories(sheet, column)[0]
-        others = {key_of(label) for label in labels if not is_missing(label)} - set(values)
+        others = {key_of(label) for label in labels if not sheet.is_missing(label)} - set(values)
         # With a third value, such as "unknown", the rest cannot be taken for non-events.
         non_event = list(others) if len(others) == 1 else []
-    cause = (
-        f"is not the event ({listing(map(repr, event))}), and not the only other value; "
-        "list the values that mean no event under 'non_event', and empty those that are unknown"
-    )
-    return recoded(sheet, column, dict.fromkeys(map(key_of, non_event), 0.0) | values, cause)
+    fix = "list the values that mean no event under 'non_event', and empty those that are unknown"
+    cause = f"is not the event ({listing(map(repr, codes.event))}), and not the only other value"
+    values = dict.fromkeys(map(key_of, non_event), 0.0) | values
+    return recoded(sheet, column, values, f"{cause}; {third if status else fix}")

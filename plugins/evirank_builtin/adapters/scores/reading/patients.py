@@ -1,5 +1,6 @@
 """The `patients` reader."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -20,12 +21,13 @@ from evirank import (
 from evirank_builtin.adapters.scores.reading import sources
 from evirank_builtin.adapters.scores.reading.choices import developed_in, kept_cohorts
 from evirank_builtin.adapters.scores.reading.definitions import variables_of
-from evirank_builtin.adapters.scores.reading.events import categories
+from evirank_builtin.adapters.scores.reading.events import Codes, categories, key_of
 from evirank_builtin.adapters.scores.reading.recipe import Recipe
+from evirank_builtin.adapters.tables.binary_files import parquet_header
 from evirank_builtin.adapters.tables.filters import passing_rows
 from evirank_builtin.adapters.tables.labels import clean
 from evirank_builtin.adapters.tables.roles import columns_of, offers, read_sheet, resolve
-from evirank_builtin.adapters.tables.sheet import Sheet
+from evirank_builtin.adapters.tables.sheet import Sheet, missing_codes
 from evirank_builtin.declarations.score_definitions import definitions_of, probabilities_of
 
 _ROLES: dict[Endpoint, tuple[str, ...]] = {"binary": ("outcome",), "survival": ("status", "time")}
@@ -40,7 +42,7 @@ def read(context: Context) -> Cohorts:
     if context.frame is None and path.is_dir():
         sheet, cohorts, fetch = _from_folder(context, context.data_file(name), name)
     else:
-        sheet, cohorts, fetch = _from_table(context, _table(context, path.suffix.lower(), name))
+        sheet, cohorts, fetch = _from_table(context, _table(context))
     for column in options["case_mix"]:
         if column not in sheet and column not in options["scores"]:
             _absent(context, sheet, column, "It is not summarised", "case_mix")
@@ -48,6 +50,7 @@ def read(context: Context) -> Cohorts:
         scores={score: d["risk"] for score, d in definitions_of(options).items()},
         fetch=fetch,
         probabilities=fetch.recipe.probabilities,
+        competing=bool(fetch.recipe.codes.competing),
         max_missing=options["max_missing"],
         developed_in=developed_in(context, cohorts),
         columns=[*filter(None, sheet.header), *options["scores"]],
@@ -55,14 +58,10 @@ def read(context: Context) -> Cohorts:
     )
 
 
-def _table(context: Context, suffix: str, name: str) -> Sheet:
-    if context.frame is None and suffix in (".parquet", ".pq"):
-        return sources.parquet_sheet([context.data_file(name)], name)
-    if context.frame is None and suffix == ".dta":
-        return sources.stata_sheet(context.data_file(name), name, *columns_of(context, "cohort"))
+def _table(context: Context) -> Sheet:
     scores = definitions_of(context.options).items()
     variables = [column for score in scores for column in variables_of(*score)]
-    return read_sheet(context, [*variables, *context.options["case_mix"]])
+    return read_sheet(context, [*variables, *context.options["case_mix"]], labelled=["cohort"])
 
 
 def _from_table(context: Context, sheet: Sheet) -> tuple[Sheet, Collection[str], sources.InTable]:
@@ -98,7 +97,7 @@ def _from_folder(
             raise context.spec_error(f"{message}; exclude_cohorts leaves cohorts out", option)
     files = sources.partitions(folder, name, *columns_of(context, "cohort"))
     kept = {cohort: files[cohort] for cohort in kept_cohorts(context, files)}
-    header = sources.parquet_header([file for part in kept.values() for file in part], name)
+    header = parquet_header([file for part in kept.values() for file in part], name)
     sheet = Sheet(
         source=name,
         header=tuple(map(clean, header)),
@@ -144,13 +143,15 @@ def _recipe(context: Context, sheet: Sheet) -> Recipe:
         f"A higher score was declared to mean more risk{', except for ' * bool(lower)}"
         f"{listing(lower, None)}."
     )
-    event, non_event = (options.get(key, []) for key in ("event", "non_event"))
+    given = (options.get(key, []) for key in Codes._fields)
+    codes = Codes._make(values if isinstance(values, list) else [values] for values in given)
+    _check_codes(context, codes, "survival" in endpoints)
     return Recipe(
         endpoints=endpoints,
         scores=scores,
         probabilities=probabilities_of(options),
-        event=event if isinstance(event, list) else [event],
-        non_event=non_event if isinstance(non_event, list) else [non_event],
+        codes=codes,
+        missing=missing_codes(options),
     )
 
 
@@ -162,3 +163,16 @@ def _absent(context: Context, sheet: Sheet, column: str, effect: str, *path: str
         )
         raise DataError(Fault(f"{context.step.fault('', *path).place}: {sheet.source}", message))
     context.note("column_absent", f"{effect}, as there is no column {column!r}.")
+
+
+def _check_codes(context: Context, codes: Codes, survival: bool) -> None:
+    keys = Counter(key for values in codes for key in set(map(key_of, values)))
+    for key in (key for key, times in keys.items() if times > 1):
+        raise context.spec_error(f"the code {key!r} is given two meanings; keep one", "event")
+    if survival and len(codes.non_event) > 1 and "competing" not in context.options:
+        context.warn(
+            "several_codes_censored",
+            f"The codes {listing(codes.non_event)} all count as censoring. If one is a competing "
+            "event, such as death from another cause, that can reverse the order of the scores: "
+            "move it to `competing`. If none is, write competing: [].",
+        )

@@ -15,7 +15,7 @@ from evirank_builtin.adapters.scores.reading.definitions import (
     refuse_rows,
     variables_of,
 )
-from evirank_builtin.adapters.scores.reading.events import events_of
+from evirank_builtin.adapters.scores.reading.events import COMPETING, Codes, events_of
 from evirank_builtin.adapters.tables.labels import fold
 from evirank_builtin.adapters.tables.sheet import Sheet
 
@@ -34,8 +34,8 @@ class Recipe:
     """The column of the outcome, or those of the status and the time."""
     scores: Mapping[str, Mapping[str, Any]]
     probabilities: Set[str]
-    event: Sequence[object]
-    non_event: Sequence[object]
+    codes: Codes
+    missing: frozenset[str] | None
 
     def needs(self, endpoint: Endpoint, source: str) -> list[str]:
         """Return the columns of an outcome and of the scores, or refuse an outcome not there."""
@@ -47,7 +47,7 @@ class Recipe:
     def patients(self, sheet: Sheet, endpoint: Endpoint) -> Patients:
         """Read the outcome and the scores, and refuse every cell that cannot be right."""
         self.needs(endpoint, sheet.source)
-        sheet, time = replace(sheet, faults=[]), None
+        sheet, time = replace(sheet, faults=[], missing=self.missing), None
         outcome, *times = self.endpoints[endpoint]
         for column in times:
             time = sheet.numbers(column)
@@ -60,19 +60,23 @@ class Recipe:
         for name in self.probabilities & scores.keys():
             risk, cause = scores[name], "is not a probability from 0 to 1; divide percents by 100"
             refuse_rows(sheet, name, risk, (risk < 0) | (risk > 1), cause)
-        event = events_of(sheet, outcome, self.event, self.non_event)
+        event, competing = events_of(sheet, outcome, self.codes, status=bool(times)), None
         sheet.raise_faults()
-        return Patients(event=event, time=time, scores=scores)
+        if times and self.codes.competing:
+            competing = event == COMPETING
+            event[competing] = 0
+        return Patients(event=event, time=time, competing=competing, row=sheet.rows, scores=scores)
 
     def with_columns(self, patients: Patients, sheet: Sheet, names: Sequence[str]) -> Patients:
         """Add other columns. Any step may ask for them, so a refusal quotes no cell."""
-        sheet = replace(sheet, faults=[])
+        sheet = replace(sheet, faults=[], missing=self.missing)
         columns = {}
         for name in names:
             columns[name] = self._column(patients, sheet, name)
             if sheet.faults:
                 place = f"{sheet.source}, row {sheet.faults[0][0]}, column {name!r}"
-                raise DataError(Fault(place, "not a number; only numbers can be summarised"))
+                cause = "not a number, or a code for a missing value that 'missing' does not list"
+                raise DataError(Fault(place, cause))
         return replace(patients, columns=columns)
 
     def _column(self, patients: Patients, sheet: Sheet, name: str) -> Floats:
@@ -81,5 +85,5 @@ class Recipe:
         if name not in sheet:
             return np.full(len(sheet), np.nan)
         if any(fold(name) == fold(columns[0]) for columns in self.endpoints.values()):
-            return events_of(sheet, name, self.event, self.non_event)
+            return events_of(sheet, name, self.codes)
         return numbers_of(sheet, name)

@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from evirank import DataError, Endpoint, Fault, Ints, Patients
 from evirank_builtin.adapters.scores.cohorts.selection import rows_of
 from evirank_builtin.adapters.scores.reading.recipe import Recipe
+from evirank_builtin.adapters.tables.binary_files import read_parquet
 from evirank_builtin.adapters.tables.labels import clean, fold
 from evirank_builtin.adapters.tables.sheet import Sheet
 
@@ -62,7 +63,7 @@ def _load(
     endpoint: Endpoint,
     columns: Sequence[str],
 ) -> Patients:
-    sheet = parquet_sheet(files, source, wanted)
+    sheet = Sheet.of_frame(read_parquet(files, source, wanted), source)
     return recipe.with_columns(recipe.patients(sheet, endpoint), sheet, columns)
 
 
@@ -82,49 +83,3 @@ def partitions(folder: Path, source: str, column: str) -> dict[str, list[Path]]:
     if not files:
         raise DataError(Fault(source, f"the folder holds no '{column}=NAME' folder of Parquet"))
     return files
-
-
-def parquet_header(files: Sequence[Path], source: str) -> list[str]:
-    """Return the columns that any of the files has, without reading a row."""
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    try:
-        return list(dict.fromkeys(n for file in files for n in parquet.read_schema(file).names))
-    except (pa.ArrowException, OSError) as error:
-        raise DataError(Fault(source, f"cannot be read as Parquet: {error}")) from None
-
-
-def parquet_sheet(
-    files: Sequence[Path], source: str, wanted: Collection[str] | None = None
-) -> Sheet:
-    """Read Parquet files as one table, with all their columns or only the wanted ones."""
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    header = parquet_header(files, source)
-    folded = {fold(clean(name)) for name in (header if wanted is None else wanted)}
-    names = [name for name in header if fold(clean(name)) in folded]
-    try:
-        tables = [parquet.ParquetFile(file).read(names) for file in files]
-        frame = pa.concat_tables(tables, promote_options="permissive").to_pandas(
-            ignore_metadata=True
-        )
-    except (pa.ArrowException, OSError) as error:
-        raise DataError(Fault(source, f"cannot be read as Parquet: {error}")) from None
-    return Sheet.of_frame(frame, source)
-
-
-def stata_sheet(path: Path, source: str, labelled: str) -> Sheet:
-    """Read a Stata file by its codes, except that one column is read by its value labels."""
-    import struct
-
-    import pandas as pd
-
-    try:
-        frame = pd.read_stata(path, convert_categoricals=False)
-        for column in (name for name in frame.columns if fold(name) == fold(labelled)):
-            frame[column] = pd.read_stata(path, columns=[column])[column]
-    except (ValueError, struct.error) as error:
-        raise DataError(Fault(source, f"cannot be read as a Stata file: {error}")) from None
-    return Sheet.of_frame(frame, source)

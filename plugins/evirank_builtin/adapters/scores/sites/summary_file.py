@@ -10,6 +10,7 @@ from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 
 from evirank import Cohorts, CohortSummary, DataError, Fault, Performance, Remark
+from evirank_builtin.adapters.scores.cohorts.selection import LEAST_PATIENTS
 from evirank_builtin.adapters.scores.pooling.remarks import CODES
 
 _FORMAT = "cohort summaries 1"
@@ -73,6 +74,7 @@ def _cohort_json(summary: CohortSummary) -> dict[str, Any]:
         "estimates": found.estimates.tolist(),
         "covariance": found.covariance.tolist(),
         "case_mix": summary.case_mix,
+        "lost": summary.lost,
         "remarks": [remark._asdict() for remark in summary.remarks],
         "imputed": [_cohort_json(completed) for completed in summary.imputed],
     }
@@ -102,15 +104,18 @@ def _refuse_constant(text: str) -> None:
 def _summary(analysis: Mapping[str, Any], cohort: Mapping[str, Any]) -> CohortSummary:
     if not set(cohort["scores"]) <= set(analysis["directions"]):
         raise ValueError(f"{cohort['cohort']} has a score with no direction")
+    tiny = cohort["case_mix"].get("n", LEAST_PATIENTS) < LEAST_PATIENTS
     return CohortSummary(
+        tiny=tiny,
         cohort=cohort["cohort"],
         measure=analysis["measure"],
         options=analysis["options"],
         method=analysis["method"],
         asked=tuple(analysis["asked"]),
-        performance=_performance(cohort) if cohort["scores"] else None,
+        performance=_performance(cohort) if cohort["scores"] and not tiny else None,
         case_mix=cohort["case_mix"],
         remarks=tuple(Remark(remark["code"], remark["text"]) for remark in cohort["remarks"]),
+        lost=int(cohort.get("lost", 0)),
         imputed=tuple(_summary(analysis, completed) for completed in cohort["imputed"]),
     )
 

@@ -1,0 +1,49 @@
+"""What a column's title says about its content."""
+
+import re
+
+_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_OCCASION = re.compile(
+    r"\b(outcomes?|endpoints?|measures?|scales?|instruments?|time ?(points?)?|weeks?|months?|days?"
+    r"|visits?|follow ?up|analysis|population|definition)\b"
+)
+_DOSE = re.compile(r"\b(doses?|dosage|dosing|mg|regimen|intensity)\b")
+_STRATUM = re.compile(
+    r"\b(sub ?groups?|strat(um|a)|sex|gender|sites?|cent(re|er)s?|age|cohorts?)\b"
+)
+_RATIO = re.compile(
+    r"a?(or|rr|hr|irr|rom)|(odds|risk|hazard|rate|incidence rate) ?ratio|relative risk"
+)
+_PERCENT = re.compile(r"(?<![\d\s])\s*%|^\s*%|\b(per ?cent(age)?|pct)\b", re.IGNORECASE)
+
+
+def names_occasion(title: str) -> bool:
+    """Say whether it tells apart outcomes, scales or times of the same patients."""
+    return bool(_OCCASION.search(_words(title)))
+
+
+def names_dose(title: str) -> bool:
+    """Say whether it holds an arm's dose."""
+    return bool(_DOSE.search(_words(title)))
+
+
+def names_stratum(title: str) -> bool:
+    """Say whether it tells apart different patients of one trial."""
+    return bool(_STRATUM.search(_words(title)))
+
+
+def names_ratio(title: str) -> bool:
+    """Say whether it holds ratios as printed, not their logarithms."""
+    words = re.sub(
+        r"\b(adj|adjusted|crude|unadjusted|estimate)\b", "", title.casefold().replace("_", " ")
+    )
+    return bool(_RATIO.fullmatch(" ".join(re.findall("[a-z]+", words))))
+
+
+def names_percent(title: str) -> bool:
+    """Say whether it holds percentages. In "50% response" the sign belongs to the outcome."""
+    return bool(_PERCENT.search(title.replace("_", " ")))
+
+
+def _words(title: str) -> str:
+    return " ".join(re.findall("[a-z]+", _CAMEL.sub(" ", title).casefold()))

@@ -1,0 +1,93 @@
+"""No patient's value can be read from a store, a report or a site's file, or worked out."""
+
+import json
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import evirank
+from tests.support.running import RUNNER
+from tests.support.scores import msc_spec, simulated_patients
+
+RISKS = {"probabilities": ["a", "b", "c"], "case_mix": ["age"]}
+
+
+def everything(frame, folder, **options):
+    """Run with the standard steps, and return the results and all that was printed or written."""
+    spec = {key: part for key, part in msc_spec(RISKS, **options).items() if part}
+    results = RUNNER.run(spec, data={"data": frame}, out=folder)
+    assert not results.failed
+    return results, str(results).encode() + b"".join(f.read_bytes() for f in folder.iterdir())
+
+
+@pytest.mark.parametrize("measure", ["auc", "brier", "oe_ratio"])
+def test_record_numbers_in_the_cohort_column_go_nowhere(tmp_path, measure):
+    frame = simulated_patients()
+    frame.loc[1:14, "cohort"] = [f"MRN{at // 2}" for at in range(14)]
+    assert b"MRN" not in everything(frame, tmp_path, measure=measure)[1]
+    sent = evirank.summarise(msc_spec(RISKS, measure=measure), data={"data": frame})
+    assert "MRN" not in sent.text + str(sent.findings)
+
+
+def test_only_tiny_cohorts_are_refused_without_their_labels():
+    frame = simulated_patients().assign(cohort=lambda f: "MRN" + f.index.astype(str))
+    for work in (evirank.run, evirank.summarise):
+        with pytest.raises(evirank.DataError, match="column the right one") as refusal:
+            work(msc_spec(), data={"data": frame})
+        assert "MRN" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("measure", ["auc", "brier", "oe_ratio", "calibration_intercept"])
+@pytest.mark.parametrize("rare", [0, 1])
+def test_no_row_rests_on_a_single_event_or_non_event(tmp_path, measure, rare):
+    frame = simulated_patients()
+    frame.loc[frame["cohort"] == "K3", "outcome"] = 1 - rare
+    frame.loc[3, "outcome"] = rare
+    results, _ = everything(frame, tmp_path, measure=measure)
+    assert "K3" not in set(results.table()["study"])
+    assert results.steps["fit"].about["studies"] == (3 if measure == "auc" else 4)
+
+
+def sizes_sent(spec, frame):
+    analyses = json.loads(evirank.summarise(spec, data={"data": frame}).text)["analyses"]
+    cohorts = [c for analysis in analyses for c in analysis["cohorts"] if c["cohort"] == "K1"]
+    return [each["case_mix"] for cohort in cohorts for each in (cohort, *cohort["imputed"])]
+
+
+@pytest.mark.parametrize("lacking", [1, 9, 10, 25])
+def test_no_two_sets_in_a_file_differ_by_fewer_than_ten(lacking):
+    frame = simulated_patients()
+    own = frame.index[frame["cohort"] == "K1"]
+    frame.loc[own[:lacking], "b"] = frame.loc[own[-3:], "time"] = np.nan
+    spec = msc_spec(RISKS, impute=2)
+    spec["estimators"]["two"] = {"use": "msc", "of": "data", "scores": ["a", "c"]}
+    spec["estimators"]["time"] = {"use": "msc", "of": "data", "measure": "harrell_c"}
+    sizes = {mix["n"] for mix in sizes_sent(spec, frame)}
+    assert all(abs(a - b) >= 10 for a, b in combinations(sizes, 2))
+    assert len(sizes) == (1 if lacking < 10 else 2)
+
+
+def test_sets_of_one_size_may_still_differ():
+    frame = simulated_patients()
+    frame.loc[1, "b"] = frame.loc[5, "c"] = np.nan
+    spec = msc_spec(RISKS, scores=["a", "b"])
+    spec["estimators"]["other"] = {"use": "msc", "of": "data", "scores": ["a", "c"]}
+    first, second = sizes_sent(spec, frame)
+    assert first == second
+    assert first["n"] == 148
+
+
+def test_a_column_that_few_of_the_imputed_patients_have_is_not_sent():
+    frame = simulated_patients()
+    own = frame.index[frame["cohort"] == "K1"]
+    frame.loc[own[:20], "b"] = frame.loc[own[1:20], "age"] = np.nan
+    assert not any("age" in mix for mix in sizes_sent(msc_spec(RISKS, impute=2), frame))
+
+
+def test_a_cohort_below_the_limits_is_left_out_of_the_file():
+    frame = pd.concat([simulated_patients(), simulated_patients(1, 1, 20).assign(cohort="Small")])
+    sent = evirank.summarise(msc_spec(), data={"data": frame})
+    assert "Small" not in sent.text
+    assert any(f.code == "cohorts_not_sent" and "Small" in f.message for f in sent.findings)
