@@ -1,3 +1,5 @@
+from .cohorts import Cohorts as Cohorts
+from .cohorts import Sample as Sample
 from .errors import DataError as DataError
 from .errors import EvirankError as EvirankError
 from .errors import Fault as Fault
@@ -7,20 +9,6 @@ from .errors import ResultsError as ResultsError
 from .errors import SpecError as SpecError
 from .errors import StoreError as StoreError
 from .exports.formats import export as export
-from .exports.text_tables import csv_bytes as csv_bytes
-from .model.arrays import Bools as Bools
-from .model.arrays import Floats as Floats
-from .model.arrays import Ints as Ints
-from .model.arrays import Labels as Labels
-from .model.arrays import label_array as label_array
-from .model.cohorts import Cohorts as Cohorts
-from .model.cohorts import CohortSummary as CohortSummary
-from .model.cohorts import Endpoint as Endpoint
-from .model.cohorts import Limits as Limits
-from .model.cohorts import Patients as Patients
-from .model.cohorts import Performance as Performance
-from .model.cohorts import Remark as Remark
-from .model.cohorts import Sample as Sample
 from .model.distributions import Distribution as Distribution
 from .model.distributions import Draws as Draws
 from .model.distributions import Normal as Normal
@@ -45,13 +33,6 @@ from .plugins.descriptors import options_schema as options_schema
 from .plugins.figures import Figure as Figure
 from .plugins.figures import Picture as Picture
 from .plugins.hooks import hookimpl as hookimpl
-from .results.formatting import capitalised as capitalised
-from .results.formatting import decimals_for as decimals_for
-from .results.formatting import format_estimate as format_estimate
-from .results.formatting import format_interval as format_interval
-from .results.formatting import format_level as format_level
-from .results.formatting import format_number as format_number
-from .results.formatting import format_p as format_p
 from .results.quantities import wording_of as wording_of
 from .results.records import Finding as Finding
 from .results.records import RunRecord as RunRecord
@@ -66,6 +47,3 @@ from .running.summarising import summarise as summarise
 from .spec.steps import Plan as Plan
 from .spec.steps import Step as Step
 from .store.reading import load as load
-from .wording import count as count
-from .wording import listing as listing
-from .wording import suggest as suggest

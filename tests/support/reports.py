@@ -5,8 +5,8 @@ from html.parser import HTMLParser
 
 import pandas as pd
 
+from evirank.blocks import Listing, Paragraph, Table
 from evirank.report.assembly import assemble
-from evirank.report.document import Listing, Paragraph, Table
 from tests.support.running import RUNNER, nma_spec
 
 AWKWARD = ["<script>alert(1)</script>", "</script>", "=1+1", "$x$", "<r>&amp;</r>", "安慰剂"]

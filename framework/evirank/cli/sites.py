@@ -34,8 +34,8 @@ from evirank.errors import Fault, StoreError
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 def summarise(spec: Path, out: Path, jobs: int, force: bool, **least: int | None) -> None:
     """Write a site's aggregate summary, with no patient row, to send to the centre."""
-    from evirank.exports.files import draft
-    from evirank.model.cohorts import Limits
+    from evirank.cohorts import Limits
+    from evirank.files import draft
     from evirank.running import summarising
 
     if out.exists() and not force:

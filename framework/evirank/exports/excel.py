@@ -9,9 +9,9 @@ from typing import Any
 
 import xlsxwriter
 
+from evirank.blocks import TONE_COLOURS, Table
 from evirank.exports.tidy import tidy_rows
 from evirank.report.assembly import assemble
-from evirank.report.document import TONE_COLOURS, Table
 from evirank.report.tables.effects import league_table
 from evirank.results.effects import fits_of
 from evirank.results.records import Finding

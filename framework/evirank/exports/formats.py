@@ -10,13 +10,13 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
+from evirank.blocks import Image
 from evirank.errors import EvirankError, PluginError, StoreError
-from evirank.exports.files import write_own
 from evirank.exports.tidy import csv_files, json_file
+from evirank.files import write_own
 from evirank.plugins.descriptors import Export
 from evirank.plugins.registry import Registry
 from evirank.report.assembly import assemble
-from evirank.report.document import Image
 from evirank.report.gallery import Gallery
 from evirank.results.results import Results
 from evirank.wording import suggest

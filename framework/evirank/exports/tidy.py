@@ -7,7 +7,7 @@ from dataclasses import asdict, fields
 from itertools import repeat
 from typing import Any
 
-from evirank.exports.text_tables import csv_bytes
+from evirank.formatting import csv_bytes
 from evirank.model.rows import COLUMNS
 from evirank.results.records import Finding, StepRecord
 from evirank.results.results import Results

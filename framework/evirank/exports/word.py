@@ -12,8 +12,7 @@ from docx.oxml.ns import nsdecls
 from docx.shared import Inches, Mm, Pt, RGBColor
 from docx.text.paragraph import Paragraph as WordParagraph
 
-from evirank.exports.word_tables import fits, table_parts
-from evirank.report.document import (
+from evirank.blocks import (
     Block,
     Document,
     Image,
@@ -24,6 +23,7 @@ from evirank.report.document import (
     Verbatim,
     is_supplementary,
 )
+from evirank.exports.word_tables import fits, table_parts
 
 _A4 = (Mm(210), Mm(297))
 _MARGIN = Mm(20)

@@ -5,7 +5,7 @@ from xml.sax.saxutils import escape
 
 from docx.oxml.ns import nsdecls
 
-from evirank.report.document import TONE_COLOURS, Cell, Table
+from evirank.blocks import TONE_COLOURS, Cell, Table
 
 _TWIPS_PER_INCH = 1440
 _PADDING_TWIPS = 60

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import special
 
+from evirank.arrays import Floats, Ints
 from evirank.errors import NotApplicable
-from evirank.model.arrays import Floats, Ints
 
 _TIE_BREAK = 1e-12  # Of the typical variance: treatments that are one by design swap at random.
 _CERTAIN = 1e-15

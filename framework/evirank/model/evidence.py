@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from evirank.arrays import Bools, Floats, Ints, Labels, label_array
 from evirank.errors import DataError
-from evirank.model.arrays import Bools, Floats, Ints, Labels, label_array
 from evirank.model.outcome import Outcome
 from evirank.wording import suggest
 

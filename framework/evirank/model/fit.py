@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from evirank.model.arrays import Floats, Ints
+from evirank.arrays import Floats, Ints
 from evirank.model.distributions import Distribution, Moments, Normal, symmetric_root
 from evirank.model.evidence import Evidence
 from evirank.model.outcome import Outcome

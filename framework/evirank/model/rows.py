@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evirank.model.arrays import Bools, label_array
+from evirank.arrays import Bools, label_array
 
 NAME_COLUMNS = ("treatment", "comparator", "study")
 NUMBER_COLUMNS = ("estimate", "se", "lower", "upper", "df", "p_value")

@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import datetime
 
-from evirank.report.document import Block, Document, Image, Paragraph, Section, Table
+from evirank.blocks import Block, Document, Image, Paragraph, Section, Table
 from evirank.report.gallery import Gallery
 from evirank.report.review import Review
 from evirank.report.sections.answer import answer

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Collection, Iterator
 
+from evirank.blocks import Block, Image, Paragraph
 from evirank.figures.drawing import draw, figures_for, image_bytes
 from evirank.plugins.figures import Figure, Picture
 from evirank.plugins.registry import Registry
-from evirank.report.document import Block, Image, Paragraph
 from evirank.results.records import StepRecord
 from evirank.results.results import Results
 

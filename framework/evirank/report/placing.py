@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evirank.errors import Fault, StoreError
-from evirank.exports.files import NOT_OURS, draft
+from evirank.files import NOT_OURS, draft
 from evirank.store.database import FILE_NAME, transaction
 
 if TYPE_CHECKING:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from evirank.blocks import Block, Listing, Paragraph
+from evirank.formatting import format_level
 from evirank.model.outcome import Nouns
-from evirank.report.document import Block, Listing, Paragraph
 from evirank.report.gallery import Gallery
 from evirank.results.effects import fits_of
 from evirank.results.findings import gathered
-from evirank.results.formatting import format_level
 from evirank.results.rankings import rankings_of
 from evirank.results.records import StepRecord
 from evirank.results.results import Results

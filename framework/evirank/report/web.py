@@ -6,9 +6,9 @@ from functools import cache
 
 import jinja2
 
+from evirank.blocks import TONE_COLOURS
 from evirank.plugins.registry import Registry
 from evirank.report.assembly import assemble
-from evirank.report.document import TONE_COLOURS
 from evirank.report.gallery import Gallery
 from evirank.results.results import Results
 

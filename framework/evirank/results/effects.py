@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from evirank.model.arrays import Floats
-from evirank.model.rows import Rows
-from evirank.results.formatting import (
+from evirank.arrays import Floats
+from evirank.formatting import (
     decimals_for,
     format_estimate,
     format_interval,
@@ -17,6 +16,7 @@ from evirank.results.formatting import (
     format_p,
     format_percents,
 )
+from evirank.model.rows import Rows
 from evirank.results.quantities import wording_of
 from evirank.results.records import StepRecord
 from evirank.wording import count, listing

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evirank.model.rows import NAME_COLUMNS, Rows
-from evirank.results.formatting import (
+from evirank.formatting import (
     capitalised,
     decimals_for,
     format_estimates,
@@ -14,6 +13,7 @@ from evirank.results.formatting import (
     format_p,
     format_percents,
 )
+from evirank.model.rows import NAME_COLUMNS, Rows
 from evirank.results.quantities import wording_of
 from evirank.results.records import StepRecord
 

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evirank.model.arrays import Bools, Floats
-from evirank.model.rows import Rows
-from evirank.results.effects import Effects
-from evirank.results.formatting import (
+from evirank.arrays import Bools, Floats
+from evirank.formatting import (
     capitalised,
     format_estimates,
     format_label,
     format_number,
     format_percent,
 )
+from evirank.model.rows import Rows
+from evirank.results.effects import Effects
 from evirank.results.quantities import wording_of
 from evirank.results.records import StepRecord
 from evirank.wording import count, listing

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from evirank.arrays import label_array
 from evirank.errors import ResultsError
 from evirank.figures.drawing import figures_for, pictures_of
-from evirank.model.arrays import label_array
 from evirank.model.rows import Rows
 from evirank.plugins.figures import Picture, Pictures
 from evirank.plugins.registry import Registry

@@ -6,9 +6,9 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from evirank.formatting import format_label, format_level
 from evirank.results.effects import Effects, fits_of
 from evirank.results.findings import gathered
-from evirank.results.formatting import format_label, format_level
 from evirank.results.numbers import is_single, number_columns, sentence
 from evirank.results.quantities import wording_of
 from evirank.results.rankings import Column, Ranking, rankings_of

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence, Set
 
 import numpy as np
 
+from evirank.cohorts import Cohorts
 from evirank.errors import PluginError
-from evirank.model.cohorts import Cohorts
 from evirank.model.evidence import Evidence
 from evirank.model.fit import Fit
 from evirank.spec.steps import Step

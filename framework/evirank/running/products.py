@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from evirank.model.arrays import label_array
+from evirank.arrays import label_array
 from evirank.model.evidence import Evidence
 from evirank.model.fit import Fit
 from evirank.running.context import Context

@@ -8,8 +8,8 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from evirank.cohorts import Limits
 from evirank.errors import DataError, PluginError, SpecError
-from evirank.model.cohorts import Limits
 from evirank.plugins.descriptors import Estimator
 from evirank.results.records import Finding
 from evirank.running.context import Context

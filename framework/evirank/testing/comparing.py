@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evirank.model.arrays import Floats
+from evirank.arrays import Floats
 from evirank.model.rows import NAME_COLUMNS
 from evirank.results.records import StepRecord
 

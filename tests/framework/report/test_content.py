@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import evirank
+from evirank.blocks import Table
 from evirank.report.assembly import assemble
-from evirank.report.document import Table
 from evirank.report.tables import rankings
 from evirank.report.web import report_page
 from tests.support.paths import SPECS

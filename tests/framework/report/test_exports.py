@@ -12,10 +12,10 @@ from click.testing import CliRunner
 
 import evirank
 from evirank import export
+from evirank.blocks import Table, cells
 from evirank.cli import main
 from evirank.exports import excel
 from evirank.exports.word_tables import table_parts
-from evirank.report.document import Table, cells
 from tests.support.plugins import plugin_of
 from tests.support.reports import AWKWARD, run_star, trade_off
 

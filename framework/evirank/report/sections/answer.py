@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from evirank.report.document import Block, Listing, Paragraph, Section, Table, cells
+from evirank.blocks import Block, Listing, Paragraph, Section, Table, cells
+from evirank.formatting import capitalised, format_percent
 from evirank.report.review import Review
 from evirank.report.tables.quantities import quantity_tables
 from evirank.report.tables.rankings import ranking_table
 from evirank.results.effects import Effects
 from evirank.results.findings import gathered
-from evirank.results.formatting import capitalised, format_percent
 from evirank.results.numbers import sentence
 from evirank.results.rankings import Ranking
 from evirank.wording import count, listing

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from evirank.report.document import Block, Image, Paragraph, Section, around
+from evirank.blocks import Block, Image, Paragraph, Section, around
+from evirank.formatting import capitalised
 from evirank.report.review import Review, failures, section_of, step_findings
 from evirank.report.tables.effects import league_table, reference_table
 from evirank.report.tables.groups import GROUP_QUANTITIES, groups_table, has_groups, stages_table
 from evirank.report.tables.quantities import quantity_tables, single_values, stored_blocks
 from evirank.results.effects import Effects
-from evirank.results.formatting import capitalised
 from evirank.results.quantities import in_own_words
 from evirank.results.records import StepRecord
 

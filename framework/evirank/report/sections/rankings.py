@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from evirank.report.document import Block, Paragraph, Section, around
+from evirank.blocks import Block, Paragraph, Section, around
+from evirank.formatting import capitalised
 from evirank.report.review import Review, failures, step_findings
 from evirank.report.tables.effects import reference_table
 from evirank.report.tables.quantities import stored_blocks
 from evirank.report.tables.rankings import explorer_table, ranking_table
-from evirank.results.formatting import capitalised
 from evirank.results.quantities import in_own_words, wording_of
 from evirank.results.rankings import Ranking
 from evirank.wording import listing

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import yaml
 
-from evirank.report.document import Block, Listing, Paragraph, Section, Table, Verbatim, cells
+from evirank.blocks import Block, Listing, Paragraph, Section, Table, Verbatim, cells
 from evirank.report.review import Review
 from evirank.results.findings import gathered
 from evirank.results.quantities import in_own_words

@@ -1,8 +1,8 @@
 """The tables of a fit: effects against the reference, and the league table."""
 
-from evirank.report.document import Cell, Table, cells
+from evirank.blocks import Cell, Table, cells
+from evirank.formatting import capitalised
 from evirank.results.effects import Effects
-from evirank.results.formatting import capitalised
 
 
 def reference_table(fit: Effects) -> Table:

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evirank.report.document import Cell, Table, cells
-from evirank.report.tables.effects import two_lines
-from evirank.results.effects import Effects
-from evirank.results.formatting import (
+from evirank.blocks import Cell, Table, cells
+from evirank.formatting import (
     capitalised,
     format_estimates,
     format_label,
     format_number,
     format_p,
 )
+from evirank.report.tables.effects import two_lines
+from evirank.results.effects import Effects
 
 GROUP_QUANTITIES = frozenset(
     f"group_{name}" for name in ("effect", "tau2", "tau", "q", "cohorts", "patients", "events")

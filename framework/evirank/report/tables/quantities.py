@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
-from evirank.model.arrays import Floats
+from evirank.arrays import Floats
+from evirank.blocks import Block, Cell, Paragraph, Table, cells
+from evirank.formatting import capitalised, format_label, format_number
 from evirank.model.rows import NAME_COLUMNS, Rows
-from evirank.report.document import Block, Cell, Paragraph, Table, cells
-from evirank.results.formatting import capitalised, format_label, format_number
 from evirank.results.numbers import constants, estimates, has, is_single, number_columns, sentence
 from evirank.results.quantities import wording_of
 from evirank.results.records import StepRecord

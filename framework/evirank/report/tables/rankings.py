@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evirank.report.document import Cell, Grid, Slider, Table, cells
+from evirank.blocks import Cell, Grid, Slider, Table, cells
+from evirank.formatting import capitalised, format_label
 from evirank.report.review import nouns_of
-from evirank.results.formatting import capitalised, format_label
 from evirank.results.rankings import Column, Ranking
 
 MOST_GRID_VALUES = 400_000

@@ -1,0 +1,126 @@
+"""Patient data, loaded one cohort at a time, and the summaries that can stand in for them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol
+
+from evirank.arrays import Bools, Floats, Ints
+
+Endpoint = Literal["binary", "survival"]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Patients:
+    """One cohort's rows, as equally long columns with NaN where a value is missing."""
+
+    event: Floats
+    """1 for the event; 0 for none or, with `time`, for censoring."""
+    time: Floats | None = None
+    competing: Bools | None = None
+    """Whether `time` ended in a competing event; None if the data have no such code."""
+    row: Ints | None = None
+    """Each patient's row in its table, by which two steps' patients can be told apart."""
+    scores: Mapping[str, Floats]
+    """As recorded. A score that the cohort lacks may be left out."""
+    columns: Mapping[str, Floats] = field(default_factory=dict)
+    """The other columns that were asked for."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Sample:
+    """What a performance measure is given: one score in one cohort, with nothing missing."""
+
+    score: Floats
+    """Higher always means more risk: a score declared `lower` has been negated."""
+    event: Bools
+    time: Floats | None = None
+    competing: Bools | None = None
+    """Whether `time` ended in a competing event, for a measure that allows them."""
+    reference: Floats | None = None
+    """For a relative measure, the reference score of the same patients."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Performance(NamedTuple):
+    """The performance of M scores on the same patients, on the analysis scale."""
+
+    scores: tuple[str, ...]
+    estimates: Floats
+    covariance: Floats
+
+
+class Remark(NamedTuple):
+    """Something to report about one cohort. Remarks with one code make one finding."""
+
+    code: str
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CohortSummary:
+    """All that a comparison needs of one cohort, with no patient's row."""
+
+    cohort: str
+    measure: str
+    options: Mapping[str, Any] | None = None
+    """What defines the measure, such as its horizon; None where that is not known."""
+    method: str = ""
+    """How the covariance was found, as words that follow "by"."""
+    asked: tuple[str, ...] = ()
+    """The scores that were to be summarised; none means all."""
+    performance: Performance | None = None
+    """None for a cohort that is excluded."""
+    case_mix: Mapping[str, float] = field(default_factory=dict)
+    """`n`, `events`, `event_rate` and summaries of columns, over the analysed rows."""
+    remarks: tuple[Remark, ...] = ()
+    imputed: tuple[CohortSummary, ...] = ()
+    """The same summary for each completed data set."""
+    without_outcome: int = 0
+    lost: int = 0
+    """The patients who have an outcome, but were left out for lack of a score."""
+    tiny: bool = False
+    """Whether it has so few patients that not even its label may be shown."""
+    counts: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """By score, the observed and expected events of a cohort that has no `performance`."""
+
+
+class Limits(NamedTuple):
+    """The smallest cohort whose summary may leave a site."""
+
+    patients: int = 30
+    events: int = 5
+
+
+class Fetch(Protocol):
+    """Says how to load each cohort, without having to load any."""
+
+    def __call__(
+        self, endpoint: Endpoint, columns: Sequence[str] = ()
+    ) -> Mapping[str, Callable[[], Patients]]:
+        """Return a picklable loader by cohort; raise `DataError` if there is no such outcome."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Cohorts:
+    """Cohorts in which scores can be validated: as patients' rows, as summaries, or both."""
+
+    scores: Mapping[str, Literal["higher", "lower"] | None]
+    """Which way each score means more risk; None for one known only by published results."""
+    fetch: Fetch | None = None
+    probabilities: Set[str] = frozenset()
+    """The scores that are predicted risks."""
+    competing: bool = False
+    """Whether some times end in a competing event."""
+    max_missing: float = 0.3
+    """A score missing in more than this fraction of a cohort is absent from that cohort."""
+    developed_in: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By score, the cohorts in which it is not to be judged."""
+    columns: Sequence[str] = ()
+    """The columns that `fetch` can add."""
+    case_mix: Sequence[str] = ()
+    """Those that are always summarised, and the only ones that a site sends."""
+    summaries: Sequence[CohortSummary] = ()
+    covariates: Mapping[str, Mapping[str, float | str]] = field(default_factory=dict)
+    """Covariate, then cohort, to value."""

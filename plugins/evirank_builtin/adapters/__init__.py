@@ -1,1 +1,0 @@
-"""The labelled layer between the framework and the kernels."""

@@ -1,1 +1,0 @@
-"""From a fit to the checks of its assumptions."""

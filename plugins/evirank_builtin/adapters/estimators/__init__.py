@@ -1,1 +1,0 @@
-"""From `Evidence` to a `Fit`."""

@@ -1,1 +1,0 @@
-"""What the figures are built from. Lengths are in points, and y runs down the page."""

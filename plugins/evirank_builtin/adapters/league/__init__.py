@@ -1,1 +1,0 @@
-"""From a published league table to a `Fit`."""

@@ -1,1 +1,0 @@
-"""From fits to rankings."""

@@ -1,1 +1,0 @@
-"""From patients to a comparison of prognostic scores."""

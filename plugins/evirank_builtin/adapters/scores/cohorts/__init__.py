@@ -1,1 +1,0 @@
-"""The work on one cohort: from its patients to its summary."""

@@ -1,1 +1,0 @@
-"""Summaries that travel: from a site to the centre, or on to Stata."""

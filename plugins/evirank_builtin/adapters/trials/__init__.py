@@ -1,1 +1,0 @@
-"""From trial data to `Evidence`."""

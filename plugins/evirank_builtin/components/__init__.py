@@ -1,0 +1,1 @@
+"""Component network meta-analysis."""

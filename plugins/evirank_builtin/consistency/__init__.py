@@ -1,0 +1,1 @@
+"""Checks of whether direct and indirect evidence agree."""

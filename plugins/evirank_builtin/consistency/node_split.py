@@ -1,0 +1,167 @@
+"""The `node_split` check: direct against indirect evidence on each comparison."""
+
+import numpy as np
+
+from evirank import Context, Linear, Normal
+from evirank.arrays import Floats
+from evirank.wording import count, listing
+from evirank_builtin.engine.evidence import network_of
+from evirank_builtin.engine.fitting import exact_linear, working_fit
+from evirank_builtin.engine.maths.designs import pool_designs
+from evirank_builtin.engine.maths.downdates import Omissions
+from evirank_builtin.engine.maths.network import Network
+from evirank_builtin.engine.pairs import (
+    ALPHA,
+    Comparisons,
+    Estimates,
+    Pairs,
+    add_pairs,
+    evidence_in,
+    holm,
+    p_text,
+    p_values,
+)
+from evirank_builtin.engine.refits import (
+    direct_estimates,
+    downdated_tau2,
+    limit_refits,
+    limit_work,
+    refit_parts,
+)
+
+_LEAST_INDIRECT_SHARE = 5e-4
+_STRIKING = 0.01
+
+
+def compute(context: Context) -> None:
+    """Store both sides, their difference and the network's estimate for each pair."""
+    fit = context.fit if context.options["method"] == "sidde" else working_fit(context.fit)
+    comparisons, nouns = Comparisons.of(fit), fit.outcome.nouns
+    pairs = comparisons.pairs
+    direct, _ = direct_estimates(context, fit, comparisons, hold=True)
+    if context.options["method"] == "sidde":
+        hold = context.options["tau2"] == "hold"
+        indirect = _without_direct_studies(context, comparisons, hold=hold)
+        how = f"by refitting the network without the {nouns.studies} that compare the pair (SIDDE)"
+        if fit.tau2 is not None:
+            how += ", holding tau² at its value" if hold else ", estimating tau² afresh"
+    else:
+        indirect = _back_calculated(pairs.estimates(fit), direct)
+        how = "by back-calculation from the direct and network estimates"
+    difference = _difference(direct, indirect)
+    if isinstance(fit.distribution, Normal) and isinstance(fit.df, float):
+        # Both sides rest on one tau², and a test of this little power must not lose more.
+        difference = difference._replace(df=np.full(len(pairs), np.inf))
+    _add_rows(context, pairs, direct=direct, indirect=indirect, difference=difference)
+    context.describe(
+        f"Each direct estimate was tested against an indirect one, found {how}. Findings allow "
+        "for the number of comparisons by Holm's procedure; the stored p-values are unadjusted."
+    )
+    _report(context, pairs, p_values(difference))
+
+
+def _add_rows(context: Context, compared: Pairs, **sides: Estimates) -> None:
+    """Store every pair. Where no study compares one, the network's estimate is all indirect."""
+    fit = context.fit
+    pairs = Pairs.every(evidence_in(fit).treatments, fit.reference)
+    row = np.empty((len(pairs.names),) * 2, dtype=np.intp)
+    row[pairs.a, pairs.b] = np.arange(len(pairs))
+    for quantity, found in sides.items():
+        rows = pairs.estimates(fit) if quantity == "indirect" else Estimates.unknown(len(pairs))
+        rows.put(row[compared.a, compared.b], found)
+        add_pairs(context, quantity, pairs, rows)
+    add_pairs(context, "network", pairs, pairs.estimates(fit))
+
+
+def _without_direct_studies(context: Context, comparisons: Comparisons, *, hold: bool) -> Estimates:
+    fit, pairs = context.fit, comparisons.pairs
+    evidence, found = evidence_in(fit), Estimates.unknown(len(pairs))
+    waiting = np.arange(len(pairs))
+    if linear := exact_linear(fit):
+        omissions, tau2, df = _omissions(context, linear, comparisons, hold=hold)
+        both = omissions.differences(waiting, tau2, pairs.a[:, None], pairs.b[:, None])
+        found = Estimates.of(*both, df[:, None]).at(np.s_[:, 0])
+        lost = omissions.lost[waiting, pairs.a] | omissions.lost[waiting, pairs.b]
+        waiting = waiting[np.isnan(found.value) & ~lost]
+    limit_refits(context, fit, waiting.size)
+    for at in waiting:
+        keep = np.ones(len(evidence.studies), dtype=bool)
+        keep[comparisons.study[comparisons.pair == at]] = False
+        if rest := next(refit_parts(fit, keep, hold=hold, first=pairs.names[pairs.a[at]]), None):
+            found.put(at, pairs.at(at).estimates(rest))
+    return found
+
+
+def _omissions(
+    context: Context, linear: Linear, comparisons: Comparisons, *, hold: bool
+) -> tuple[Omissions, Floats, Floats]:
+    """Return the network without each pair's studies, the tau² for its variances, and its df."""
+    network, (pairs, pair, study, _, _) = network_of(linear.evidence), comparisons
+    size, tau2 = len(pairs.names), linear.tau2
+    limit_work(context, pair.size * size, 5e6, 5e7, f"splitting {len(pairs):,} comparisons")
+    if hold:
+        # Whole designs go, so at one tau² each can stand in for all its studies.
+        designs = pool_designs(network.blocks, tau2)
+        cells = np.unique(pair * designs.df.size + designs.of_study[study])
+        network, tau2 = Network.of(designs.pooled, size), 0.0
+        pair, study = np.divmod(cells, designs.df.size)
+    omissions = Omissions(network, pair, study)
+    return omissions, *downdated_tau2(context.fit, tau2, omissions, hold=hold)
+
+
+def _back_calculated(network: Estimates, direct: Estimates) -> Estimates:
+    """Solve network = p direct + (1 - p) indirect, with p the ratio of their variances."""
+    share = (network.se / direct.se) ** 2
+    rest = np.where(share < 1 - _LEAST_INDIRECT_SHARE, 1 - share, np.nan)
+    value = (network.value - share * direct.value) / rest
+    return Estimates.of(value, network.se**2 / rest, network.df)
+
+
+def _difference(direct: Estimates, indirect: Estimates) -> Estimates:
+    """Subtract independent estimates, with Satterthwaite's degrees of freedom."""
+    se = np.hypot(direct.se, indirect.se)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        inverse = sum(np.nan_to_num((side.se / se) ** 4 / side.df) for side in (direct, indirect))
+        return Estimates(direct.value - indirect.value, se, np.asarray(1 / inverse))
+
+
+def _report(context: Context, pairs: Pairs, p: Floats) -> None:
+    tested = np.isfinite(p)
+    if not tested.any():
+        context.note(
+            "inconsistency_not_assessable",
+            "Inconsistency is not assessable: no comparison has both a direct estimate and an "
+            "independent indirect one.",
+        )
+        return
+    among = f"the {count(tested.sum(), 'comparison')} with both"
+
+    def named(tests: list[int]) -> str:
+        texts = pairs.at(tests).texts
+        return listing(f"{text} ({p_text(p[at])})" for text, at in zip(texts, tests, strict=True))
+
+    if rejected := holm(p).tolist():
+        context.warn(
+            "inconsistency",
+            f"Direct and indirect evidence disagree, by more than chance explains in {among}, "
+            f"for {named(rejected)}.",
+        )
+    elif small := p.argsort(kind="stable")[: (p < ALPHA).sum()].tolist():
+        (context.warn if p[small[0]] < _STRIKING else context.note)(
+            "inconsistency_possible",
+            f"Direct and indirect evidence disagree for {named(small)}. Among {among}, that could "
+            "be chance (Holm's correction), but look at those studies before relying on them.",
+        )
+    else:
+        context.note(
+            "inconsistency_not_detected",
+            f"Direct and indirect evidence differ by no more than chance explains in {among}. "
+            "These tests have little power, so this does not show that they agree.",
+        )
+    size, reasons = len(pairs.names), []
+    if untested := pairs.at(~tested).texts:
+        reasons.append(f"for lack of a second, independent estimate: {listing(untested)}")
+    if never := size * (size - 1) // 2 - len(pairs):
+        reasons.append(f"for lack of direct evidence: {count(never, 'comparison')}")
+    if reasons:
+        context.note("split_not_assessable", f"Not assessable {'; '.join(reasons)}.")

@@ -1,0 +1,100 @@
+"""What this family offers: descriptors, options and the meanings of its numbers."""
+
+from collections.abc import Iterator
+
+from evirank import Check, Figure, Step, hookimpl, options_schema
+from evirank_builtin import options as shared
+from evirank_builtin.options import CATEGORICAL, choice, plan_covariates
+
+
+@hookimpl
+def evirank_checks() -> Iterator[Check]:
+    yield Check(
+        name="node_split",
+        summary="Direct against indirect evidence on each comparison.",
+        citation="Efthimiou O, Rücker G, Schwarzer G, Higgins JPT, Egger M, Salanti G (2019). "
+        "Network meta-analysis of rare events using the Mantel-Haenszel method. "
+        "Statistics in Medicine 38, 2992-3012.\n"
+        "Dias S, Welton NJ, Caldwell DM, Ades AE (2010). Checking consistency in "
+        "mixed treatment comparison meta-analysis. Statistics in Medicine 29, "
+        "932-944.",
+        compute="evirank_builtin.consistency.node_split:compute",
+        requires={"evidence"},
+        standard=True,
+        plan=_plan_node_split,
+        options_schema=options_schema(
+            method=choice(
+                "How the indirect estimate is found: by a fit without the studies that compare "
+                "the pair, or from the direct and network estimates.",
+                "sidde",
+                "back_calculation",
+            ),
+            tau2=choice(
+                "Whether SIDDE's indirect side keeps the fit's tau² or estimates its own, as "
+                "netmeta does.",
+                "hold",
+                "refit",
+            ),
+        ),
+    )
+    yield Check(
+        name="design_inconsistency",
+        summary="The design-by-treatment test, with Q by design and each design detached.",
+        citation="Higgins JPT, Jackson D, Barrett JK, Lu G, Ades AE, White IR (2012). "
+        "Consistency and inconsistency in network meta-analysis: concepts and models "
+        "for multi-arm studies. Research Synthesis Methods 3, 98-110.\n"
+        "Krahn U, Binder H, König J (2013). A graphical tool for locating "
+        "inconsistency in network meta-analyses. BMC Medical Research Methodology 13, "
+        "35.",
+        compute="evirank_builtin.consistency.design_inconsistency:compute",
+        requires={"evidence", "linear"},
+        standard=True,
+    )
+    yield Check(
+        name="transitivity",
+        summary="Whether case mix or study covariates modify effects, and differ between designs.",
+        citation="Haile SR, Guerra B, Soriano JB, Puhan MA (2017). Multiple Score Comparison: a "
+        "network meta-analysis approach to comparison and external validation of prognostic "
+        "scores. BMC Medical Research Methodology 17, 172.",
+        compute="evirank_builtin.consistency.transitivity:compute",
+        requires={"evidence"},
+        plan=_plan_transitivity,
+        options_schema=options_schema(
+            covariates=shared.names(
+                "Columns with one value per trial, or case-mix summaries such as age, "
+                "age_variance and event_rate. Left out, every summary of the cohorts."
+            )
+            | {"uniqueItems": True},
+            categorical=CATEGORICAL,
+        ),
+    )
+
+
+@hookimpl
+def evirank_figures() -> Iterator[Figure]:
+    yield Figure(
+        name="node_split",
+        summary="Direct, indirect and network estimates of each comparison.",
+        compute="evirank_builtin.consistency.figures:forest",
+        quantities={"difference", "direct", "indirect", "network"},
+        section="checks",
+        order=67,
+    )
+
+
+def _plan_node_split(step: Step) -> None:
+    if step.options["method"] != "back_calculation":
+        return
+    if step.options["tau2"] == "refit":
+        step.refuse("back-calculation refits nothing; remove tau2, or use method: sidde", "tau2")
+    for name, source in step.inputs.items():
+        if "linear" not in source.traits:
+            message = f"back-calculation holds only for inverse-variance pooling, which {name!r}"
+            step.refuse(f"{message} is not; use method: sidde", "method")
+
+
+def _plan_transitivity(step: Step) -> None:
+    plan_covariates(step)
+    from_cohorts = all(source.plugin.takes == "cohorts" for source in step.inputs.values())
+    if not (step.options["covariates"] or from_cohorts):
+        step.refuse("list the columns that may modify the effects under 'covariates'")

@@ -1,0 +1,1 @@
+"""The one least squares engine, and what estimators and checks share on top of it."""

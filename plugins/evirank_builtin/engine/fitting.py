@@ -1,0 +1,110 @@
+"""The engine's fit of some evidence, as a `Fit`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evirank import Evidence, Fit, Linear
+from evirank.arrays import Floats
+from evirank_builtin.engine.evidence import connected_network, shown_reference
+from evirank_builtin.engine.maths.linear_model import LinearModel
+from evirank_builtin.engine.maths.tau2 import estimate_tau2
+
+PERFECT_FIT = 1e-12
+"""A residual Q below this leaves Knapp and Hartung's factor undefined."""
+
+
+def linear_of(fit: Fit) -> Linear:
+    """Return the model of a fit, for a plugin that requires the trait "linear"."""
+    if fit.linear is None:
+        raise TypeError("this fit has no linear model")
+    return fit.linear
+
+
+def exact_linear(fit: Fit) -> Linear | None:
+    """Return a fit's model if that gives its very numbers, so that it can stand in for refits."""
+    return fit.linear if fit.linear and fit.linear.exact else None
+
+
+def working_fit(fit: Fit) -> Fit:
+    """Return a fit with the standard errors of its own weights, which tests on its model need."""
+    if fit.linear is None or fit.linear.exact:
+        return fit
+    return fit_network(fit.linear.evidence, fit.linear.tau2, fit.reference)
+
+
+def interval_df(tau2: ArrayLike, df: ArrayLike) -> Floats:
+    """Return Q's df where an estimated tau² is above 0 on two or more, and else infinity.
+
+    This is the Cochrane Handbook's advice on t intervals, carried to networks.
+    """
+    return np.where((np.asarray(tau2) > 0) & (np.asarray(df) >= 2), df, np.inf)
+
+
+def fit_df(tau2: str | float, value: float, df: int, *, t_intervals: bool) -> float | None:
+    """Return `Fit.df` for a tau² that was asked for, and the value that it got."""
+    found = float(interval_df(value, df)) if t_intervals and isinstance(tau2, str) else np.inf
+    return found if np.isfinite(found) else None
+
+
+def resolve_tau2(model: LinearModel, tau2: str | float) -> float:
+    """Estimate tau² or take it as given. With no degree of freedom the weights use 0."""
+    if isinstance(tau2, str):
+        return estimate_tau2(model, tau2) if model.df else 0.0
+    return float(tau2)
+
+
+def tau2_estimable(model: LinearModel, tau2: str | float) -> bool:
+    """Say whether `resolve_tau2` gives more than a stand-in."""
+    return bool(model.df) or not isinstance(tau2, str)
+
+
+def fit_network(
+    evidence: Evidence,
+    tau2: str | float,
+    reference: str = "",
+    offered: Evidence | None = None,
+    *,
+    t_intervals: bool = False,
+) -> Fit:
+    """Fit connected evidence at a given tau², or at one that the named estimator finds."""
+    network = connected_network(evidence, offered)
+    value = resolve_tau2(network.model, tau2)
+    solution = network.model.solve(value)
+    differences, variances = network.differences(solution.coefficients, solution.covariance)
+    df = fit_df(tau2, value, network.model.df, t_intervals=t_intervals)
+    method = tau2 if isinstance(tau2, str) else ""
+    again = partial(fit_network, tau2=tau2, reference=reference, t_intervals=t_intervals)
+    return Fit(
+        treatments=evidence.treatments,
+        differences=differences,
+        se=np.sqrt(variances),
+        outcome=evidence.outcome,
+        reference=shown_reference(evidence, reference),
+        tau2=value,
+        tau2_estimable=tau2_estimable(network.model, tau2),
+        evidence=evidence,
+        offered=offered or evidence,
+        df=df,
+        refit=Refits(again, partial(fit_network, tau2=value, reference=reference), df),
+        linear=Linear(evidence=evidence, tau2=value, tau2_method=method, t_intervals=t_intervals),
+    )
+
+
+class Refits(NamedTuple):
+    """An estimator's `Refit`, from its two ways to fit some of its studies."""
+
+    afresh: Callable[[Evidence], Fit]
+    held: Callable[[Evidence], Fit]
+    df: float | None = None
+    """Those of the tau² that is held."""
+
+    def __call__(self, evidence: Evidence, *, hold_tau2: bool = False) -> Fit:
+        if not hold_tau2:
+            return self.afresh(evidence)
+        fit = self.held(evidence)
+        return fit if self.df is None else replace(fit, df=self.df)

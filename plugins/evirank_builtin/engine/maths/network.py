@@ -1,0 +1,160 @@
+"""A network of studies as a linear model whose rows are independent at every tau²."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from evirank.arrays import Bools, Floats, Ints
+from evirank_builtin.engine.maths.linear_model import LinearModel, Matrix
+
+Studies = tuple[Ints, Ints, Floats, Floats]
+"""n studies of k arms: positions (n,), arms (n, k), effects (n, k) and covariance (n, k, k)."""
+_LEAST_EIGENVALUE_RATIO = 1e-10
+_LARGEST_DENSE_DESIGN = 150_000
+_WEIGHT_CLASS = 1e-4
+
+
+class Whitened(NamedTuple):
+    """n studies of k arms as k - 1 independent rows each.
+
+    Row j of study i has mean ``loadings[i, j] @ true_effects[arms[i]]`` and variance
+    ``variance[i, j] + tau2``.
+    """
+
+    study: Ints
+    arms: Ints
+    loadings: Floats
+    y: Floats
+    variance: Floats
+
+
+def whiten(studies: Studies) -> Whitened:
+    """Diagonalise each study's covariance.
+
+    Under the model every arm has an independent random effect of variance tau²/2. Orthogonal
+    contrasts of squared length 2 therefore have between-study covariance tau² I, and keep it
+    under the rotation that makes their sampling covariance diagonal.
+    """
+    study, arms, effects, covariance = studies
+    contrasts = _helmert(arms.shape[1])
+    variance, rotation = np.linalg.eigh(contrasts @ covariance @ contrasts.T)
+    loadings = rotation.mT @ contrasts
+    y = np.einsum("nrk,nk->nr", loadings, effects - effects[:, :1])
+    return Whitened(study, arms, loadings, y, variance)
+
+
+def is_singular(covariance: Floats) -> Bools:
+    """Mark the (n, k, k) covariances under which some contrast has no positive variance."""
+    contrasts = _helmert(covariance.shape[-1])
+    values = np.linalg.eigvalsh(contrasts @ covariance @ contrasts.T)
+    return np.asarray(~(values[:, 0] > _LEAST_EIGENVALUE_RATIO * np.abs(values[:, -1])))
+
+
+def _helmert(arms: int) -> Floats:
+    rank = np.arange(1, arms)
+    rows = np.eye(arms - 1, arms, 1) * rank[:, None] - np.tri(arms - 1, arms)
+    return np.asarray(rows * np.sqrt(2 / (rank * (rank + 1)))[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """T treatments in one or more connected parts.
+
+    The coefficients are the differences along the edges of a spanning forest that prefers heavy
+    edges. Differences from a reference would give the same fit in exact arithmetic, but lose
+    every digit by which one comparison outweighs another.
+    """
+
+    blocks: tuple[Whitened, ...]
+    model: LinearModel
+    """Its rows are those of `blocks`, in order."""
+    study: Ints
+    """(N,) the study of each row."""
+    part: Ints
+    """(T,) the connected part of each treatment, numbered from 0."""
+    edges: Ints
+    """(p, 2): coefficient j is treatment edges[j, 0] minus treatment edges[j, 1]."""
+    paths: Floats
+    """(T, p): ``paths @ coefficients`` is each treatment minus the root of its part."""
+
+    @classmethod
+    def of(cls, studies: Iterable[Studies], treatments: int) -> Network:
+        """Whiten the studies and build the design."""
+        blocks = tuple(map(whiten, studies))
+        part, edges, paths = _spanning_forest(_edge_weights(blocks, treatments))
+        y = np.concatenate([block.y for block in blocks], axis=None)
+        variance = np.concatenate([block.variance for block in blocks], axis=None)
+        if not (np.isfinite([y, variance]).all() and (variance > 0).all()):
+            raise ValueError("effects must be finite, and covariances positive definite")
+        study = np.concatenate([block.study.repeat(block.y.shape[1]) for block in blocks])
+        model = LinearModel(_design(blocks, paths), y, variance)
+        return cls(blocks, model, study, part, edges, paths)
+
+    def design_for(self, columns: Floats) -> Floats:
+        """Return the (N, c) design under which the treatments' effects are ``columns @ b``."""
+        return np.asarray(
+            self.model.design @ (columns[self.edges[:, 0]] - columns[self.edges[:, 1]])
+        )
+
+    def differences(self, coefficients: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+        """Return (T, T) row-minus-column differences and their variances; NaN across parts."""
+        on, off, spread = self.paths, 1 - self.paths, self.paths @ covariance
+        # Each product sums only over the edges between two treatments, so nothing cancels.
+        rise = (on * coefficients) @ off.T
+        half = (on * spread) @ off.T - on @ (off * spread).T
+        apart = np.where(self.part[:, None] == self.part, 0, np.nan)
+        return rise - rise.T + apart, half + half.T + apart
+
+
+def _edge_weights(blocks: Iterable[Whitened], treatments: int) -> Floats:
+    """Return (T, T) summed inverse variances of the pairs that are compared directly."""
+    weights = np.zeros(treatments**2)
+    for _, arms, loadings, _, variance in blocks:
+        a, b = np.nonzero(np.tri(arms.shape[1], k=-1))
+        pair = np.einsum("nrm,nr->nm", (loadings[..., a] - loadings[..., b]) ** 2, variance) / 4
+        cells = arms[:, a] * treatments + arms[:, b]
+        weights += np.bincount(cells.ravel(), 1 / pair.ravel(), treatments**2)
+    square = weights.reshape(treatments, treatments)
+    return square + square.T
+
+
+def _spanning_forest(weights: Floats) -> tuple[Ints, Ints, Floats]:
+    """Grow Prim's forest on coarse classes of weight, which keeps the paths short."""
+    size = len(weights)
+    with np.errstate(divide="ignore"):
+        cost = np.floor(np.log(weights / weights.max()) / np.log(_WEIGHT_CLASS))
+    waiting, parent = np.full(size, np.inf), np.zeros(size, dtype=np.intp)
+    part, paths = np.full(size, -1), np.zeros((size, size - 1))
+    neighbours = (weights > 0).sum(axis=1)
+    edges: list[tuple[int, int]] = []
+    for _ in range(size):
+        node = int(waiting.argmin())
+        if waiting[node] == np.inf:
+            node = int(np.where(part < 0, neighbours, -1).argmax())
+            part[node] = part.max() + 1
+        else:
+            part[node], paths[node] = part[parent[node]], paths[parent[node]]
+            paths[node, len(edges)] = 1
+            edges.append((node, parent[node]))
+        waiting[node] = cost[:, node] = np.inf
+        nearer = cost[node] < waiting
+        waiting[nearer], parent[nearer] = cost[node, nearer], node
+    return part, np.array(edges), paths[:, : len(edges)]
+
+
+def _design(blocks: tuple[Whitened, ...], paths: Floats) -> Matrix:
+    if sum(block.y.size for block in blocks) * len(paths) <= _LARGEST_DENSE_DESIGN:
+        parts = [b.loadings @ (paths[b.arms] - paths[b.arms[:, :1]]) for b in blocks]
+        return np.concatenate([part.reshape(-1, paths.shape[1]) for part in parts])
+
+    from scipy import sparse
+
+    values = np.concatenate([block.loadings for block in blocks], axis=None)
+    arms = np.concatenate([b.arms.repeat(b.y.shape[1], axis=0) for b in blocks], axis=None)
+    widths = np.concatenate([[0], *(np.full(b.y.size, b.arms.shape[1]) for b in blocks)])
+    rows = sparse.csr_array((values, arms, widths.cumsum()), shape=(len(widths) - 1, len(paths)))
+    return rows @ sparse.csr_array(paths)

@@ -1,0 +1,61 @@
+"""Many two-treatment meta-analyses at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evirank.arrays import Floats, Ints
+from evirank_builtin.engine.maths.interpolation import likelihood_maxima
+from evirank_builtin.engine.maths.linear_model import LinearModel
+from evirank_builtin.engine.maths.tau2 import estimate_tau2, likelihood_ceiling
+
+
+class Pooled(NamedTuple):
+    """G inverse-variance means of N results."""
+
+    estimate: Floats
+    variance: Floats
+    weights: Floats
+    residuals: Floats
+    q: Floats
+
+
+def pool(group: Ints, y: Floats, variance: Floats) -> Pooled:
+    """Pool the independent results of each group."""
+    weights = 1 / variance
+    total = np.bincount(group, weights)
+    estimate = np.bincount(group, weights * y) / total
+    residuals = y - estimate[group]
+    return Pooled(estimate, 1 / total, weights, residuals, _sums(group, weights * residuals**2))
+
+
+def own_tau2(group: Ints, y: Floats, variance: Floats, method: str) -> Floats:
+    """Return each group's tau² as `estimate_tau2` finds it; 0 for a group of one."""
+    df = np.bincount(group) - 1
+
+    def trace(pooled: Pooled) -> Floats:
+        left = 1 - _sums(group, (pooled.weights * pooled.variance[group]) ** 2)
+        return np.where(left > 1e-5, left, np.nan) / pooled.variance
+
+    def slopes(tau2: float) -> Floats:
+        pooled = pool(group, y, variance + tau2)
+        expected = trace(pooled) if method == "reml" else 1 / pooled.variance
+        return _sums(group, (pooled.weights * pooled.residuals) ** 2) - expected
+
+    common = pool(group, y, variance)
+    if method == "dl":
+        values = np.maximum((common.q - df) / trace(common), 0)
+    else:
+        spread = (_sums(group, common.residuals**2) / np.maximum(df, 1)).max()
+        ceiling = likelihood_ceiling(spread, variance.max())
+        values = likelihood_maxima(slopes, variance.min(), ceiling)
+    values[df == 0] = 0
+    for at in np.flatnonzero(np.isnan(values)):
+        own = group == at
+        model = LinearModel(np.ones((df[at] + 1, 1)), y[own], variance[own])
+        values[at] = estimate_tau2(model, method)
+    return values
+
+
+def _sums(group: Ints, values: Floats) -> Floats:
+    return np.asarray(np.bincount(group, values), dtype=np.float64)

@@ -1,1 +1,0 @@
-"""Array mathematics. No labels, files, pandas or framework."""

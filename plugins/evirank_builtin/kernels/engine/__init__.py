@@ -1,1 +1,0 @@
-"""The one engine: generalised least squares on blocks V + tau² P."""

@@ -1,1 +1,0 @@
-"""How well a score predicts, for one sample or for many resamples at once."""

@@ -1,0 +1,1 @@
+"""Network meta-analysis, and the checks that describe its evidence."""

@@ -1,0 +1,64 @@
+"""The `nma` estimator."""
+
+from dataclasses import replace
+
+from evirank import Context, Evidence, Fit
+from evirank_builtin.engine.evidence import (
+    evidence_of,
+    informative,
+    most_studied,
+    network_of,
+    reference_of,
+)
+from evirank_builtin.engine.fitting import PERFECT_FIT, fit_network, linear_of
+from evirank_builtin.engine.heterogeneity import (
+    add_predictions,
+    add_split_q,
+    add_tau2,
+    describe_intervals,
+    requested_tau2,
+)
+from evirank_builtin.engine.sparse_events import report_empty_links, report_sparse_events
+
+
+def estimate(context: Context) -> Fit:
+    """Fit the consistency model, and store its heterogeneity and prediction intervals."""
+    offered = evidence_of(context)
+    evidence = informative(context, offered)
+    reference = reference_of(context, evidence.treatments, most_studied(evidence))
+    tau2 = requested_tau2(context)
+    auto = context.intervals == "auto" and "test" not in context.options
+    fit = fit_network(evidence, tau2, reference, offered, t_intervals=auto)
+    if context.options.get("test") == "knapp_hartung":
+        fit = _knapp_hartung(fit)
+        context.describe("The variances were scaled by Knapp and Hartung's factor.")
+    network = network_of(evidence)
+    report_empty_links(context, evidence, "the zero-cell correction")
+    report_sparse_events(context, offered, evidence)
+    context.describe(
+        "The consistency model was fitted by generalised least squares, with the full "
+        "covariance of multi-arm studies."
+    )
+    add_tau2(context, tau2, fit.tau2 or 0.0, network.model.df)
+    describe_intervals(context, fit)
+    add_split_q(context, network)
+    add_predictions(context, fit, network.model.df)
+    return fit
+
+
+def _knapp_hartung(fit: Fit, held: tuple[float, float | None] | None = None) -> Fit:
+    """Scale the variances by the weighted scatter of the studies, unless it is `held`."""
+    linear, refit = linear_of(fit), fit.refit
+    assert refit is not None
+    model = network_of(linear.evidence).model
+    q = model.solve(linear.tau2).q
+    scale, df = held or (
+        (q / model.df, float(model.df)) if q > PERFECT_FIT and model.df else (1, None)
+    )
+
+    def scaled(evidence: Evidence, *, hold_tau2: bool = False) -> Fit:
+        again = refit(evidence, hold_tau2=hold_tau2)
+        return _knapp_hartung(again, (scale, df) if hold_tau2 else None)
+
+    inexact = replace(linear, exact=False)
+    return replace(fit, se=fit.se * scale**0.5, df=df, linear=inexact, refit=scaled)

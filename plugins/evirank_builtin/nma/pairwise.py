@@ -1,0 +1,85 @@
+"""The `pairwise` check: each comparison's own meta-analysis."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from evirank import Context, Fit
+from evirank.arrays import Floats, Ints
+from evirank.wording import count, listing
+from evirank_builtin.engine.heterogeneity import add_q
+from evirank_builtin.engine.maths.cochran_q import i2_with_interval
+from evirank_builtin.engine.maths.pairwise import pool
+from evirank_builtin.engine.pairs import Comparisons, Estimates, Pairs, add_pairs, evidence_in
+from evirank_builtin.engine.refits import direct_estimates
+
+
+def compute(context: Context) -> None:
+    """Store the direct estimate of each pair that has one, with its heterogeneity."""
+    fit = _with_every_study(context.fit)
+    comparisons, nouns = Comparisons.of(fit), fit.outcome.nouns
+    pairs, studies = comparisons.pairs, comparisons.studies
+    direct, tau2 = direct_estimates(context, fit, comparisons, hold=False)
+    add_pairs(context, "direct", pairs, direct)
+    context.add("direct_studies", **pairs.columns, estimate=studies)
+    _add_tau2(context, pairs, np.where(studies > 1, tau2, np.nan), studies, direct)
+    _add_heterogeneity(context, comparisons)
+    context.describe(
+        f"Each directly compared pair was also analysed alone, from the {nouns.studies} that "
+        f"have both {nouns.treatments}, by the estimator of the main analysis. Where that "
+        "estimates tau², each pair had its own."
+    )
+    if failed := pairs.at(np.isnan(direct.value)).texts:
+        context.note(
+            "direct_not_estimable",
+            f"The estimator cannot fit these comparisons from their own {nouns.studies} alone: "
+            f"{listing(failed)}.",
+        )
+
+
+def _with_every_study(fit: Fit) -> Fit:
+    """A study that the network's fit could not use may still serve the fit of one pair."""
+    if fit.offered is None:
+        return fit
+    useless = fit.offered.uninformative.difference(evidence_in(fit).studies)
+    return replace(fit, evidence=fit.offered.without(useless))
+
+
+def _add_tau2(
+    context: Context, pairs: Pairs, tau2: Floats, studies: Ints, direct: Estimates
+) -> None:
+    if context.fit.tau2 is None:
+        context.add("direct_tau2", estimate=[])
+        return
+    context.add("direct_tau2", **pairs.columns, estimate=tau2)
+    nouns = context.fit.outcome.nouns
+    if single := (studies == 1).sum():
+        context.note(
+            "pairwise_single_study",
+            f"Heterogeneity is not estimable in {single:,} of "
+            f"{count(len(pairs), 'direct comparison')}, for lack of a second {nouns.study}.",
+        )
+    if blind := pairs.at(np.isnan(tau2) & (studies > 1) & np.isfinite(direct.value)).texts:
+        context.note(
+            "direct_tau2_not_estimable",
+            f"The model fits the {nouns.studies} of {listing(blind)} exactly, so tau² is not "
+            "estimable there and the interval allows for no heterogeneity.",
+        )
+
+
+def _add_heterogeneity(context: Context, comparisons: Comparisons) -> None:
+    """Store Cochran's Q and I², which describe only a fit of the contrasts as they are."""
+    if context.fit.linear is None:
+        context.add("direct_q", estimate=[])
+        context.add("direct_i2", estimate=[])
+        return
+    pairs, pair, _, effect, variance = comparisons
+    q, df = pool(pair, effect, variance).q, comparisons.studies - 1
+    tested = not evidence_in(context.fit).rough_variances
+    add_q(context, "direct_q", q, df, tested=tested, **pairs.columns)
+    if not tested:
+        context.add("direct_i2", estimate=[])
+        return
+    limits = [i2_with_interval(*test, context.level) for test in zip(q, df.tolist(), strict=True)]
+    i2, lower, upper = np.transpose(limits)
+    context.add("direct_i2", **pairs.columns, estimate=i2, lower=lower, upper=upper)

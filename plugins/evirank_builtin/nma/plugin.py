@@ -1,0 +1,141 @@
+"""What this family offers: descriptors, options and the meanings of its numbers."""
+
+from collections.abc import Iterator
+
+from evirank import Check, Estimator, Figure, hookimpl, options_schema
+from evirank_builtin import options as shared
+from evirank_builtin.options import choice, plan_estimator
+
+
+@hookimpl
+def evirank_estimators() -> Iterator[Estimator]:
+    yield Estimator(
+        name="nma",
+        summary="Frequentist network meta-analysis by generalised least squares.",
+        citation="Rücker G (2012). Network meta-analysis, electrical networks and graph theory. "
+        "Research Synthesis Methods 3, 312-324.",
+        compute="evirank_builtin.nma.estimator:estimate",
+        gives={"evidence", "linear", "network"},
+        max_inputs=None,
+        plan=plan_estimator,
+        options_schema=options_schema(
+            reference=shared.REFERENCE,
+            model=shared.MODEL,
+            tau2=shared.tau2("reml", "dl", "ml"),
+            intervals=shared.INTERVALS,
+            test={
+                "description": "In place of `intervals`: Knapp and Hartung's, or normal ones.",
+                "enum": ["knapp_hartung", "z"],
+            },
+        ),
+    )
+
+
+@hookimpl
+def evirank_checks() -> Iterator[Check]:
+    yield Check(
+        name="network",
+        summary="The studies, participants, designs and direct comparisons of a network.",
+        citation="Hutton B et al. (2015). The PRISMA extension statement for reporting of "
+        "systematic reviews incorporating network meta-analyses of health care interventions. "
+        "Annals of Internal Medicine 162, 777-784.",
+        compute="evirank_builtin.nma.network:compute",
+        requires={"evidence"},
+        standard=True,
+    )
+    yield Check(
+        name="heterogeneity",
+        summary="An interval for tau², and predictions that change a conclusion.",
+        citation="Viechtbauer W (2007). Confidence intervals for the amount of heterogeneity in "
+        "meta-analysis. Statistics in Medicine 26, 37-52.",
+        compute="evirank_builtin.nma.heterogeneity:compute",
+        requires={"evidence", "linear"},
+        standard=True,
+    )
+    yield Check(
+        name="pairwise",
+        summary="Each direct comparison's own meta-analysis.",
+        compute="evirank_builtin.nma.pairwise:compute",
+        requires={"evidence"},
+        standard=True,
+    )
+    yield Check(
+        name="contributions",
+        summary="The share of each direct comparison and each study in each estimate.",
+        citation="Davies AL, Papakonstantinou T, Nikolakopoulou A, Rücker G, Galla T (2022). "
+        "Network meta-analysis and random walks. Statistics in Medicine 41, "
+        "2091-2114.\n"
+        "Papakonstantinou T et al. (2018). Estimating the contribution of studies in "
+        "network meta-analysis: paths, flows and streams. F1000Research 7, 610.",
+        compute="evirank_builtin.nma.contributions:compute",
+        requires={"evidence", "linear"},
+        standard=True,
+        options_schema=options_schema(
+            method=choice(
+                "How the flow of evidence is divided into paths.", "random_walk", "shortest_path"
+            ),
+            by={
+                "description": "A study column, such as risk of bias, to sum the shares by.",
+                "type": "string",
+            },
+            comparisons=choice(
+                "Which estimates to explain: all pairs, or those against the reference. "
+                "At most 5,000,000 shares are stored.",
+                "all",
+                "reference",
+            ),
+        ),
+    )
+
+
+@hookimpl
+def evirank_figures() -> Iterator[Figure]:
+    yield Figure(
+        name="network",
+        summary="The network of direct comparisons.",
+        compute="evirank_builtin.nma.figures.network:graph",
+        quantities={"study_effect"},
+        section="network",
+        order=10,
+    )
+    yield Figure(
+        name="forest",
+        summary="Each treatment against the reference, with prediction intervals.",
+        compute="evirank_builtin.nma.figures.forest:reference_forest",
+        quantities={"effect"},
+        section="effects",
+        order=16,
+    )
+    yield Figure(
+        name="study_forest",
+        summary="The studies and their pooled effect, where there are two treatments.",
+        compute="evirank_builtin.nma.figures.forest:study_forest",
+        quantities={"effect", "study_effect"},
+        section="effects",
+        order=19,
+    )
+    yield Figure(
+        name="league",
+        summary="Every comparison, with the direct estimates above the diagonal.",
+        compute="evirank_builtin.nma.figures.league_table:league",
+        quantities={"effect"},
+        section="effects",
+        order=22,
+    )
+    yield Figure(
+        name="contributions",
+        summary="Each estimate against the reference, split among the direct comparisons.",
+        compute="evirank_builtin.nma.figures.contributions:by_comparison",
+        quantities={"contribution"},
+        section="checks",
+        order=79,
+        pairwise=False,
+    )
+    yield Figure(
+        name="level_contributions",
+        summary="Each estimate against the reference, split by a covariate such as risk of bias.",
+        compute="evirank_builtin.nma.figures.contributions:by_level",
+        quantities={"level_contribution"},
+        section="checks",
+        order=82,
+    )

@@ -1,0 +1,153 @@
+"""Option schemas and planning rules that several families share."""
+
+from typing import Any
+
+from evirank import Step, options_schema
+from evirank.wording import suggest
+
+Schema = dict[str, Any]
+_LABELS = ("study", "treatment", "comparator", "cohort")
+_JOIN = options_schema(
+    ["join"],
+    join={
+        "description": "Several columns, joined by a space.",
+        "type": "array",
+        "items": {"type": "string"},
+        "minItems": 2,
+    },
+)
+
+
+def choice(description: str, *values: str) -> Schema:
+    """One of some words; the first is the default."""
+    return {"description": description, "enum": list(values), "default": values[0]}
+
+
+def names(description: str) -> Schema:
+    """A list of names, empty by default."""
+    return {"description": description, "type": "array", "items": {"type": "string"}, "default": []}
+
+
+def column_roles(*, wide: bool = False, **roles: str) -> Schema:
+    """The `columns` option, from each role's description."""
+    column: Schema = {"type": ["string"]}
+    description = "The column for each role. A role left out is read from the column of its name."
+    if wide:
+        column = {"type": ["string", "array"], "items": column, "minItems": 1, "uniqueItems": True}
+        description += " Lists of columns, one for each arm, mean one row per study."
+    label = {**column, **_JOIN, "type": [*column["type"], "object"]}
+    properties = {
+        role: {"description": text, **(label if role in _LABELS else column)}
+        for role, text in roles.items()
+    }
+    return {"description": description, "default": {}, **options_schema(**properties)}
+
+
+def tau2(*methods: str) -> Schema:
+    """The `tau2` option: one of some estimators, the first by default, or a number."""
+    return {
+        "description": "How the between-study variance is estimated, or its value.",
+        "type": ["string", "number"],
+        "minimum": 0,
+        "if": {"type": "string"},
+        "then": {"enum": list(methods)},
+        "default": methods[0],
+    }
+
+
+FILE: dict[str, Schema] = {
+    "file": {"description": "The data file, relative to the spec.", "type": "string"},
+    "sheet": {"description": "The sheet of a workbook that has several.", "type": "string"},
+    "encoding": {
+        "description": "The encoding of a text file, if it is not UTF-8, UTF-16 or Windows-1252.",
+        "type": "string",
+    },
+    "missing": {
+        "description": "More codes for a missing value, text or numbers. Left out, a number such "
+        "as 999 that is far from all others is refused.",
+        "type": "array",
+        "items": {"type": ["string", "number"]},
+    },
+    "separator": {
+        "description": "The character between cells. Left out, it is found from the header.",
+        "type": "string",
+        "minLength": 1,
+        "maxLength": 1,
+        "pattern": '[^"\\r\\n]',
+    },
+    "decimal": {
+        "description": "The decimal mark. Needed only where a number such as 1,204 is ambiguous.",
+        "enum": [".", ","],
+    },
+}
+
+_VALUE: Schema = {"type": ["string", "number", "boolean"]}
+_VALUES: Schema = {"type": [*_VALUE["type"], "array"], "items": _VALUE, "minItems": 1}
+_RULES = options_schema(
+    **{
+        "min": {"description": "The least value to keep.", "type": "number"},
+        "max": {"description": "The greatest value to keep.", "type": "number"},
+        "not": {"description": "A value, or a list of values, to leave out.", **_VALUES},
+    }
+)
+FILTER: Schema = {
+    "description": "Keep only the rows whose column has this value, one of these, or obeys a rule.",
+    "type": "object",
+    "additionalProperties": {**_VALUES, **_RULES, "type": [*_VALUES["type"], "object"]},
+    "default": {},
+}
+
+RENAME: Schema = {
+    "description": "New names for treatments. Treatments that get one name are merged.",
+    "type": "object",
+    "additionalProperties": {"type": "string", "minLength": 1},
+    "default": {},
+}
+
+BETTER: Schema = {
+    "description": "Which way the outcome is better. There is no default, as a wrong guess "
+    "would reverse the ranking.",
+    "enum": ["higher", "lower"],
+}
+
+REFERENCE: Schema = {
+    "description": "What the others are compared with in summaries. Left out, the most studied.",
+    "type": "string",
+}
+
+INTERVALS: Schema = {
+    "description": "This step's own value of the setting `intervals`.",
+    "enum": ["auto", "normal"],
+}
+MODEL = choice("Whether true effects vary between studies.", "random", "common")
+
+INTERVAL_LEVEL: Schema = {
+    "description": "The coverage of the intervals in the file.",
+    "type": "number",
+    "minimum": 0.5,
+    "exclusiveMaximum": 1,
+    "default": 0.95,
+}
+
+CATEGORICAL = names("Covariates whose numbers are codes for categories. Text always is.")
+
+
+def plan_estimator(step: Step) -> None:
+    """Pass the data's direction on to the fit, and refuse a tau² that the model would ignore."""
+    if all("direction" in source.traits for source in step.inputs.values()):
+        step.traits.add("direction")
+    tau2 = step.options.get("tau2")
+    if step.options.get("model") == "common" and tau2 and not isinstance(tau2, str):
+        step.refuse("the common-effect model has tau² = 0; remove tau2 or model", "tau2")
+    if step.options.get("model") == "common" and step.options.get("test") == "knapp_hartung":
+        step.refuse("Knapp-Hartung is for random effects; remove test or model", "test")
+
+
+def plan_covariates(step: Step) -> None:
+    """Refuse an option about a covariate that `covariates` does not list."""
+    covariates = step.options["covariates"]
+    for option in ("categorical", "at"):
+        for name in step.options.get(option, ()):
+            if name not in covariates:
+                message = f"{name!r} is not among the covariates; {suggest(name, covariates)}"
+                step.refuse(message, option)

@@ -1,0 +1,169 @@
+"""Axes: from numbers to places on a canvas, with ticks that never overlap, alone or in a grid."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evirank.arrays import Floats
+from evirank_builtin.plotting.canvas import Canvas
+from evirank_builtin.plotting.text import SMALL, Text, figures_text, typeset, typeset_name
+
+_TICK = 3.0
+_PANEL_GAP = 18.0
+
+
+def linear_ticks(low: float, high: float, most: int) -> Floats:
+    """Return the multiples of 1, 2 or 5 times a power of ten that make at most `most` intervals."""
+    step = _round_step((high - low) / most)
+    multiples = np.arange(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
+    return np.asarray(multiples * step, dtype=float)
+
+
+def log_ticks(low: float, high: float, most: int) -> Floats:
+    """Return round ratios between `low` and `high`, which include 1 if the range does."""
+    first, last = math.log10(low), math.log10(high)
+    if last - first < 0.4:
+        return linear_ticks(low, high, most)
+    decades = np.arange(math.floor(first), math.ceil(last) + 1)
+    for multiples in ([1, 1.5, 2, 3, 5, 7], [1, 2, 5], [1, 3]):
+        ticks: Floats = np.outer(10.0**decades, multiples).ravel()
+        ticks = ticks[(ticks >= low) & (ticks <= high)]
+        if len(ticks) <= most + 1:
+            return ticks
+    step = max(1, _round_step((last - first) / most))
+    kept = (decades % step == 0) & (decades >= first) & (decades <= last)
+    return np.asarray(10.0 ** decades[kept])
+
+
+def _round_step(least: float) -> float:
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(m * power for m in (1, 2, 5, 10) if m * power >= least * (1 - 1e-9))
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Puts `low` at `start` and `high` at `end`. Values are as people print them."""
+
+    low: float
+    high: float
+    start: float
+    end: float
+    log: bool = False
+    whole: bool = False
+    """Whether only whole numbers get a tick."""
+
+    @classmethod
+    def around(
+        cls, values: ArrayLike, start: float, end: float, log: bool = False, pad: float = 0.04
+    ) -> Self:
+        """Return an axis that holds every finite value, with a share `pad` to spare at each end."""
+        spots = straightened(values, log)
+        spots = spots[np.isfinite(spots)]
+        low, high = (spots.min(), spots.max()) if spots.size else (0.0, 1.0)
+        flat = high - low <= 1e-9 * abs(high)
+        spare = (abs(high) / 10 or 1.0) if flat else pad * (high - low)
+        limits = np.array([low - spare, high + spare])
+        low, high = np.exp(limits.clip(-690, 690)) if log else limits
+        return cls(low, high, start, end, log)
+
+    def __call__(self, values: ArrayLike) -> Floats:
+        """Return the places of values. Those beyond the axis are put at its ends."""
+        low, high = straightened([self.low, self.high], self.log)
+        share = np.clip((straightened(values, self.log) - low) / (high - low), 0, 1)
+        return np.asarray(self.start + share * (self.end - self.start))
+
+    def at(self, value: float) -> float:
+        """Return the place of one value."""
+        return float(self(value))
+
+    def moved(self, by: float) -> Self:
+        """Return the same axis elsewhere."""
+        return replace(self, start=self.start + by, end=self.end + by)
+
+    def draw_below(self, canvas: Canvas, y: float, title: str = "", labelled: bool = True) -> float:
+        """Draw it from left to right, and return the y below it."""
+        places, labels = self._ticks(lambda label: label.width + 5, 34)
+        canvas.line([self.start, self.end], y)
+        canvas.line(places[:, None], [y, y + _TICK])
+        if labelled:
+            for place, label in zip(places, labels, strict=True):
+                canvas.text(place, y + _TICK + 1, label, "center", "top")
+        y += _TICK + 12
+        if not title:
+            return y
+        text = typeset(title, max(self.end - self.start, 150))
+        canvas.text((self.start + self.end) / 2, y, text, "center", "top")
+        return y + text.height
+
+    def draw_beside(self, canvas: Canvas, x: float, title: str = "", labelled: bool = True) -> None:
+        """Draw it upright, with its labels on the left."""
+        places, labels = self._ticks(lambda label: label.height + 3, 24)
+        canvas.line(x, [self.start, self.end])
+        canvas.line([x - _TICK, x], places[:, None])
+        if labelled:
+            for place, label in zip(places, labels, strict=True):
+                canvas.text(x - _TICK - 2, place, label, "right")
+        if title:
+            right = x - _TICK - 6 - max((label.width for label in labels), default=0)
+            text = typeset(title, abs(self.end - self.start))
+            canvas.upright_text(right, (self.start + self.end) / 2, text)
+
+    def _ticks(self, room: Callable[[Text], float], spacing: float) -> tuple[Floats, list[Text]]:
+        choose = log_ticks if self.log else linear_ticks
+        wanted = 12 if self.whole else min(max(round(abs(self.end - self.start) / spacing), 6), 8)
+        for most in range(wanted, 0, -1):
+            values = choose(self.low, self.high, most)
+            if self.whole:
+                values = np.union1d(np.ceil(self.low), values[values % 1 == 0])
+            places, labels = self(values), [typeset(tick_text(v), size=SMALL) for v in values]
+            needs = np.array([room(label) for label in labels])
+            if (np.abs(np.diff(places)) >= (needs[1:] + needs[:-1]) / 2).all():
+                return places, labels
+        return places[:1], labels[:1]
+
+
+def straightened(values: ArrayLike, log: bool) -> Floats:
+    """Return values on the scale on which an axis is even."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.log(np.asarray(values, dtype=float)) if log else np.asarray(values, dtype=float)
+
+
+def tick_text(value: float) -> str:
+    """Print a round number with no more digits than it needs."""
+    if value and not 1e-4 <= abs(value) < 1e6:
+        digits, power = f"{value:.10e}".split("e")
+        return figures_text(f"{digits.rstrip('0').rstrip('.')}e{int(power)}")
+    return figures_text(f"{value:z.11g}")
+
+
+def panels(
+    canvas: Canvas, titles: Sequence[str], columns: int, x: Axis, y: Axis, labels: tuple[str, str]
+) -> Iterator[tuple[Axis, Axis]]:
+    """Yield each panel's axes for the caller to draw in, then draw its title and frame.
+
+    `x` runs from 0 to a panel's width and `y` from its height to 0. `labels` are their titles.
+    """
+    texts = [typeset_name(title, x.end, SMALL, bold=True) for title in titles]
+    top, tops = 0.0, []
+    for first in range(0, len(titles), columns):
+        row = texts[first : first + columns]
+        top += max(text.height for text in row) + 4
+        tops.append(top)
+        for column, text in enumerate(row):
+            across, down = x.moved(column * (x.end + _PANEL_GAP)), y.moved(top)
+            yield across, down
+            canvas.text((across.start + across.end) / 2, top - 4, text, "center", "bottom")
+            across.draw_below(canvas, down.start, labelled=first + column + columns >= len(titles))
+            down.draw_beside(canvas, across.start, labelled=not column)
+        top += y.start + 10
+    left, _, _, bottom = canvas.box
+    width, height = (
+        min(columns, len(titles)) * (x.end + _PANEL_GAP) - _PANEL_GAP,
+        top - 10 - tops[0],
+    )
+    canvas.text(width / 2, bottom + 3, typeset(labels[0], max(width, 150)), "center", "top")
+    canvas.upright_text(left - 4, tops[0] + height / 2, typeset(labels[1], max(height, 90)))

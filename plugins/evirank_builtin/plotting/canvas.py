@@ -1,0 +1,198 @@
+"""A drawing surface that grows to hold whatever is put on it, so that nothing is clipped.
+
+It has no Axes and no layout engine, which take most of matplotlib's time: all shapes are one
+collection, and each line of text is placed from its measured width.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Literal
+
+import matplotlib.figure
+import matplotlib.text
+import numpy as np
+from matplotlib import rcParams
+from matplotlib.backend_bases import RendererBase
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.collections import PathCollection
+from matplotlib.colors import to_rgba
+from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
+from matplotlib.path import Path
+from matplotlib.transforms import Affine2D
+from numpy.typing import ArrayLike
+
+from evirank import Picture
+from evirank_builtin.plotting.colours import INK, WHITE
+from evirank_builtin.plotting.text import LEADING, SIZE, Text, typeset
+
+Align = Literal["left", "center", "right"]
+_MARGIN = 6.0
+_SHARE = {"left": 0.0, "center": 0.5, "right": 1.0, "top": 0.0, "bottom": 1.0}
+_rgba = cache(to_rgba)
+
+
+class _Label(matplotlib.text.Text):
+    """One line of text on its baseline. In SVG the viewer aligns it, so it needs no layout."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        as_text = rcParams["svg.fonttype"] == "none" and self.get_visible()
+        if not (as_text and isinstance(self.figure.canvas, FigureCanvasSVG)):
+            super().draw(renderer)
+            return
+        x, y = self.get_transform().transform(self.get_position())
+        context = renderer.new_gc()
+        context.set_foreground(self.get_color())
+        y = renderer.get_canvas_width_height()[1] - y
+        font, angle = self.get_fontproperties(), self.get_rotation()
+        renderer.draw_text(context, x, y, self.get_text(), font, angle, mtext=self)
+
+
+class Canvas:
+    """Shapes lie in the order in which they were added, then come dots, then text."""
+
+    def __init__(self) -> None:
+        self._transform = Affine2D()
+        self._figure = matplotlib.figure.Figure(facecolor=WHITE, dpi=300)
+        self._to_page = self._transform + self._figure.dpi_scale_trans
+        self._shapes: list[tuple[Path, Any, Any, float, Any]] = []
+        self._extents: list[Sequence[float]] = []
+
+    @property
+    def box(self) -> tuple[float, float, float, float]:
+        """The left, top, right and bottom of all that has been drawn."""
+        left, top, right, bottom = np.array(self._extents).T
+        return left.min(), top.min(), right.max(), bottom.max()
+
+    def text(
+        self,
+        x: float,
+        y: float,
+        text: Text | str,
+        align: Align = "left",
+        anchor: Literal["top", "center", "bottom"] = "center",
+        colour: str = INK,
+        size: float = SIZE,
+    ) -> None:
+        """Write text, with `align` and `anchor` naming the point of it that lies at (x, y)."""
+        text = typeset(text, size=size) if isinstance(text, str) else text
+        left, top = x - _SHARE[align] * text.width, y - _SHARE[anchor] * text.height
+        self._extents.append((left, top, left + text.width, top + text.height))
+        for line, baseline in zip(text.lines, _baselines(text), strict=True):
+            self._label(x, top + baseline, line, text, colour, horizontalalignment=align)
+
+    def upright_text(self, right: float, y: float, text: Text) -> None:
+        """Write text that reads upwards, centred on y."""
+        left = right - text.height
+        self._extents.append((left, y - text.width / 2, right, y + text.width / 2))
+        turned = {"horizontalalignment": "center", "rotation": 90, "rotation_mode": "anchor"}
+        for line, baseline in zip(text.lines, _baselines(text), strict=True):
+            self._label(left + baseline, y, line, text, INK, **turned)
+
+    def line(
+        self, x: ArrayLike, y: ArrayLike, colour: str = INK, width: float = 0.6, dash: float = 0
+    ) -> None:
+        """Draw a line through points, or one line for each row of them. `dash` is a length."""
+        self._add(_path(x, y, closed=False), None, colour, width, dash)
+
+    def polygon(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        fill: str | None,
+        edge: str | None = None,
+        width: float = 0.6,
+    ) -> None:
+        """Draw a polygon, or one for each row of corners."""
+        self._add(_path(x, y, closed=True), fill, edge, width)
+
+    def rectangle(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        width: ArrayLike,
+        height: ArrayLike,
+        fill: str | None,
+        edge: str | None = None,
+    ) -> None:
+        """Draw one or more rectangles from their top left corners."""
+        x, y, width, height = (np.reshape(v, (-1, 1)) for v in (x, y, width, height))
+        self.polygon(x + width * [0, 1, 1, 0], y + height * [0, 0, 1, 1], fill, edge)
+
+    def circle(
+        self, x: float, y: float, radius: float, fill: str | None, edge: str | None = None
+    ) -> None:
+        """Draw a circle."""
+        unit = Path.unit_circle()
+        self._add(
+            Path(np.multiply(unit.vertices, radius) + np.array([x, y]), unit.codes), fill, edge, 0.6
+        )
+
+    def dots(
+        self, x: ArrayLike, y: ArrayLike, colour: str, size: float = 4.5, marker: str = "o"
+    ) -> None:
+        """Draw equal marks."""
+        x, y = np.broadcast_arrays(np.atleast_1d(x), y)
+        if x.size:
+            self._extents.append((x.min() - size, y.min() - size, x.max() + size, y.max() + size))
+            style: dict[str, Any] = {"mfc": _rgba(colour), "mec": WHITE, "mew": 0.4, "ms": size}
+            dots = Line2D(x, y, linestyle="", marker=marker, transform=self._to_page, **style)
+            self._figure.add_artist(dots)
+
+    def picture(self, title: str, *caption: str) -> Picture:
+        """Size the figure to its content. The caption is given as sentences, some perhaps empty."""
+        left, top, right, bottom = np.add(self.box, [-_MARGIN, -_MARGIN, _MARGIN, _MARGIN])
+        self._transform.translate(-left, -bottom).scale(1 / 72, -1 / 72)
+        self._figure.set_size_inches((right - left) / 72, (bottom - top) / 72)
+        if self._shapes:
+            paths, fills, edges, widths, dashes = zip(*self._shapes, strict=True)
+            shapes = PathCollection(
+                paths,
+                facecolors=fills,
+                edgecolors=edges,
+                linewidths=widths,
+                linestyles=list(dashes),
+                joinstyle="round",
+                snap=False,
+            )
+            shapes.set_transform(self._to_page)
+            self._figure.add_artist(shapes)
+        return Picture(title=title, caption=" ".join(filter(None, caption)), figure=self._figure)
+
+    def _add(
+        self, path: Path, fill: str | None, edge: str | None, width: float, dash: float = 0
+    ) -> None:
+        corners = np.asarray(path.vertices)
+        corners = corners[np.isfinite(corners).all(axis=1)]
+        if len(corners):
+            self._extents.append((*corners.min(axis=0), *corners.max(axis=0)))
+            dashes = (0, (dash / width, 2 / width) if dash else None)
+            colours = _rgba(fill or "none"), _rgba(edge or "none")
+            self._shapes.append((path, *colours, width if edge else 0, dashes))
+
+    def _label(self, x: float, y: float, line: str, text: Text, colour: str, **style: Any) -> None:
+        if line:
+            font = _font(text.size, text.bold)
+            label = _Label(x, y, line, color=_rgba(colour), fontproperties=font, **style)
+            label.set_transform(self._to_page)
+            self._figure.add_artist(label)
+
+
+def _baselines(text: Text) -> list[float]:
+    return [text.size * (LEADING * (line + 0.5) + 0.34) for line in range(len(text.lines))]
+
+
+@cache
+def _font(size: float, bold: bool) -> FontProperties:
+    return FontProperties(size=size, weight="bold" if bold else "normal")
+
+
+def _path(x: ArrayLike, y: ArrayLike, closed: bool) -> Path:
+    points = np.stack(np.broadcast_arrays(np.atleast_2d(x), y), axis=-1).round(2)
+    if closed:
+        points = np.concatenate([points, points[:, :1]], axis=1)
+    codes = np.full(points.shape[:2], Path.LINETO)
+    codes[:, :1] = Path.MOVETO
+    if closed:
+        codes[:, -1] = Path.CLOSEPOLY
+    return Path(points.reshape(-1, 2), codes.ravel())

@@ -1,0 +1,169 @@
+"""Reading stored rows, and the words that several figures share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from evirank import Outcome, Results, Rows, StepRecord
+from evirank.arrays import Floats, Ints, Labels
+from evirank.formatting import capitalised, format_estimate, format_level
+from evirank.wording import listing
+from evirank_builtin.plotting.text import figures_text
+
+LIMITS = ("estimate", "lower", "upper")
+
+
+def outcome_of(step: StepRecord) -> Outcome:
+    """Return the outcome of a step that gave or took a fit."""
+    assert step.outcome is not None
+    return step.outcome
+
+
+def is_fit(step: StepRecord) -> bool:
+    """Whether the step gave a fit."""
+    return step.about.get("product") == "fit"
+
+
+def null_of(outcome: Outcome) -> float:
+    """Return the effect that means no difference."""
+    return 1.0 if outcome.scale == "log" else 0.0
+
+
+def percent(results: Results) -> str:
+    """Return the level of the run's intervals, as "95%"."""
+    return format_level(results.run.level)
+
+
+def effect_header(results: Results, outcome: Outcome) -> str:
+    """Return "OR (95% CI)"."""
+    name = outcome.measure if outcome.measure.isupper() else "Estimate"
+    return f"{name} ({percent(results)}\N{NO-BREAK SPACE}CI)"
+
+
+def effect_title(outcome: Outcome) -> str:
+    """Return the title of an axis of effects."""
+    return capitalised(outcome.name) + (" (log scale)" if outcome.scale == "log" else "")
+
+
+def favours(outcome: Outcome, treatment: str, comparator: str) -> tuple[str, ...]:
+    """Return the labels of effects below and above the null; none if a target value is best."""
+    if outcome.better is None:
+        return ()
+    return (f"Favours {comparator}", f"Favours {treatment}")[:: outcome.sign]
+
+
+def limits_of(rows: Rows) -> Floats:
+    """Return each row's estimate, lower limit and upper limit."""
+    return np.column_stack([rows[column] for column in LIMITS])
+
+
+def estimate_text(limits: Iterable[float], decimals: int | None) -> str:
+    """Print an estimate with its interval."""
+    estimate, lower, upper = limits
+    return figures_text(format_estimate(estimate, lower, upper, decimals))
+
+
+def limits_against(rows: Rows, comparator: str, outcome: Outcome) -> tuple[Labels, Floats]:
+    """Turn rows that all involve `comparator` to face it. Return the other names and the limits."""
+    limits, turned = limits_of(rows), rows["treatment"] == comparator
+    with np.errstate(divide="ignore", over="ignore"):
+        opposite = 1 / limits[turned] if outcome.scale == "log" else -limits[turned]
+    limits[turned] = opposite[:, [0, 2, 1]]
+    return np.where(turned, rows["comparator"], rows["treatment"]), limits
+
+
+def against(rows: Rows | None, comparator: str, outcome: Outcome) -> dict[str, Floats]:
+    """Return each treatment's estimate and limits against one comparator.
+
+    A pair that is stored only the other way round is turned.
+    """
+    found: dict[str, Floats] = {}
+    if rows:
+        for side in ("treatment", "comparator"):
+            part = rows.where(rows[side] == comparator)
+            found.update(zip(*limits_against(part, comparator, outcome), strict=True))
+    return found
+
+
+def by_pair(rows: Rows) -> dict[tuple[str, str], Floats]:
+    """Return the estimate and limits of each treatment and comparator."""
+    pairs = zip(rows["treatment"], rows["comparator"], strict=True)
+    return dict(zip(pairs, limits_of(rows), strict=True))
+
+
+def by_treatment(rows: Rows) -> dict[str, float]:
+    """Return each treatment's estimate."""
+    return dict(zip(rows["treatment"], rows["estimate"], strict=True))
+
+
+def descending(values: Mapping[str, float]) -> list[str]:
+    """Return names from the largest value down, with ties by name and missing values last."""
+    return sorted(values, key=lambda n: (np.inf if np.isnan(values[n]) else -values[n], n))
+
+
+def best_first(fit: StepRecord) -> list[str]:
+    """Return a fit's treatments by their effect, best first; largest first for a target."""
+    outcome, reference = outcome_of(fit), fit.about["reference"]
+    effects = {n: e[0] for n, e in against(fit.rows["effect"], reference, outcome).items()}
+    sign = outcome.sign if outcome.better else 1
+    return descending({n: sign * e for n, e in (effects | {reference: null_of(outcome)}).items()})
+
+
+def first_few(
+    ordered: Sequence[str], most: int, step: StepRecord, by: str
+) -> tuple[list[str], str]:
+    """Keep at most `most` of the names, the reference among them. Also return a sentence on it."""
+    if len(ordered) <= most:
+        return list(ordered), ""
+    nouns, reference = outcome_of(step).nouns, step.about.get("reference")
+    start = f"Of {len(ordered):,} {nouns.treatments}, only the"
+    if reference in ordered[most:]:
+        kept = [*ordered[: most - 1], str(reference)]
+        return kept, f"{start} {most - 1} {by} and {reference} are shown."
+    return list(ordered[:most]), f"{start} {most} {by} are shown."
+
+
+def order_words(outcome: Outcome) -> str:
+    """Describe the treatments that `best_first` puts first."""
+    return f"with the {'best' if outcome.better else 'largest'} estimates"
+
+
+def point_words(fit: StepRecord) -> str:
+    """Say at which values of its covariates a fit's effects hold, if it has any."""
+    values = (f"{name} = {_plain(value)}" for name, value in fit.about.get("at", {}).items())
+    where = listing(values, None)
+    return where and f"The model's estimates are for {where}."
+
+
+def _plain(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def grid_of(rows: Rows, names: Sequence[str], column: str, keys: Iterable[object]) -> Floats:
+    """Return estimates with one row for each treatment and one column for each key."""
+    down, across = ({key: at for at, key in enumerate(each)} for each in (names, keys))
+    grid = np.full((len(down), len(across)), np.nan)
+    for name, key, value in zip(rows["treatment"], rows[column], rows["estimate"], strict=True):
+        if name in down and key in across:
+            grid[down[name], across[key]] = value
+    return grid
+
+
+def thinned(rows: Rows, most: int) -> Rows:
+    """Keep at most `most` rows, evenly spread from the most precise to the least."""
+    order: Ints = np.lexsort((rows["estimate"], rows["se"]))
+    kept = order[np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int)]
+    return Rows({name: column[kept] for name, column in rows.columns.items()})
+
+
+def thinning(shown: int, total: int) -> str:
+    return (
+        shown < total
+    ) * f"Of {total:,} points, {shown:,} are shown, evenly spread by precision."
+
+
+def direction_words(outcome: Outcome) -> str:
+    """Say what is better."""
+    if outcome.better:
+        return f"{capitalised(outcome.better)} is better."
+    return "Neither side is better, as the measure is best at a target value."

@@ -1,0 +1,86 @@
+"""Placing labels so that they do not overlap: along a line, beside points or round a circle."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evirank.arrays import Floats
+from evirank_builtin.plotting.canvas import Canvas
+from evirank_builtin.plotting.colours import PALE
+from evirank_builtin.plotting.text import SIZE, SMALL, typeset_name
+
+_ANGLES = np.radians([0, 180, 90, 270, 45, 135, 315, 225, 22, 158, 338, 202, 68, 112, 292, 248])
+_DISTANCES = np.array([4.0, 9, 15, 22, 30, 40, 52, 66, 82, 100])
+_NAME_WIDTH, _FEW = 110.0, 24
+
+
+def spread(wanted: Floats, sizes: Floats) -> Floats:
+    """Move intervals apart along a line, keeping their order, by least squares.
+
+    Subtracting the centres that they would have when packed tight leaves an isotonic
+    regression, which pooling adjacent violators solves.
+    """
+    order = np.argsort(wanted, kind="stable")
+    packed = np.cumsum(sizes[order]) - sizes[order] / 2
+    pools: list[tuple[float, int]] = []
+    for total in wanted[order] - packed:
+        size = 1
+        while pools and pools[-1][0] / pools[-1][1] > total / size:
+            before = pools.pop()
+            total, size = total + before[0], size + before[1]
+        pools.append((total, size))
+    centres = np.empty(len(wanted))
+    centres[order] = packed + [total / size for total, size in pools for _ in range(size)]
+    return centres
+
+
+def beside_points(points: Floats, sizes: Floats, room: Floats) -> Floats:
+    """Give each point's label the nearest free place, the most crowded points choosing first.
+
+    `points` and `sizes` have shape (n, 2), and `room` is the width and height to stay within.
+    Returns the labels' centres, which are NaN where there is no place.
+    """
+    rays = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+    to_edge = rays / np.abs(rays).max(axis=1, keepdims=True)
+    taken, halves = points, np.full_like(points, 2.5)
+    centres = np.full_like(points, np.nan)
+    crowding = (1 / (10 + np.linalg.norm(points[:, None] - points, axis=-1))).sum(axis=1)
+    for at in np.argsort(-crowding, kind="stable"):
+        half = sizes[at] / 2
+        places = (points[at] + _DISTANCES[:, None, None] * rays + half * to_edge).reshape(-1, 2)
+        clash = (np.abs(places[:, None] - taken) < half + halves).all(axis=-1).any(axis=1)
+        free = ~clash & ((places >= half) & (places <= room - half)).all(axis=1)
+        if free.any():
+            centres[at] = places[free.argmax()]
+            taken, halves = np.vstack([taken, centres[at]]), np.vstack([halves, half + 1])
+    return centres
+
+
+def on_circle(angles: Floats, radius: float | Floats) -> tuple[Floats, Floats]:
+    """Return the points at angles that run clockwise from the top."""
+    return radius * np.sin(angles), -radius * np.cos(angles)
+
+
+def name_ring(canvas: Canvas, names: Sequence[str], angles: Floats, rims: Floats) -> None:
+    """Write level names outside a circle, each near the point at its angle and its `rim`.
+
+    A name that is one of many, or has to move for its neighbours, gets a thin line to its point.
+    """
+    size = SIZE if len(names) <= _FEW else SMALL
+    texts = [typeset_name(name, _NAME_WIDTH, size) for name in names]
+    heights = np.array([text.height + 1.5 for text in texts])
+    x, y = on_circle(angles, rims)
+    wanted = on_circle(angles, rims + 3)[1] - np.cos(angles) ** 3 * heights / 2
+    for side, half in ((1, x >= 0), (-1, x < 0)):
+        members = np.flatnonzero(half)
+        # Names keep the order of their points, whatever their heights.
+        members = members[np.argsort(-np.cos(angles[members]), kind="stable")]
+        centres = spread(np.maximum.accumulate(wanted[members]), heights[members])
+        for at, centre in zip(members, centres, strict=True):
+            moved = abs(centre - wanted[at]) > 3 or len(names) > _FEW
+            nearest = max(abs(centre) - heights[at] / 2, 0)
+            clear = np.sqrt(max(((rims.max() if moved else rims[at]) + 3) ** 2 - nearest**2, 0))
+            out = side * (max(clear, abs(x[at]), 3) + 8 * moved)
+            canvas.text(out, centre, texts[at], "left" if side > 0 else "right")
+            if moved:
+                canvas.line([x[at], out - 1.5 * side], [y[at], centre], PALE, 0.5)

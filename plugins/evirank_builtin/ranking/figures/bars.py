@@ -1,0 +1,91 @@
+"""Charts of one value for each treatment."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from evirank import Picture, Results, StepRecord, wording_of
+from evirank.arrays import Floats
+from evirank.formatting import capitalised, decimals_for, format_number
+from evirank_builtin.plotting.axes import Axis
+from evirank_builtin.plotting.captions import (
+    against,
+    by_treatment,
+    descending,
+    effect_header,
+    estimate_text,
+    first_few,
+    limits_of,
+    outcome_of,
+)
+from evirank_builtin.plotting.forest import MOST_LINES, PLOT_WIDTH, Line, axis_for, forest
+
+
+def any_quantity(results: Results, step: StepRecord, quantity: str) -> Iterator[Picture]:
+    """Draw a quantity of which nothing is known, not even whether more is better."""
+    rows, nouns = step.rows[quantity], outcome_of(step).nouns
+    limits = dict(zip(rows["treatment"], limits_of(rows), strict=True))
+    names, cut = first_few(descending(by_treatment(rows)), MOST_LINES, step, "largest")
+    log, bounded = rows["scale"][0] == "log", not np.isnan(rows["lower"]).all()
+    decimals = decimals_for(rows) if bounded else _decimals(rows["estimate"])
+    lines = [Line(n, limits[n], [estimate_text(limits[n], decimals)]) for n in names]
+    if not (log or bounded):
+        lines = [replace(line, mark="bar") for line in lines]
+    null = None if log or bounded else 0.0
+    header, axis = [capitalised(nouns.treatment), "Value"], axis_for(lines, log, null)
+    words = wording_of(quantity, step)
+    fixed = [label for label in rows.labels if len(set(rows[label])) == 1]
+    canvas = forest(lines, header, axis, capitalised(words.title) + log * " (log scale)", null)
+    yield canvas.picture(
+        f"{capitalised(words.title)}: {step.label}",
+        words.note or step.summary,
+        *(f"{capitalised(wording_of(label, step).title)}: {rows[label][0]}." for label in fixed),
+        f"{capitalised(nouns.treatments)} are sorted from the largest value to the smallest.",
+        bounded * "Lines are the intervals that the metric gives.",
+        cut,
+    )
+
+
+def _decimals(values: Floats) -> int | None:
+    """Return the decimals that give the largest value three figures."""
+    largest = np.abs(values[np.isfinite(values)]).max(initial=0)
+    return 2 - int(np.floor(np.log10(largest))) if 0 < largest < 100 else None
+
+
+def p_scores(results: Results, step: StepRecord) -> Iterator[Picture]:
+    """Draw P-scores as bars, beside the effects from which they come."""
+    rows, nouns = step.rows["p_score"], outcome_of(step).nouns
+    scores = by_treatment(rows)
+    if not rows or len(scores) < len(rows):
+        return  # A sweep has its own figures.
+    names, cut = first_few(descending(scores), MOST_LINES, step, "with the highest P-scores")
+    columns = {"P-score": [format_number(scores[name], 2) for name in names]}
+    for fit in step.inputs[:3]:
+        columns |= _effect_column(results, results.steps[fit], names, len(step.inputs) > 1)
+    lines = [
+        Line(name, (scores[name], np.nan, np.nan), cells, "bar")
+        for name, *cells in zip(names, *columns.values(), strict=True)
+    ]
+    axis = Axis(0, 1, 0, PLOT_WIDTH if len(step.inputs) == 1 else 110)
+    canvas = forest(lines, [capitalised(nouns.treatment), *columns], axis, "P-score")
+    margins = any(label.startswith("civ_") for label in rows.labels)
+    yield canvas.picture(
+        f"P-scores: {step.label}",
+        f"A P-score is the mean certainty that a {nouns.treatment} is better than a competitor"
+        + (len(step.inputs) > 1) * " on all outcomes at once"
+        + margins * ", allowing for the clinically important values in the spec"
+        + ". It does not show how large the differences are, so read it with the effects.",
+        cut,
+    )
+
+
+def _effect_column(
+    results: Results, fit: StepRecord, names: list[str], named: bool
+) -> dict[str, list[str]]:
+    outcome, reference, rows = outcome_of(fit), fit.about["reference"], fit.rows["effect"]
+    decimals = decimals_for(rows.where(rows["comparator"] == reference))
+    texts = {n: estimate_text(e, decimals) for n, e in against(rows, reference, outcome).items()}
+    texts[reference] = "reference"
+    head = named * f"{fit.name}: " + effect_header(results, outcome)
+    return {head: [texts.get(name, "") for name in names]}

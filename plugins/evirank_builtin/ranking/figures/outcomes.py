@@ -1,0 +1,114 @@
+"""P-scores of several outcomes side by side: scatter plots and the rank-heat plot."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+
+from evirank import Picture, Results, StepRecord
+from evirank.arrays import Floats
+from evirank_builtin.plotting.axes import Axis
+from evirank_builtin.plotting.canvas import Canvas
+from evirank_builtin.plotting.captions import descending, first_few, grid_of, outcome_of
+from evirank_builtin.plotting.colours import BLUE, PALE, WHITE, ink_on
+from evirank_builtin.plotting.label_placement import beside_points, name_ring, on_circle
+from evirank_builtin.plotting.legend import Entry, add_legend
+from evirank_builtin.plotting.text import SMALL, typeset, typeset_name
+
+MOST_TREATMENTS, MOST_RINGS, MOST_SCATTERS = 40, 8, 6
+_SIDE, _RING, _BANDS = 280.0, 19.0, 5
+
+
+def leading(step: StepRecord, most: int) -> tuple[list[str], list[str], Floats, str]:
+    """Return the treatments by mean P-score, the outcomes, the P-scores and a note on any cut."""
+    rows = step.rows["outcome_p_score"]
+    everyone, outcomes = sorted(set(rows["treatment"])), list(dict.fromkeys(rows["outcome"]))
+    totals = np.nansum(grid_of(rows, everyone, "outcome", outcomes), axis=1)
+    ordered = descending(dict(zip(everyone, totals, strict=True)))
+    names, cut = first_few(ordered, most, step, "with the highest mean P-scores")
+    return names, outcomes, grid_of(rows, names, "outcome", outcomes), cut
+
+
+def scatters(results: Results, step: StepRecord) -> Iterator[Picture]:
+    """Plot each outcome against each other one, as in Mavridis et al. (2020), Figure 1."""
+    if not step.rows["outcome_p_score"]:
+        return
+    names, outcomes, grid, cut = leading(step, MOST_TREATMENTS)
+    pairs = list(itertools.combinations(range(len(outcomes)), 2))
+    rest = f"Only the first {MOST_SCATTERS} of the {len(pairs)} pairs of outcomes are drawn."
+    x, y = Axis(-0.05, 1.05, 0, _SIDE), Axis(-0.05, 1.05, _SIDE, 0)
+    for a, b in pairs[:MOST_SCATTERS]:
+        known = np.flatnonzero(np.isfinite(grid[:, [a, b]]).all(axis=1))
+        canvas = Canvas()
+        canvas.line([[0, _SIDE], [_SIDE / 2] * 2], [[_SIDE / 2] * 2, [0, _SIDE]], PALE, dash=2)
+        points = np.column_stack([x(grid[known, a]), y(grid[known, b])])
+        key = _name_points(canvas, points, [names[at] for at in known])
+        canvas.dots(points[:, 0], points[:, 1], BLUE, 5)
+        x.draw_below(canvas, _SIDE, f"P-score for {outcomes[a]}")
+        y.draw_beside(canvas, 0, f"P-score for {outcomes[b]}")
+        add_legend(canvas, key, 420)
+        yield canvas.picture(
+            f"P-scores for {outcomes[b]} against {outcomes[a]}",
+            f"Each point is a {outcome_of(step).nouns.treatment}, ranked on each outcome alone. "
+            "Those at the top right do well on both.",
+            cut,
+            rest * (len(pairs) > MOST_SCATTERS),
+        )
+
+
+def rank_heat(results: Results, step: StepRecord) -> Iterator[Picture]:
+    """Draw a ring for each outcome and a sector for each treatment (Veroniki et al. 2016)."""
+    if not step.rows["outcome_p_score"]:
+        return
+    names, outcomes, grid, cut = leading(step, MOST_TREATMENTS)
+    rings, canvas = outcomes[:MOST_RINGS], Canvas()
+    sector = 2 * np.pi / (len(names) + 1)  # The sector at the top holds the rings' letters.
+    angles: Floats = np.linspace(sector, 2 * np.pi - sector, len(names))
+    outside = max(40, 16 / sector) + _RING * len(rings)
+    fills = [to_hex(colour) for colour in colormaps["Blues"](np.linspace(0.1, 0.95, _BANDS))]
+    arcs = angles[:, None] + sector * np.linspace(-0.5, 0.5, max(3, round(sector * 16)))
+    key = []
+    for ring, outcome in enumerate(rings):
+        outer, letter = outside - ring * _RING, chr(ord("A") + ring)
+        radii = np.repeat([outer, outer - _RING], arcs.shape[1])
+        corners = on_circle(np.hstack([arcs, arcs[:, ::-1]]), radii)
+        for at, (x, y) in enumerate(zip(*on_circle(angles, outer - _RING / 2), strict=True)):
+            known = not np.isnan(grid[at, ring])
+            score = round(100 * grid[at, ring]) if known else 0
+            fill = fills[min(score * _BANDS // 100, _BANDS - 1)] if known else WHITE
+            canvas.polygon(corners[0][at], corners[1][at], fill, WHITE, 1)
+            canvas.text(x, y, str(score) if known else "–", "center", colour=ink_on(fill), size=6.5)
+        canvas.text(0, _RING / 2 - outer, typeset(letter, bold=True), "center")
+        key.append(Entry(outcome, mark="sign", sign=letter))
+    name_ring(canvas, names, angles, np.full(len(names), outside + 1))
+    add_legend(canvas, key)
+    bands = ["0 to 19", "20 to 39", "40 to 59", "60 to 79", "80 to 100"]
+    add_legend(canvas, [Entry(*band) for band in zip(bands, fills, strict=True)])
+    yield canvas.picture(
+        f"Rank-heat plot: {step.label}",
+        f"Each ring is an outcome and each sector a {outcome_of(step).nouns.treatment}. Numbers "
+        "are P-scores in percent on that outcome alone, and darker is better.",
+        cut,
+        (len(outcomes) > len(rings)) * f"Only the first {len(rings)} outcomes are shown.",
+    )
+
+
+def _name_points(canvas: Canvas, points: Floats, names: list[str]) -> list[Entry]:
+    """Write names beside points, or numbers if the names do not fit. Return the numbers' key."""
+    numbers = [str(at + 1) for at in range(len(names))]
+    for labels in (names, numbers):
+        texts = [typeset_name(label, 95, SMALL) for label in labels]
+        sizes = np.array([(text.width, text.height) for text in texts]).reshape(-1, 2)
+        centres = beside_points(points, sizes, np.array([_SIDE + 30, _SIDE]))
+        if not np.isnan(centres).any() and sizes.prod(axis=1).sum() < _SIDE**2 / 6:
+            break
+    for point, centre, size, text in zip(points, centres, sizes, texts, strict=True):
+        if not np.isnan(centre).any():
+            canvas.text(centre[0], centre[1], text, "center")
+            nearest = np.clip(point, centre - size / 2, centre + size / 2)
+            if np.linalg.norm(nearest - point) > 6:
+                canvas.line([point[0], nearest[0]], [point[1], nearest[1]], PALE)
+    key = [Entry(name, mark="sign", sign=n) for name, n in zip(names, numbers, strict=True)]
+    return key if labels is numbers else []

@@ -1,0 +1,168 @@
+"""A step's margins and correlations: on the analysis scale, in words, and in every combination."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import combinations, product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evirank import Context, Fit, Outcome
+from evirank.arrays import Floats
+from evirank.wording import listing
+from evirank_builtin.ranking.options.civ import Civ, civs_of
+from evirank_builtin.ranking.options.correlation import Correlation, correlations_of, matrix_of
+from evirank_builtin.ranking.options.sweeps import in_words
+
+_LOG_ODDS_PER_SMD = math.pi / math.sqrt(3)  # Chinn S (2000). Statistics in Medicine 19, 3127-3131.
+_MOST_ROWS = 2_000_000
+_MOST_EVALUATIONS = 2e10  # Some minutes.
+
+
+class Margin(NamedTuple):
+    """The benefit that must be exceeded on one outcome; negative for a tolerated harm."""
+
+    civ: Civ
+    outcome: Outcome
+
+    @property
+    def values(self) -> Floats:
+        """On the analysis scale, in the order of the typed values."""
+        typed = np.array(self.civ.values)
+        return np.asarray(self._factor * (np.log(typed) if self._is_factor else typed))
+
+    def typed(self, values: Floats) -> Floats:
+        """Turn margins back into the units of the spec."""
+        return np.exp(values / self._factor) if self._is_factor else values / self._factor
+
+    @property
+    def title(self) -> str:
+        """What an axis of its values shows."""
+        what = "Benefit required" if self.civ.mode == "require" else "Harm tolerated"
+        unit = "SMD units" if self.civ.in_smd else self.outcome.name
+        return f"{what} on {self.civ.outcome} ({'factor in the ' * self._is_factor}{unit})"
+
+    @property
+    def sentence(self) -> str:
+        """The rule in words, with the threshold as the effect itself would be printed."""
+        amount, nouns = in_words(self.civ.values), self.outcome.nouns
+        amount = f"a factor of {amount}" if self._is_factor else amount
+        amount += " SMD units" if self.civ.in_smd else ""
+        rule = "better by more than" if self.civ.mode == "require" else "worse by no more than"
+        edges = self.outcome.sign * self.values[[0, -1]]
+        if self.outcome.scale == "log":
+            edges = np.exp(edges.clip(-700, 700))
+        edge = " to ".join(dict.fromkeys(f"{edge:z.4g}" for edge in edges))
+        edge = f"a threshold that runs from {edge}" if " to " in edge else edge
+        return (
+            f"On {self.civ.outcome}, one {nouns.treatment} beats another if it is {rule} {amount}: "
+            f"if its {self.outcome.name} is {'above' if self.outcome.sign > 0 else 'below'} "
+            f"{edge}."
+        )
+
+    @property
+    def _is_factor(self) -> bool:
+        return self.outcome.scale == "log" and not self.civ.in_smd
+
+    @property
+    def _factor(self) -> float:
+        size = _LOG_ODDS_PER_SMD if self.civ.in_smd and self.outcome.measure == "OR" else 1
+        return size if self.civ.mode == "require" else -size
+
+
+def margins_of(context: Context) -> list[Margin]:
+    """Return the step's margins, checked against each fit's measure and restated in words."""
+    margins = [Margin(civ, context.inputs[civ.outcome].outcome) for civ in civs_of(context.step)]
+    for margin in margins:
+        if fault := margin.civ.fault(margin.outcome):
+            raise context.spec_error(fault, *margin.civ.path)
+        context.note("civ", margin.sentence)
+        context.describe(margin.sentence)
+        if margin.civ.in_smd and margin.outcome.measure == "OR":
+            context.describe("An SMD was taken as the log odds ratio times √3 / π (Chinn 2000).")
+    return margins
+
+
+def assumed_correlations(context: Context) -> list[Correlation]:
+    """Return the stated correlations, with a note on those that are taken to be 0."""
+    stated = correlations_of(context.step)
+    covered = {frozenset(pair) for correlation in stated for pair in correlation.pairs}
+    left = [pair for pair in combinations(context.inputs, 2) if frozenset(pair) not in covered]
+    if stated:
+        words = (f"{in_words(c.values)} for {pairs_in_words(c)}" for c in stated)
+        context.describe(f"The correlation between benefits was set to {listing(words, None)}.")
+    if left:
+        which = listing(f"{a} with {b}" for a, b in left) if stated else "the outcomes"
+        message = f"No correlation was given for {which}, so it was taken to be 0 (independent)."
+        context.note("correlation_assumed", message)
+        context.describe(message)
+    return stated
+
+
+def pairs_in_words(correlation: Correlation) -> str:
+    """Name the outcomes that have a correlation."""
+    pairs = correlation.pairs
+    return " with ".join(pairs[0]) if len(pairs) == 1 else "every pair of outcomes"
+
+
+class Grid(NamedTuple):
+    """The points at which a metric is wanted. Margins vary fastest, the last of them first."""
+
+    outcomes: Sequence[str]
+    margins: Sequence[Margin]
+    correlations: Sequence[Correlation]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of values of each margin."""
+        return tuple(len(margin.civ.values) for margin in self.margins)
+
+    @property
+    def size(self) -> int:
+        """The number of points."""
+        return math.prod([*self.shape, *(len(c.values) for c in self.correlations)])
+
+    def refuse_excess(self, context: Context, fit: Fit, cost: int = 1) -> None:
+        """Refuse too many rows, or too much work at `cost` evaluations for each row."""
+        size = len(fit.treatments)
+        most = max(min(_MOST_ROWS, int(_MOST_EVALUATIONS / cost)) // size, 1)
+        if self.size > most:
+            raise context.spec_error(
+                f"the lists and ranges make {self.size:,} combinations, and for {size} "
+                f"{fit.outcome.nouns.treatments} on these outcomes the limit is {most:,}; take "
+                "longer steps, or hold one of them fixed"
+            )
+
+    def matrices(self) -> Iterator[Floats]:
+        """Yield the correlation matrix at each combination of the correlations."""
+        for values in product(*(c.values for c in self.correlations)):
+            yield np.array(matrix_of(self.outcomes, self.correlations, values))
+
+    def thresholds(self) -> Floats:
+        """Return (combinations of the margins, K), with 0 for an outcome that has none."""
+        table = np.zeros((math.prod(self.shape), len(self.outcomes)))
+        columns = np.meshgrid(*(margin.values for margin in self.margins), indexing="ij")
+        for margin, column in zip(self.margins, columns, strict=True):
+            table[:, self.outcomes.index(margin.civ.outcome)] = column.ravel()
+        return table
+
+    def labels(self) -> dict[str, Floats]:
+        """Return each point's values as typed."""
+        axes = {c.label: c.values for c in self.correlations}
+        axes |= {margin.civ.label: margin.civ.values for margin in self.margins}
+        columns = np.meshgrid(*axes.values(), indexing="ij")
+        return {label: column.ravel() for label, column in zip(axes, columns, strict=True)}
+
+    def sweeps(self) -> list[dict[str, Any]]:
+        """Describe each margin and correlation that has several values, for figures."""
+        axes: list[dict[str, Any]] = [
+            {"label": m.civ.label, "kind": "civ", "outcome": m.civ.outcome, "mode": m.civ.mode}
+            | {"text": m.title, "values": m.civ.values}
+            for m in self.margins
+        ]
+        axes += [
+            {"label": c.label, "kind": "correlation", "outcome": None, "mode": None}
+            | {"text": f"Correlation of benefits: {pairs_in_words(c)}", "values": c.values}
+            for c in self.correlations
+        ]
+        return [axis for axis in axes if len(axis["values"]) > 1]

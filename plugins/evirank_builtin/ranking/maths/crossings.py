@@ -1,0 +1,121 @@
+"""Where two treatments' P-scores cross as one margin moves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from evirank.arrays import Bools, Floats, Ints
+from evirank_builtin.ranking.maths.p_scores import JointScores
+
+_NEIGHBOURS = 8
+_MOST_STEPS = 60
+_LAST_STEP = 1e-5  # Of the bracket. Convergence is superlinear, so the error left is far less.
+_NARROWEST = 1e-11
+_NEGLIGIBLE = 1e-12
+
+
+class Brackets(NamedTuple):
+    """On a line of the grid, `riser` is behind `faller` at `before` and ahead at `after`."""
+
+    line: Ints
+    before: Ints
+    after: Ints
+    riser: Ints
+    faller: Ints
+
+    def where(self, keep: Bools) -> Brackets:
+        """Keep the brackets that a mask marks."""
+        return Brackets._make(column[keep] for column in self)
+
+
+def find_brackets(scores: Floats, noise: float) -> Brackets:
+    """Find the changes of order in (lines, points, T) scores. A gap within `noise` is a tie."""
+    parts = []
+    for first in range(scores.shape[2] - 1):
+        gaps = (scores[:, :, first, None] - scores[:, :, first + 1 :]).transpose(0, 2, 1)
+        clear = np.abs(gaps) > noise
+        at, ahead = np.flatnonzero(clear), gaps[clear] > 0
+        flips = np.flatnonzero(ahead[1:] != ahead[:-1])
+        flips = flips[at[flips] // gaps.shape[2] == at[flips + 1] // gaps.shape[2]]
+        line, other, before = np.unravel_index(at[flips], gaps.shape)
+        after, other = before + at[flips + 1] - at[flips], other + first + 1
+        riser = np.where(ahead[flips], other, first)
+        parts.append((line, before, after, riser, first + other - riser))
+    return Brackets._make(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def locate(
+    joint: JointScores, margins: Floats, scores: Floats, swept: int, brackets: Brackets
+) -> Floats:
+    """Return the margin of outcome `swept` at each crossing, for (lines, points, K) margins."""
+    line, before, after, riser, faller = brackets
+
+    def gap(which: Ints, values: Floats) -> Floats:
+        moved = margins[line[which], 0]
+        moved[:, swept] = values
+        who = np.concatenate([riser[which], faller[which]])
+        both = joint.of_each(who, np.tile(moved, (2, 1))).mean(axis=0).reshape(2, -1)
+        return _lead(*both)
+
+    def known(at: Ints) -> tuple[Floats, Floats]:
+        return margins[line, at, swept], _lead(scores[line, at, riser], scores[line, at, faller])
+
+    ends, gaps = known(np.array([before, after]))
+    near = min(_NEIGHBOURS, scores.shape[1])
+    window = (before + 1 - near // 2).clip(0, scores.shape[1] - near) + np.arange(near)[:, None]
+    return _roots(gap, ends, gaps, _guess(ends, gaps, *known(window)))
+
+
+def _guess(ends: Floats, values: Floats, x: Floats, y: Floats) -> Floats:
+    """Return where the polynomial through (n, N) nearby points of the grid crosses 0."""
+    # Newton's divided differences, then his method, from where the chord crosses.
+    slopes = y.copy()
+    with np.errstate(all="ignore"):
+        for k in range(1, len(x)):
+            slopes[k:] = (slopes[k:] - slopes[k - 1 : -1]) / (x[k:] - x[:-k])
+        chord = root = ends[0] + (ends[1] - ends[0]) * values[0] / (values[0] - values[1])
+        for _ in range(3):
+            value = slope = np.zeros(len(root))
+            for node, term in zip(x[::-1], slopes[::-1], strict=True):
+                value, slope = value * (root - node) + term, slope * (root - node) + value
+            root = root - value / slope
+        return np.asarray(np.where((root - ends[0]) * (root - ends[1]) < 0, root, chord))
+
+
+def _lead(first: Floats, second: Floats) -> Floats:
+    """Return the log ratio of two scores, which is nearer to a straight line than their gap."""
+    return np.asarray(np.log((first + _NEGLIGIBLE) / (second + _NEGLIGIBLE)))
+
+
+def _roots(
+    function: Callable[[Ints, Floats], Floats], ends: Floats, values: Floats, x: Floats
+) -> Floats:
+    """Solve N bracketed equations from the guesses `x`, evaluating only the unsolved.
+
+    This is inverse quadratic interpolation wherever that is monotone, and else bisection:
+    Chandrupatla TR (1997). Advances in Engineering Software 28, 145-149.
+    """
+    (a, b), (at_a, at_b) = ends, values
+    roots, width, unsolved = np.empty(len(a)), np.abs(b - a), np.arange(len(a))
+    for _ in range(_MOST_STEPS):
+        if not len(unsolved):
+            break
+        at_x = function(unsolved, x)
+        same = (at_x > 0) == (at_a > 0)
+        c, at_c = np.where(same, a, b), np.where(same, at_a, at_b)
+        b, at_b = np.where(same, b, a), np.where(same, at_b, at_a)
+        a, at_a = x, at_x
+        with np.errstate(divide="ignore", invalid="ignore"):
+            place, height = (a - b) / (c - b), (at_a - at_b) / (at_c - at_b)
+            smooth = (height**2 < place) & ((1 - height) ** 2 < 1 - place)
+            step = (b - a) * at_a / (at_b - at_a) * at_c / (at_b - at_c)
+            step += (c - a) * at_a / (at_c - at_a) * at_b / (at_c - at_b)
+        step = np.where(smooth, step, (b - a) / 2)
+        roots[unsolved] = x = a + step
+        going = np.abs(step) > np.where(smooth, _LAST_STEP, _NARROWEST) * width[unsolved]
+        unsolved = unsolved[going]
+        x, a, b, at_a, at_b = (column[going] for column in (x, a, b, at_a, at_b))
+    return roots

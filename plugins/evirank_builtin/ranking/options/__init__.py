@@ -1,0 +1,1 @@
+"""Option schemas, and what can be refused before any data are read."""

@@ -1,0 +1,142 @@
+"""The `correlation` option: how the benefits on several outcomes go together."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations, product
+from typing import Any, NamedTuple
+
+from evirank import Step
+from evirank.wording import listing, suggest
+from evirank_builtin.options import Schema
+from evirank_builtin.ranking.options.sweeps import size_of, sweep_schema, values_of
+
+_ROUNDING = 1e-13
+_MEANING = (
+    "The correlation between the outcomes' benefits, whichever direction is better on each: one "
+    "number for all pairs, or [[outcome, outcome, number], ...]. Left out, it is 0."
+)
+
+Pair = tuple[str, str]
+
+
+def _schema(value: Schema) -> Schema:
+    name = {"type": "string"}
+    triple = {"type": "array", "prefixItems": [name, name, value]}
+    return {key: rule for key, rule in value.items() if key != "items"} | {
+        "type": ["number", "array", "object"] if "items" in value else ["number", "array"],
+        "if": {"contains": {"type": "number"}},
+        "then": {"items": value.get("items", triple)},
+        "else": {"items": triple},
+    }
+
+
+SWEPT_CORRELATION = _schema(sweep_schema(_MEANING, minimum=-1, maximum=1))
+CORRELATION = _schema({"description": _MEANING, "type": "number", "minimum": -1, "maximum": 1})
+
+
+class Correlation(NamedTuple):
+    """The values that one correlation takes, and the pairs of outcomes that have it."""
+
+    label: str
+    pairs: list[Pair]
+    values: list[float]
+
+
+def correlations_of(step: Step) -> list[Correlation]:
+    """Return the correlations that a planned step states."""
+    given = step.options.get("correlation", [])
+    if _by_pair(given):
+        return [Correlation(f"correlation_{a}_{b}", [(a, b)], values_of(r)) for a, b, r in given]
+    return [Correlation("correlation", list(combinations(step.inputs, 2)), values_of(given))]
+
+
+def matrix_of(
+    names: Sequence[str], correlations: Sequence[Correlation], values: Sequence[float]
+) -> list[list[float]]:
+    """Return the matrix of some outcomes, at one value of each correlation."""
+    stated = {
+        frozenset(pair): value
+        for correlation, value in zip(correlations, values, strict=True)
+        for pair in correlation.pairs
+    }
+    return [[stated.get(frozenset((a, b)), float(a == b)) for b in names] for a in names]
+
+
+def plan_correlations(step: Step) -> int:
+    """Refuse faulty entries, and return the number of combinations; 0 if any was refused."""
+    if "correlation" not in step.options:
+        return 1
+    given = step.options["correlation"]
+    if len(step.inputs) == 1:
+        step.refuse("a correlation needs two or more outcomes under 'of'", "correlation")
+        return 0
+    if not _by_pair(given):
+        return size_of(step, given, "correlation")
+    points = 1
+    for at, entry in enumerate(given):
+        if fault := _entry_fault(step, entry, given[:at]):
+            step.refuse(fault, "correlation", at)
+        points *= 0 if fault else size_of(step, entry[2], "correlation", at)
+    return points
+
+
+def refuse_impossible(step: Step) -> None:
+    """Refuse correlations that no outcomes can have together, naming the fewest that clash."""
+    stated, names = correlations_of(step), list(step.inputs)
+    # Valid matrices form a convex set, so a grid is valid if its corners are.
+    for corner in product(*(sorted({c.values[0], c.values[-1]}) for c in stated)):
+        if _is_valid(matrix_of(names, stated, corner)):
+            continue
+        if stated[0].label == "correlation":
+            others = len(names) - 1
+            cause = f"{len(names)} outcomes cannot all correlate below -1/{others}"
+        else:
+            for name in step.inputs:
+                fewer = [other for other in names if other != name]
+                names = names if _is_valid(matrix_of(fewer, stated, corner)) else fewer
+            cause = _clash(names, matrix_of(names, stated, corner))
+        step.refuse(f"the correlation matrix is not positive semi-definite: {cause}", "correlation")
+        return
+
+
+def _by_pair(given: Any) -> bool:
+    return isinstance(given, list) and all(isinstance(entry, list) for entry in given)
+
+
+def _entry_fault(step: Step, entry: list[Any], earlier: list[list[Any]]) -> str:
+    if len(entry) != 3:
+        return "write [outcome, outcome, correlation]"
+    a, b, _ = entry
+    for name in (a, b):
+        if name not in step.inputs:
+            return f"{name!r} is not under 'of'; {suggest(name, step.inputs)}"
+    if a == b:
+        return "name two different outcomes"
+    if any({a, b} == set(other[:2]) for other in earlier):
+        return f"the correlation of {a} and {b} is given twice; keep one"
+    if any(f"{a}_{b}" == "_".join(other[:2]) for other in earlier):
+        return f"two pairs would be labelled correlation_{a}_{b}; swap these two names"
+    return ""
+
+
+def _is_valid(matrix: list[list[float]]) -> bool:
+    """Say whether a matrix is positive semi-definite, by symmetric elimination."""
+    while matrix:
+        (pivot, *top), *rest = matrix
+        if (pivot := pivot + _ROUNDING) <= 0:
+            return False
+        matrix = [[v - r[0] * t / pivot for v, t in zip(r[1:], top, strict=True)] for r in rest]
+    return True
+
+
+def _clash(names: list[str], matrix: list[list[float]]) -> str:
+    pairs = combinations(range(len(names)), 2)
+    words = [f"{names[a]} with {names[b]} {matrix[a][b]:g}" for a, b in pairs]
+    if len(names) > 3:
+        return f"{listing(words, None)} cannot all hold; move some towards 0"
+    _, first, second = matrix[0]
+    middle, half = first * second, math.sqrt((1 - first**2) * (1 - second**2))
+    return (
+        f"given {listing(words[:2])}, {names[1]} with {names[2]} must lie between "
+        f"{middle - half:z.6g} and {middle + half:z.6g}, not at {matrix[1][2]:g}"
+    )

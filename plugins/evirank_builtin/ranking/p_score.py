@@ -1,0 +1,115 @@
+"""The `p_score` metric."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from evirank import Context, Fit, Normal
+from evirank.arrays import Floats, Labels, label_array
+from evirank.wording import listing
+from evirank_builtin.ranking.comparable import add_outcome_scores, comparable_fits, joint_fits
+from evirank_builtin.ranking.margins import Grid, assumed_correlations, margins_of
+from evirank_builtin.ranking.maths.orthants import SimulatedOrthant, orthant, sobol_points
+from evirank_builtin.ranking.maths.p_scores import JointScores
+from evirank_builtin.ranking.rank_probabilities import distributions_of
+from evirank_builtin.ranking.tipping_points import TippingPoints
+
+_MOST_INTEGRATED = 5
+_TIE = 1e-9  # Relative.
+
+
+def compute(context: Context) -> None:
+    """Store each treatment's P-score at each point of the grid, and where the order changes."""
+    own = comparable_fits(context)
+    fits = joint_fits(context, own)
+    names = label_array(next(iter(fits.values())).treatments)
+    _describe(context, fits)
+    grid = Grid(list(fits), margins_of(context), assumed_correlations(context))
+    context.describe(sweeps=grid.sweeps(), outcomes=list(fits))
+    thresholds, scores, errors = grid.thresholds(), [], []
+    tipping = TippingPoints(context, grid, names, _accuracy(len(fits)))
+    for joint in _scorers(context, grid, fits):
+        replicates = joint.of_all(thresholds)
+        scores.append(replicates.mean(axis=0))
+        errors.append(replicates.std(axis=0) / np.sqrt(max(len(replicates) - 1, 1)))
+        tipping.search(joint, scores[-1])
+    error = np.concatenate(errors).ravel() if len(fits) > _MOST_INTEGRATED else None
+    _add_scores(context, grid, names, np.concatenate(scores), error)
+    tipping.add_rows()
+    if len(fits) > 1:
+        add_outcome_scores(context, own)
+    if error is not None and error.any():
+        message = (
+            f"With over {_MOST_INTEGRATED} correlated outcomes, P-scores were found by seeded "
+            f"quasi-Monte Carlo integration. Their standard error is at most {error.max():.1g}."
+        )
+        context.note("quasi_monte_carlo", message)
+        context.describe(message)
+
+
+def _accuracy(outcomes: int) -> float:
+    """The bound on a P-score's absolute error."""
+    return 1e-9 if outcomes <= 3 else 1e-6
+
+
+def _scorers(context: Context, grid: Grid, fits: Mapping[str, Fit]) -> Iterator[JointScores]:
+    """Yield the scorer for each correlation matrix, refusing a grid that is too much work."""
+    benefits = np.array([fit.benefits for fit in fits.values()])
+    se = np.array([fit.se for fit in fits.values()])
+    outcomes = len(fits)
+    points = sobol_points(outcomes, context.rng) if outcomes > _MOST_INTEGRATED else None
+    not_normal = {
+        at: fit.z_scores
+        for at, fit in enumerate(fits.values())
+        if not isinstance(fit.distribution, Normal)
+    }
+    for matrix in grid.matrices():
+        if points is None or not np.triu(matrix, 1).any():
+            chances = orthant(matrix, _accuracy(outcomes) / 4)
+        else:
+            chances = SimulatedOrthant(matrix, points)
+        joint = JointScores.of(benefits, se, chances, not_normal)
+        grid.refuse_excess(context, next(iter(fits.values())), joint.cost)
+        yield joint
+
+
+def _add_scores(
+    context: Context, grid: Grid, names: Labels, scores: Floats, error: Floats | None
+) -> None:
+    labels = grid.labels()
+    context.add(
+        "p_score",
+        treatment=np.tile(names, len(scores)),
+        estimate=scores.ravel(),
+        se=error,
+        **{label: values.repeat(len(names)) for label, values in labels.items()},
+    )
+    context.add("mean_p_score", estimate=scores.mean(axis=1), **labels)
+    best = scores.max(axis=1, keepdims=True)
+    # Where nothing can be told from 0, the order is that of the integration errors.
+    clear = best[:, 0] > _accuracy(len(grid.outcomes))
+    leads = scores >= best * (1 - _TIE)
+    leads[~clear] = np.arange(len(names)) == 0
+    point, who = np.nonzero(leads)
+    context.add(
+        "leader",
+        treatment=np.where(clear[point], names[who], np.array(None)),
+        estimate=np.where(clear[point], scores[point, who], np.nan),
+        **{label: values[point] for label, values in labels.items()},
+    )
+    if not clear.all():
+        context.warn(
+            "no_leader",
+            f"At {(~clear).sum():,} of {len(clear):,} points every P-score is practically 0, so "
+            "none leads. Check the units of the clinically important values.",
+        )
+
+
+def _describe(context: Context, fits: Mapping[str, Fit]) -> None:
+    nouns = next(iter(fits.values())).outcome.nouns
+    where = f" on all of {listing(fits, None)} at once" if len(fits) > 1 else ""
+    context.describe(
+        f"Each {nouns.treatment} was given a P-score: the mean, over the other "
+        f"{nouns.treatments}, of the certainty that it beats them{where}, from "
+        f"{distributions_of(context)} of the estimates."
+    )

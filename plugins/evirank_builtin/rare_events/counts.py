@@ -1,0 +1,42 @@
+"""The uncorrected counts of some evidence."""
+
+from typing import NamedTuple
+
+from evirank import Context, DataError, Evidence, Fault
+from evirank.arrays import Floats, Ints
+from evirank.wording import count, listing
+from evirank_builtin.engine.evidence import refuse_empty
+from evirank_builtin.trials.studies import batches
+
+
+class Counts(NamedTuple):
+    """The n studies that have k arms each; every field but `study` is (n, k)."""
+
+    study: Ints
+    arms: Ints
+    events: Floats
+    n: Floats
+
+
+def counts_of(evidence: Evidence) -> list[Counts]:
+    """Return the arm table by number of arms, or refuse evidence that gives no odds ratio."""
+    refuse_empty(evidence)
+    table = evidence.arms
+    if table is None or evidence.outcome.measure != "OR" or {"events", "n"} - set(table.values):
+        message = "this estimator needs events and n by arm, and measure: OR"
+        raise DataError(Fault(evidence.source, message))
+    events, n = table.values["events"], table.values["n"]
+    return [
+        Counts(table.study[at[:, 0]], table.treatment[at], events[at], n[at])
+        for at in batches(table.study, table.treatment)
+    ]
+
+
+def report_display_correction(context: Context, evidence: Evidence) -> None:
+    """Say that the studies' own odds ratios hold a correction that the fit does not use."""
+    if corrected := [study for study in evidence.studies if study in evidence.corrected]:
+        context.note(
+            "correction_for_display",
+            "The fit uses no zero-cell correction. For display only, 0.5 is added in the own odds "
+            f"ratios of {count(len(corrected), 'study', 'studies')}: {listing(corrected, None)}.",
+        )

@@ -1,0 +1,150 @@
+"""The `mantel_haenszel` estimator."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from evirank import Context, DataError, Evidence, Fault, Fit
+from evirank.arrays import Bools, label_array
+from evirank.wording import count, listing
+from evirank_builtin.engine.evidence import (
+    connected_network,
+    evidence_of,
+    reference_of,
+    report_double_zero,
+    report_lost_treatments,
+    shown_reference,
+)
+from evirank_builtin.engine.heterogeneity import add_empty, add_q
+from evirank_builtin.engine.maths.network import Network, Studies, is_singular
+from evirank_builtin.rare_events.counts import Counts, counts_of, report_display_correction
+from evirank_builtin.rare_events.maths.mantel_haenszel import pool_odds_ratios, usable_arms
+from evirank_builtin.trials.maths.effect_sizes import is_double_zero
+
+_OTHER_WAY = "penalised_logistic keeps every study"
+
+
+class _Fitted(NamedTuple):
+    fit: Fit
+    evidence: Evidence
+    network: Network
+    """Of the pooled designs."""
+    used: list[tuple[Counts, Bools]]
+    """The offered counts, with the arms that were used."""
+
+
+def estimate(context: Context) -> Fit:
+    """Pool each design by Mantel-Haenszel, and then the designs by the engine."""
+    offered = evidence_of(context)
+    fit, evidence, network, used = _fit(offered, "")
+    _report_exclusions(context, offered, used)
+    report_lost_treatments(context, offered, evidence)
+    names = label_array(fit.treatments)
+    alone = np.isfinite(fit.differences).sum(axis=1) == 1
+    if alone.any():
+        message = f"With no arm left, {listing(names[alone], None)} cannot be estimated"
+        context.warn("effect_not_estimable", f"{message}; {_OTHER_WAY}.")
+    report_display_correction(context, evidence)
+    reference = reference_of(context, list(names[~alone]), fit.reference)
+    context.describe(
+        "Odds ratios were pooled within each design by the Mantel-Haenszel method, with no "
+        "zero-cell correction, and the designs were combined by generalised least squares. "
+        "A common effect was assumed."
+    )
+    add_q(context, "q_between", network.model.solve().q, network.model.df)
+    if not network.model.df:
+        message = "Inconsistency is not assessable: the designs form no loop."
+        context.note("inconsistency_not_estimable", message)
+    add_empty(context, "tau2", "i2", "q_total", "q_within", "prediction")
+    return replace(fit, reference=reference, refit=partial(_refit, reference))
+
+
+def _refit(reference: str, evidence: Evidence, *, hold_tau2: bool = False) -> Fit:
+    return _fit(evidence, reference).fit
+
+
+def _fit(offered: Evidence, reference: str) -> _Fitted:
+    pooled: list[Studies] = []
+    used = [(counts, _pool_designs(counts, pooled)) for counts in counts_of(offered)]
+    keep = np.zeros(len(offered.studies), dtype=bool)
+    for counts, arms in used:
+        keep[counts.study] = arms.any(axis=1)
+    if not keep.any():
+        message = "no design has events and non-events under two treatments"
+        raise DataError(Fault(offered.source, f"{message}; {_OTHER_WAY}"))
+    evidence = offered.subset(keep)
+    names = label_array(evidence.treatments)
+    moved = names.searchsorted(label_array(offered.treatments))
+    network = Network.of([(d, moved[arms], y, v) for d, arms, y, v in pooled], names.size)
+    linked = np.bincount(network.part) > 1
+    if linked.sum() > 1:
+        connected_network(offered)
+        parts = ("{" + ", ".join(names[network.part == n]) + "}" for n in np.flatnonzero(linked))
+        dropped = (offered.studies[s] for c, arms in used for s in c.study[~arms.all(axis=1)])
+        message = (
+            f"the network is disconnected: excluding the arms of {listing(dropped)} that the "
+            f"Mantel-Haenszel method cannot use (no events, or only events) split it into "
+            f"{listing(parts)}; {_OTHER_WAY}"
+        )
+        raise DataError(Fault(offered.source, message))
+    solution = network.model.solve()
+    differences, variances = network.differences(solution.coefficients, solution.covariance)
+    shown = shown_reference(evidence, reference)
+    if not linked[network.part[evidence.treatments.index(shown)]]:
+        shown = names[(evidence.studies_per_treatment * linked[network.part]).argmax()]
+    fit = Fit(
+        treatments=evidence.treatments,
+        differences=differences,
+        se=np.sqrt(variances),
+        outcome=evidence.outcome,
+        reference=shown,
+        evidence=evidence,
+        offered=offered,
+        refit=partial(_refit, reference),
+    )
+    return _Fitted(fit, evidence, network, used)
+
+
+def _pool_designs(counts: Counts, pooled: list[Studies]) -> Bools:
+    """Append the designs that can be pooled, and mark the arms that went into them."""
+    design = np.unique(counts.arms, axis=0, return_inverse=True)[1].ravel()
+    used = usable_arms(design, counts.events, counts.n)
+    left = used.sum(axis=1)
+    for size in set(left.tolist()) - {0}:
+        studies = np.flatnonzero(left == size)
+        cells = studies[:, None], np.nonzero(used[studies])[1].reshape(-1, size)
+        _, first, own = np.unique(design[studies], return_index=True, return_inverse=True)
+        effects, covariance = pool_odds_ratios(own, counts.events[cells], counts.n[cells])
+        good = np.asarray(np.isfinite(effects).all(axis=1))
+        good[good] = ~is_singular(covariance[good])
+        used[studies[~good[own]]] = False
+        if good.any():
+            arms = counts.arms[cells][first[good]]
+            pooled.append((first[good], arms, effects[good], covariance[good]))
+    return used
+
+
+def _report_exclusions(
+    context: Context, offered: Evidence, used: list[tuple[Counts, Bools]]
+) -> None:
+    studies, names = label_array(offered.studies), label_array(offered.treatments)
+    empty, entries = [], []
+    for counts, arms in used:
+        double_zero = is_double_zero(counts.events, counts.n)
+        empty += list(counts.study[double_zero])
+        for at in np.flatnonzero(~double_zero & ~arms.all(axis=1)):
+            which = listing(names[counts.arms[at][~arms[at]]]) if arms[at].any() else "all arms"
+            entries.append((counts.study[at], f"{studies[counts.study[at]]} ({which})"))
+    if empty:
+        report_double_zero(context, list(studies[sorted(empty)]), len(studies))
+    if entries:
+        context.warn(
+            "arms_excluded",
+            "The Mantel-Haenszel odds ratio of a design is not finite when a treatment has no "
+            f"events in it, or only events. That excluded arms of "
+            f"{len(entries):,} of {count(len(studies), 'study', 'studies')}: "
+            f"{listing((text for _, text in sorted(entries)), None)}. They may hold strong "
+            f"evidence; {_OTHER_WAY}.",
+        )

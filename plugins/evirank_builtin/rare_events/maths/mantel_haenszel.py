@@ -1,0 +1,59 @@
+"""Mantel-Haenszel odds ratios within designs, for n studies of k arms.
+
+References
+----------
+Greenland S (1989). Generalized Mantel-Haenszel estimators for K 2 x J tables. Biometrics 45,
+183-191.
+Efthimiou O, Rücker G, Schwarzer G, Higgins JPT, Egger M, Salanti G (2019). Statistics in
+Medicine 38, 2992-3012.
+"""
+
+import numpy as np
+
+from evirank.arrays import Bools, Floats, Ints
+from evirank_builtin.trials.maths.effect_sizes import is_double_zero
+
+
+def usable_arms(design: Ints, events: Floats, n: Floats) -> Bools:
+    """Mark the (n, k) arms that the method can use. Designs are numbered from 0.
+
+    Double-zero studies go first, then treatments with no events, or only events, in their whole
+    design, then the designs that are left with one treatment.
+    """
+    informative = ~is_double_zero(events, n)[:, None]
+    yes, no = (_sums(design, cells * informative) > 0 for cells in (events, n - events))
+    varied = yes & no
+    return np.asarray(informative & (varied & (varied.sum(axis=1) > 1)[:, None])[design])
+
+
+def pool_odds_ratios(design: Ints, events: Floats, n: Floats) -> tuple[Floats, Floats]:
+    """Return each design's log odds (D, k), up to a constant, and their covariance (D, k, k).
+
+    With a events, b non-events and N participants in a study, C_xy = sum(a_x b_y / N) and the
+    log odds ratio of x to y is L_xy = log(C_xy / C_yx). These do not add up, so treatment x gets
+    the mean of L_xy over y. The values are not finite for a design in which some C_xy is 0.
+    """
+    k, total = n.shape[1], n.sum(axis=1)[:, None, None]
+    a, b, other = events, n - events, ~np.eye(k, dtype=bool)
+    c, d = a[:, :, None] * b[:, None] / total, (a[:, :, None] + b[:, None]) / total
+    sums = np.where(other, _sums(design, c), 1.0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        effects = np.log(sums / sums.mT).mean(axis=2)
+        inverse = (other / sums)[design]
+        # The variance of L_xy, by Robins, Breslow and Greenland.
+        share, spread = c * inverse, d * inverse
+        variance = _sums(design, (share + share.mT) * (spread + spread.mT)) / 2
+        # Greenland's covariance of L_xy and L_xz, for distinct x, y and z.
+        up, down = b[:, None] * inverse / total, a[:, None] * inverse.mT / total
+        terms = ((a, up, up), (n, up, down), (n, down, up), (b, down, down))
+        joint = sum(np.einsum("sx,sxy,sxz->sxyz", *term) for term in terms)
+        u = np.where(other, _sums(design, np.asarray(joint)) / 3, variance[..., None])
+        own = u.sum(axis=3)
+        between = u.sum(axis=1) - own - own.mT + variance
+        return effects, np.where(other, between, own.sum(axis=2)[..., None]) / k**2
+
+
+def _sums(design: Ints, values: Floats) -> Floats:
+    totals = np.zeros((design.max() + 1, *values.shape[1:]))
+    np.add.at(totals, design, values)
+    return totals

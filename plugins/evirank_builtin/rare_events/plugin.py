@@ -1,0 +1,55 @@
+"""What this family offers: descriptors, options and the meanings of its numbers."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from evirank import Estimator, Step, hookimpl, options_schema
+from evirank_builtin import options as shared
+from evirank_builtin.options import plan_estimator
+
+
+@hookimpl
+def evirank_estimators() -> Iterator[Estimator]:
+    for_rare_events = partial(
+        Estimator,
+        requires={"counts"},
+        gives={"evidence", "network"},
+        max_inputs=None,
+        plan=_plan_rare_events,
+    )
+    yield for_rare_events(
+        name="mantel_haenszel",
+        summary="Mantel-Haenszel network meta-analysis of odds ratios, for rare events.",
+        citation="Efthimiou O, Rücker G, Schwarzer G, Higgins JPT, Egger M, Salanti G (2019). "
+        "Network meta-analysis of rare events using the Mantel-Haenszel method. "
+        "Statistics in Medicine 38, 2992-3012.",
+        compute="evirank_builtin.rare_events.mantel_haenszel:estimate",
+        options_schema=options_schema(
+            reference=shared.REFERENCE,
+            model=shared.choice("The method has no random-effects form.", "common"),
+        ),
+    )
+    yield for_rare_events(
+        name="penalised_logistic",
+        summary="Firth's penalised logistic regression for rare events; it keeps every study.",
+        citation="Evrenoglou T, White IR, Afach S, Mavridis D, Chaimani A (2022). Network "
+        "meta-analysis of rare events using penalized likelihood regression. "
+        "Statistics in Medicine 41, 5203-5219.",
+        compute="evirank_builtin.rare_events.penalised_logistic:estimate",
+        options_schema=options_schema(
+            reference=shared.REFERENCE,
+            model=shared.choice(
+                "Whether the variances are multiplied by a dispersion of at least 1.",
+                "random",
+                "common",
+            ),
+        ),
+    )
+
+
+def _plan_rare_events(step: Step) -> None:
+    plan_estimator(step)
+    for name, source in step.inputs.items():
+        if (measure := source.options.get("measure", "OR")) != "OR":
+            message = f"{step.plugin.name} estimates odds ratios, but {name!r} has"
+            step.refuse(f"{message} measure: {measure}; read the counts with measure: OR", "of")

@@ -1,0 +1,80 @@
+"""The bubble plot of a meta-regression."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from evirank import Picture, Results, Rows, StepRecord
+from evirank_builtin.plotting.axes import Axis, panels
+from evirank_builtin.plotting.canvas import Canvas
+from evirank_builtin.plotting.captions import (
+    descending,
+    direction_words,
+    effect_title,
+    limits_against,
+    limits_of,
+    null_of,
+    outcome_of,
+    percent,
+    thinned,
+    thinning,
+)
+from evirank_builtin.plotting.colours import BLUE, GREY, INK, tint
+from evirank_builtin.plotting.forest import Line, axis_for
+
+MOST_BUBBLES, MOST_BUBBLE_PANELS = 300, 9
+_WIDTH = 340.0
+
+
+def bubbles(results: Results, step: StepRecord) -> Iterator[Picture]:
+    """Draw each fitted line against the reference, with the studies that compare the two."""
+    lines = step.rows["regression_line"]
+    lines = lines.where(~np.isnan(lines["estimate"]))
+    for covariate in dict.fromkeys(lines["covariate"]) if lines else ():
+        yield _bubbles(results, step, covariate, lines.where(lines["covariate"] == covariate))
+
+
+def _bubbles(results: Results, step: StepRecord, covariate: str, lines: Rows) -> Picture:
+    outcome, reference = outcome_of(step), step.about["reference"]
+    nouns, known, studies = outcome.nouns, step.rows["study_covariate"], step.rows["study_effect"]
+    known = known.where(known["covariate"] == covariate)
+    values = dict(zip(known["study"], known["estimate"], strict=True))
+    direct = (studies["treatment"] == reference) | (studies["comparator"] == reference)
+    everything = studies.where(direct & np.array([study in values for study in studies["study"]]))
+    studies = thinned(everything, MOST_BUBBLES)
+    owners, limits = limits_against(studies, reference, outcome)
+    at = np.array([values[study] for study in studies["study"]])
+    ordered = descending({name: np.sum(owners == name) for name in set(lines["treatment"])})
+    names, log = ordered[:MOST_BUBBLE_PANELS], outcome.scale == "log"
+    columns = 2 if len(names) == 4 else min(3, len(names))
+    width = min(_WIDTH, 440 / columns - 18)
+    drawn = np.r_[
+        limits_of(lines)[np.isin(lines["treatment"], names)],
+        limits[np.isin(owners, names)] * [1, np.nan, np.nan],
+    ]
+    across = Axis.around(lines["at"], 0, width, pad=0.08)
+    down = axis_for([Line("", each) for each in drawn], log, null_of(outcome))
+    down = Axis.around([down.low, down.high], 0.7 * width, 0, log)
+    radii = np.maximum(width / 28 * studies["se"].min(initial=np.inf) / studies["se"], 1.2)
+    canvas = Canvas()
+    frames = panels(canvas, names, columns, across, down, (covariate, effect_title(outcome)))
+    for panel, (x, y) in enumerate(frames):
+        line = lines.where(lines["treatment"] == names[panel])
+        places, (middle, lower, upper) = x(line["at"]), y(limits_of(line).T)
+        canvas.polygon(np.r_[places, places[::-1]], np.r_[lower, upper[::-1]], tint(BLUE, 0.15))
+        canvas.line([x.start, x.end], y.at(null_of(outcome)), GREY, dash=3)
+        for study in np.flatnonzero(owners == names[panel]):
+            canvas.circle(x.at(at[study]), y.at(limits[study, 0]), radii[study], None, INK)
+        canvas.line(places, middle, BLUE, 1.4)
+    rest = (
+        f"Of {len(ordered)} comparisons, only the {len(names)} with most {nouns.studies} are shown."
+    )
+    return canvas.picture(
+        f"Effect against {reference} by {covariate}: {step.label}",
+        f"The line is the fitted effect with its {percent(results)} confidence band, with any "
+        f"other covariate held fixed. Circles are the {nouns.studies} that make the comparison "
+        "directly, with areas that show their precision.",
+        direction_words(outcome),
+        rest * (len(names) < len(ordered)),
+        thinning(len(studies), len(everything)),
+    )

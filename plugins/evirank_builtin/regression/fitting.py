@@ -1,0 +1,82 @@
+"""A meta-regression's fit of some evidence, as a `Fit` at stated covariate values."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from evirank import DataError, Evidence, Fit
+from evirank.arrays import Floats, label_array
+from evirank_builtin.engine.evidence import connected_network, shown_reference
+from evirank_builtin.engine.fitting import PERFECT_FIT, resolve_tau2, tau2_estimable
+from evirank_builtin.engine.maths.linear_model import Estimable
+from evirank_builtin.regression.covariates import Columns
+from evirank_builtin.regression.maths import Regression
+
+
+class Spread(NamedTuple):
+    """What the scatter of the studies adds to the intervals."""
+
+    tau2: float
+    scale: float = 1.0
+    """Knapp and Hartung's factor on the covariance."""
+    df: int | None = None
+    """The degrees of freedom of that factor; None for z tests."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Model:
+    """What a refit keeps."""
+
+    columns: Columns
+    at: Floats
+    reference: str
+    common_slope: bool
+    tau2: str | float
+    knapp_hartung: bool
+
+
+class Fitted(NamedTuple):
+    """A fit with its workings."""
+
+    fit: Fit
+    model: Model
+    regression: Regression
+    estimates: Estimable
+    spread: Spread
+
+
+def fit_regression(evidence: Evidence, model: Model, held: Spread | None = None) -> Fitted:
+    """Fit connected evidence, estimating the spread unless it is held."""
+    sloped = label_array(evidence.treatments) != model.reference if model.common_slope else None
+    x = model.columns.of_studies(evidence.studies)
+    regression = Regression(connected_network(evidence), x, sloped)
+    linear = regression.reduced.model
+    spread = held or Spread(resolve_tau2(linear, model.tau2))
+    estimates, q = regression.solve(spread.tau2)
+    if model.knapp_hartung and linear.df and q > PERFECT_FIT and not held:
+        spread = Spread(spread.tau2, q / linear.df, linear.df)
+    estimates = estimates._replace(covariance=estimates.covariance * spread.scale)
+    differences, se = estimates.differences(regression.effect_rows(model.at))
+    fit = Fit(
+        treatments=evidence.treatments,
+        differences=differences,
+        se=se,
+        outcome=evidence.outcome,
+        reference=shown_reference(evidence, model.reference),
+        df=spread.df,
+        tau2=spread.tau2,
+        tau2_estimable=bool(held) or tau2_estimable(linear, model.tau2),
+        evidence=evidence,
+        offered=evidence,
+        refit=partial(_refit, model, spread),
+    )
+    return Fitted(fit, model, regression, estimates, spread)
+
+
+def _refit(model: Model, spread: Spread, evidence: Evidence, *, hold_tau2: bool = False) -> Fit:
+    fit = fit_regression(evidence, model, spread if hold_tau2 else None).fit
+    if np.isfinite(fit.differences).sum() == len(fit.treatments):
+        raise DataError("these studies identify no effect at the stated covariate values")
+    return fit

@@ -1,0 +1,179 @@
+"""The `meta_regression` estimator, and what it says about itself."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from evirank import Context, DataError, Evidence, Fault, Fit
+from evirank.arrays import label_array
+from evirank.wording import count, listing
+from evirank_builtin.engine.evidence import (
+    connected_network,
+    evidence_of,
+    informative,
+    most_studied,
+    reference_of,
+    report_lost_treatments,
+)
+from evirank_builtin.engine.heterogeneity import add_predictions, requested_tau2
+from evirank_builtin.engine.sparse_events import report_empty_links
+from evirank_builtin.regression.covariates import Columns, Covariate, point_in_words, read_covariate
+from evirank_builtin.regression.fitting import Fitted, Model, fit_regression
+from evirank_builtin.regression.rows import (
+    add_effects_as_studied,
+    add_heterogeneity,
+    add_lines,
+    add_slopes,
+    add_tests,
+)
+
+_STUDIES_PER_SLOPE = 10
+_MUCH_NARROWER = 0.75
+
+
+def estimate(context: Context) -> Fit:
+    """Regress the effects on study covariates, and return them at the values of `at`."""
+    options, offered = context.options, evidence_of(context)
+    evidence, columns = _complete_cases(context, informative(context, offered), offered)
+    report_empty_links(context, evidence, "the zero-cell correction")
+    common_slope = options["slopes"] == "common"
+    if common_slope and len(evidence.treatments) > 2 and "reference" not in options:
+        raise context.spec_error(
+            "a common slope applies to every treatment against the reference, so the results "
+            "depend on which that is; state 'reference'",
+            "slopes",
+        )
+    columns.refuse_too_many(context, 1 if common_slope else len(evidence.treatments) - 1)
+    model = Model(
+        columns=columns,
+        at=columns.point(context, options["at"]),
+        reference=reference_of(context, evidence.treatments, most_studied(evidence)),
+        common_slope=common_slope,
+        tau2=requested_tau2(context),
+        knapp_hartung=options["test"] == "knapp_hartung",
+    )
+    fitted = fit_regression(evidence, model)
+    describe_model(context, fitted)
+    add_slopes(context, fitted)
+    add_tests(context, fitted)
+    add_heterogeneity(context, fitted)
+    add_lines(context, fitted)
+    add_effects_as_studied(context, fitted, evidence)
+    add_predictions(context, fitted.fit, fitted.regression.reduced.model.df)
+    report_doubts(context, fitted)
+    return replace(fitted.fit, offered=offered)
+
+
+def _complete_cases(
+    context: Context, evidence: Evidence, offered: Evidence
+) -> tuple[Evidence, Columns]:
+    """Leave out the studies that lack a covariate, and refuse a network that falls apart."""
+    covariates = [read_covariate(context, evidence, name) for name in context.options["covariates"]]
+    studies, keep = label_array(evidence.studies), np.ones(len(evidence.studies), dtype=bool)
+    connected_network(evidence, offered)
+    for covariate in covariates:
+        keep &= covariate.present
+        if lacking := list(studies[~covariate.present]):
+            context.warn(
+                "covariate_missing",
+                f"Excluded {len(lacking):,} of {count(len(studies), 'study', 'studies')} with no "
+                f"value of {covariate.name}: {listing(lacking, None)}.",
+            )
+    kept = evidence.subset(keep)
+    if not keep.all():
+        try:
+            connected_network(kept)
+        except DataError as error:
+            cause = f"without {listing(studies[~keep])}, where a covariate is missing"
+            raise DataError(Fault(kept.source, f"{cause}, {error.faults[0].message}")) from None
+    report_lost_treatments(context, evidence, kept)
+    return kept, Columns([covariate.where(keep) for covariate in covariates], kept.studies)
+
+
+def describe_model(context: Context, fitted: Fitted) -> None:
+    """Write the methods, and restate the covariate values at which the effects hold."""
+    model, columns = fitted.model, fitted.model.columns
+    tests = "Knapp and Hartung's t and F" if fitted.spread.df else "the normal distribution"
+    if columns.covariates:
+        slopes = "one slope common to all treatments" if model.common_slope else "a slope for each"
+        where = point_in_words(columns, model.at)
+        context.describe(
+            f"The effects against {model.reference} were regressed on "
+            f"{listing(name for name, _ in columns.covariates)} by generalised least squares, "
+            f"with {slopes}{'' if model.common_slope else ' treatment'}, and are given at {where}. "
+            "A slope compares studies, so it need not hold for patients within them."
+        )
+        means = [name for name, _ in columns.covariates if name not in context.options["at"]]
+        source = f" The value of {listing(means)} is the mean over the studies." if means else ""
+        context.note("effects_at", f"The effects and any ranking hold at {where}.{source}")
+    else:
+        context.note("no_covariates", "No covariates were named, so the effects are unadjusted.")
+    context.describe(
+        f"Intervals and tests use {tests}.",
+        at=columns.in_words(model.at),
+        baselines={c.name: c.levels[0] for c in columns.covariates if not c.numeric},
+        slopes=context.options["slopes"],
+    )
+    for covariate in columns.covariates:
+        if len(levels := covariate.levels) == 1:
+            message = f"The slope on {covariate.name} is not identified: every study has"
+            context.warn("slope_not_identified", f"{message} {levels[0]}.")
+        elif levels:
+            message = f"Each slope on {covariate.name} is a category against {levels[0]}."
+            context.note("baseline_category", message)
+
+
+def report_doubts(context: Context, fitted: Fitted) -> None:
+    """Report extrapolation, too few studies, and intervals that Knapp-Hartung has narrowed."""
+    columns, spread = fitted.model.columns, fitted.spread
+    for covariate in (covariate for covariate in columns.covariates if covariate.numeric):
+        _report_extrapolation(context, fitted, covariate)
+    df = fitted.regression.reduced.model.df
+    slopes = fitted.regression.network.model.df - df
+    if len(columns.studies) < _STUDIES_PER_SLOPE * slopes:
+        context.note(
+            "few_studies_per_slope",
+            f"There are {count(len(columns.studies), 'study', 'studies')} for "
+            f"{count(slopes, 'slope')}. With fewer than {_STUDIES_PER_SLOPE} for each, a real "
+            "slope is easily missed and a chance one easily overstated.",
+        )
+    if fitted.model.knapp_hartung and not spread.df:
+        message = "The model fits exactly, so Knapp-Hartung is not defined; z tests were used."
+        context.warn("knapp_hartung_undefined", message)
+    if spread.df:
+        tail = (1 + context.level) / 2
+        ratio = np.sqrt(spread.scale) * special.stdtrit(spread.df, tail) / special.ndtri(tail)
+        if ratio < 1:
+            (context.warn if ratio < _MUCH_NARROWER else context.note)(
+                "knapp_hartung_narrower",
+                f"The studies agree better than chance predicts, which makes the Knapp-Hartung "
+                f"intervals {ratio:.0%} as wide as normal ones; test: z is the more cautious here.",
+            )
+
+
+def _report_extrapolation(context: Context, fitted: Fitted, covariate: Covariate) -> None:
+    """Warn where `at` lies outside all studies, or outside those of a slope's own treatment."""
+    fit, model, (name, values) = fitted.fit, fitted.model, covariate
+    (value,) = model.at[model.columns.belonging_to(name)]
+    slack = 1e-9 * np.abs(values).max()
+    if not values.min() - slack <= value <= values.max() + slack:
+        context.warn(
+            "extrapolation",
+            f"{name} = {value:g} lies outside the studies' range, {values.min():g} to "
+            f"{values.max():g}, so the effects are extrapolated.",
+        )
+        return
+    assert fit.evidence is not None
+    pairs, outside = fit.evidence.contrasts, []
+    estimated = np.isfinite(fit.differences[fit.treatments.index(fit.reference)])
+    for at in np.flatnonzero(estimated):
+        own = values[pairs.study[(pairs.treatment == at) | (pairs.comparator == at)]]
+        if not own.min() - slack <= value <= own.max() + slack:
+            outside.append(f"{fit.treatments[at]} ({own.min():g} to {own.max():g})")
+    if outside:
+        context.warn(
+            "extrapolation",
+            f"{name} = {value:g} lies outside the range of the studies of "
+            f"{listing(outside, None)}, so the effect and rank of each are extrapolated.",
+        )

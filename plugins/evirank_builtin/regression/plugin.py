@@ -1,0 +1,66 @@
+"""What this family offers: descriptors, options and the meanings of its numbers."""
+
+from collections.abc import Iterator
+
+from evirank import Estimator, Figure, Step, hookimpl, options_schema
+from evirank_builtin import options as shared
+from evirank_builtin.options import CATEGORICAL, plan_covariates, plan_estimator
+
+
+@hookimpl
+def evirank_estimators() -> Iterator[Estimator]:
+    yield Estimator(
+        name="meta_regression",
+        summary="Meta-regression of a network, or of one comparison, on study covariates.",
+        citation="Cooper NJ, Sutton AJ, Morris D, Ades AE, Welton NJ (2009). Addressing "
+        "between-study heterogeneity and inconsistency in mixed treatment comparisons. "
+        "Statistics in Medicine 28, 1861-1881.",
+        compute="evirank_builtin.regression.meta_regression:estimate",
+        gives={"evidence", "network"},
+        max_inputs=None,
+        plan=_plan_regression,
+        options_schema=options_schema(
+            covariates=shared.names("Columns that have one number or category for each study.")
+            | {"uniqueItems": True},
+            categorical=CATEGORICAL,
+            slopes=shared.choice(
+                "A slope for each treatment, or one for all of them against a stated reference.",
+                "by_treatment",
+                "common",
+            ),
+            at={
+                "description": "The covariate values at which effects are given and ranked. "
+                "A covariate left out is at its mean over the studies.",
+                "type": "object",
+                "additionalProperties": {"type": ["number", "string"]},
+                "default": {},
+            },
+            reference=shared.REFERENCE,
+            model=shared.MODEL,
+            tau2=shared.tau2("reml", "dl", "ml", "pm"),
+            test={
+                "description": "The intervals and tests. Left out, knapp_hartung under random "
+                "effects and z under a common effect.",
+                "enum": ["knapp_hartung", "z"],
+            },
+        ),
+    )
+
+
+@hookimpl
+def evirank_figures() -> Iterator[Figure]:
+    yield Figure(
+        name="bubble",
+        summary="A meta-regression's fitted lines, with the studies as bubbles.",
+        compute="evirank_builtin.regression.figures:bubbles",
+        quantities={"regression_line", "study_covariate", "study_effect"},
+        section="effects",
+        order=31,
+    )
+
+
+def _plan_regression(step: Step) -> None:
+    plan_estimator(step)
+    plan_covariates(step)
+    common = step.options["model"] == "common"
+    step.options.setdefault("test", "z" if common else "knapp_hartung")

@@ -1,0 +1,1 @@
+"""Checks of how far the results depend on some studies or choices."""

@@ -1,0 +1,115 @@
+"""Forest plots of subgroups and of sensitivity analyses, and the funnel plot."""
+
+from collections import Counter
+from collections.abc import Iterator
+from statistics import NormalDist
+
+import numpy as np
+
+from evirank import Picture, Results, StepRecord
+from evirank.formatting import capitalised, decimals_for, format_p
+from evirank_builtin.plotting.axes import Axis
+from evirank_builtin.plotting.canvas import Canvas
+from evirank_builtin.plotting.captions import (
+    against,
+    best_first,
+    descending,
+    direction_words,
+    effect_header,
+    effect_title,
+    estimate_text,
+    first_few,
+    order_words,
+    outcome_of,
+    percent,
+    thinned,
+    thinning,
+)
+from evirank_builtin.plotting.colours import FAINT, GREY, INK, SERIES, tint
+from evirank_builtin.plotting.forest import MOST_LINES, Line, effect_forest
+from evirank_builtin.plotting.legend import MARKERS, Entry, add_legend
+
+MOST_POINTS = 2000
+_WIDTH, _HEIGHT = 340.0, 210.0
+
+
+def subgroups(results: Results, step: StepRecord) -> Iterator[Picture]:
+    """Draw each treatment against the reference within each subgroup."""
+    yield from _side_by_side(results, step, "subgroup_effect", "subgroup", "subgroups")
+
+
+def sensitivity(results: Results, step: StepRecord) -> Iterator[Picture]:
+    """Draw each treatment against the reference under each analysis."""
+    yield from _side_by_side(results, step, "sensitivity_effect", "analysis", "analyses")
+
+
+def _side_by_side(
+    results: Results, step: StepRecord, quantity: str, label: str, plural: str
+) -> Iterator[Picture]:
+    fit, rows = results.steps[step.inputs[0]], step.rows[quantity]
+    outcome, reference = outcome_of(fit), fit.about["reference"]
+    every = list(dict.fromkeys(rows[label])) if rows else []
+    parts = {
+        p: against(rows.where(rows[label] == p), reference, outcome) for p in every[: len(SERIES)]
+    }
+    ordered = [name for name in best_first(fit) if any(name in found for found in parts.values())]
+    if not ordered:
+        return
+    names, cut = first_few(ordered, MOST_LINES // len(parts), fit, order_words(outcome))
+    decimals, lines = decimals_for(rows), []
+    for name in names:
+        for at, (part, found) in enumerate(parts.items()):
+            cells = [estimate_text(found[name], decimals)]
+            stub = "" if at else name
+            lines.append(Line(str(part), [*found[name]], cells, colour=SERIES[at], stub=stub))
+    header = [capitalised(outcome.nouns.treatment), effect_header(results, outcome)]
+    listed, by = f"the {outcome.nouns.treatment} listed", step.about.get("by", label)
+    yield effect_forest(lines, header, outcome, listed, reference).picture(
+        f"{capitalised(outcome.name)} against {reference} by {by}: {step.label}",
+        f"Estimates with {percent(results)} confidence intervals in each {label}.",
+        direction_words(outcome),
+        cut,
+        (len(parts) < len(every))
+        * f"Only the first {len(parts)} of {len(every)} {plural} are shown.",
+    )
+
+
+def funnel(results: Results, step: StepRecord) -> Iterator[Picture]:
+    """Plot each study's distance from its comparison's effect against its standard error."""
+    outcome, everything = outcome_of(step), step.rows["funnel"]
+    everything = everything.where(np.isfinite(everything["estimate"] + everything["se"]))
+    if not everything:
+        return
+    rows, nouns = thinned(everything, MOST_POINTS), outcome.nouns
+    log, deepest = rows["scale"][0] == "log", 1.05 * rows["se"].max()
+    sides = NormalDist().inv_cdf((1 + results.run.level) / 2) * deepest * np.array([-1, 0, 1])
+    sides = np.exp(sides.clip(-690, 690)) if log else sides
+    x, y = Axis.around(np.r_[rows["estimate"], sides], 0, _WIDTH, log), Axis(0, deepest, 0, _HEIGHT)
+    canvas = Canvas()
+    canvas.polygon(x(sides), [_HEIGHT, 0, _HEIGHT], FAINT)
+    canvas.line(x(sides), [_HEIGHT, 0, _HEIGHT], GREY, dash=3)
+    canvas.line(x.at(sides[1]), [0, _HEIGHT], GREY)
+    pairs = np.array(
+        [f"{a} against {b}" for a, b in zip(rows["treatment"], rows["comparator"], strict=True)],
+        dtype=object,
+    )
+    named = descending(Counter(pairs))[: len(MARKERS) - 1]
+    styles = zip(named, SERIES, MARKERS, strict=False)
+    series = [(Entry(pair, colour, mark), pairs == pair) for pair, colour, mark in styles]
+    if (others := ~np.isin(pairs, named)).any():
+        series.append((Entry("Other comparisons", tint(INK, 0.45), MARKERS[-1]), others))
+    for entry, mask in reversed(series):
+        canvas.dots(x(rows["estimate"][mask]), y(rows["se"][mask]), entry.colour, 5.5, entry.mark)
+    x.draw_below(canvas, _HEIGHT, f"{effect_title(outcome)}, relative to the comparison's own")
+    y.draw_beside(canvas, 0, "Standard error" + log * " of the log")
+    add_legend(canvas, [entry for entry, _ in series], 400)
+    tests = step.rows.get("egger")
+    p = tests["p_value"][0] if tests else np.nan
+    yield canvas.picture(
+        f"Funnel plot: {step.inputs[0]}",
+        f"Each point is one comparison in one {nouns.study}, centred on that comparison's pooled "
+        f"effect. With no heterogeneity and no bias, about {percent(results)} fall inside the "
+        f"funnel. If it is lopsided, small {nouns.studies} differ from large ones.",
+        "" if np.isnan(p) else f"Egger's test: p {format_p(p)}.",
+        thinning(len(rows), len(everything)),
+    )

@@ -1,0 +1,220 @@
+"""The `influence` check: how far the results move when each study is left out."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from evirank import Context
+from evirank.arrays import Bools, Floats, Ints, Labels, label_array
+from evirank.wording import count, listing
+from evirank_builtin.engine.evidence import network_of
+from evirank_builtin.engine.fitting import exact_linear
+from evirank_builtin.engine.heterogeneity import add_q
+from evirank_builtin.engine.maths.downdates import Omissions
+from evirank_builtin.engine.pairs import ALPHA, Estimates, Pairs, add_pairs, evidence_in, p_values
+from evirank_builtin.engine.refits import downdated_tau2, limit_refits, limit_work, refit_parts
+from evirank_builtin.robustness.rank_changes import can_rank, matched_scores, ranks_of
+
+_BATCH_CELLS = 500_000
+
+
+class Omitted(NamedTuple):
+    """The fits without each of n studies."""
+
+    study: Ints
+    estimates: Estimates
+    """(n, m), for the m pairs asked for."""
+    tau2: Floats
+    q: Floats
+    df: Floats
+    """Residual Q, which only the engine's fits have, and its degrees of freedom."""
+
+
+class _Changes(NamedTuple):
+    """What is kept of the fit without each of n studies."""
+
+    study: Ints
+    tau2: Floats
+    q: Floats
+    df: Floats
+    effects: Floats
+    """(n, 3, T - 1) `Estimates` against the reference."""
+    moved: Ints
+    shift: Floats
+    """The pair that moves most, and how far, in standard errors of the full fit."""
+    apart: Bools
+    """Whether some estimate and the full fit's lie outside each other's intervals."""
+    lost: Bools
+    """(n, T) the treatments that can no longer be compared."""
+    scores: Floats
+    """(n, 2, T) P-scores with and without the study."""
+
+
+def compute(context: Context) -> None:
+    """Store the effects, tau² and ranking without each study, and the largest changes."""
+    fit, hold = context.fit, context.options["tau2"] == "hold"
+    evidence, nouns = evidence_in(fit), fit.outcome.nouns
+    pairs = Pairs.every(evidence.treatments, fit.reference)
+    batches = [
+        _changes(context, pairs, batch) for batch in leave_one_out(context, pairs, hold=hold)
+    ]
+    columns = [np.concatenate(column) for column in zip(*batches, strict=True)]
+    changes = _Changes._make(column[columns[0].argsort()] for column in columns)
+    studies = label_array(evidence.studies)
+    _add_fits(context, pairs, studies, changes)
+    _add_shifts(context, pairs, studies, changes)
+    _add_bridges(context, pairs.names, studies, changes.lost)
+    _add_ranks(context, pairs.names, studies, changes.scores)
+    tau2 = "" if fit.tau2 is None else ", holding tau²" if hold else ", tau² included"
+    context.describe(f"The analysis was repeated without each {nouns.study} in turn{tau2}.")
+
+
+def _changes(context: Context, pairs: Pairs, batch: Omitted) -> _Changes:
+    fit, found, size = context.fit, batch.estimates, len(pairs.names)
+    main = pairs.estimates(fit)
+    gap = np.abs(found.value - main.value)
+    shifts = gap / np.where(main.se == 0, np.inf, main.se)  # A model may hold two equal.
+    # Rounding must not decide between pairs that move equally.
+    shift = np.fmax.reduce(shifts, axis=1)
+    moved = (shifts >= shift[:, None] - 1e-9).argmax(axis=1)
+    apart = (gap > special.ndtri(1 - ALPHA / 2) * np.maximum(found.se, main.se)) & (main.se > 0)
+    for side in (found, main):  # A t interval is wider still.
+        se, df = (np.broadcast_to(column, gap.shape)[apart] for column in (side.se, side.df))
+        apart[apart] = p_values(Estimates(gap[apart], se, df)) < ALPHA
+    gone = np.isnan(found.value) & np.isfinite(main.value)
+    lost = np.zeros((len(gap), size), dtype=bool)
+    for at in np.flatnonzero(gone.any(axis=1)):
+        kept = pairs.at(np.isfinite(found.value[at]))
+        lost[at, pairs.a[gone[at]]] = lost[at, pairs.b[gone[at]]] = True
+        lost[at, kept.a] = lost[at, kept.b] = False
+    scores = np.full((2, len(gap), size), np.nan)
+    if can_rank(context):
+        scores = matched_scores(pairs, main, found, fit)
+    effects = np.stack(found.at(np.s_[:, pairs.against(fit.reference)]), axis=1)
+    fitted = batch.study, batch.tau2, batch.q, batch.df, effects
+    return _Changes(
+        *fitted, moved, shift, np.asarray(apart.any(axis=1)), lost, scores.swapaxes(0, 1)
+    )
+
+
+def _add_fits(context: Context, pairs: Pairs, studies: Labels, changes: _Changes) -> None:
+    fit = context.fit
+    against = np.flatnonzero(pairs.against(fit.reference))
+    effects = Estimates._make(column.ravel() for column in changes.effects.swapaxes(0, 1))
+    repeated = pairs.at(np.tile(against, studies.size))
+    add_pairs(context, "omitted_effect", repeated, effects, study=studies.repeat(against.size))
+    estimated = bool(fit.linear and fit.linear.tau2_method)
+    blind = (changes.df == 0) & estimated & (context.options["tau2"] == "refit")
+    context.add("omitted_tau2", study=studies, estimate=np.where(blind, np.nan, changes.tau2))
+    known = np.isfinite(changes.df)
+    q, df, tested = changes.q[known], changes.df[known], not evidence_in(fit).rough_variances
+    add_q(context, "omitted_q", q, df, tested=tested, study=studies[known])
+
+
+def _add_shifts(context: Context, pairs: Pairs, studies: Labels, changes: _Changes) -> None:
+    nouns, shift, moved = context.fit.outcome.nouns, changes.shift, pairs.at(changes.moved)
+    names = moved.columns
+    for column in names.values():
+        column[~(shift > 1e-9)] = None
+    context.add("effect_shift", study=studies, **names, estimate=shift)
+    if np.isnan(shift).all():
+        message = f"Influence is not assessable: nothing can be estimated without a {nouns.study}."
+        context.note("influence_not_assessable", message)
+        return
+    at = int(np.nanargmax(shift))
+    if shift[at] > 1e-9:
+        context.note(
+            "largest_influence",
+            f"Leaving out one {nouns.study} moves an estimate by at most {shift[at]:.2f} standard "
+            f"errors ({nouns.named(studies[at])}, on {moved.at([at]).texts[0]}).",
+        )
+    if culprits := listing(map(nouns.named, studies[changes.apart])):
+        context.warn(
+            "influential_study",
+            f"Leaving out one {nouns.study} moves an estimate so far that the old and new values "
+            f"lie outside each other's 95% intervals: {culprits}.",
+        )
+
+
+def _add_bridges(context: Context, names: Labels, studies: Labels, lost: Bools) -> None:
+    study, treatment = np.nonzero(lost)
+    context.add("bridge", study=studies[study], treatment=names[treatment], estimate=1)
+    nouns = context.fit.outcome.nouns
+    cut = {at: "everything" if lost[at].all() else listing(names[lost[at]], 4) for at in study}
+    if texts := [f"{nouns.named(studies[at])} ({what})" for at, what in cut.items()]:
+        context.note(
+            "bridging_studies",
+            f"The network is held together by {count(len(texts), nouns.study, nouns.studies)}, "
+            f"shown with what would be cut off without each: {listing(texts)}.",
+        )
+
+
+def _add_ranks(context: Context, names: Labels, studies: Labels, scores: Floats) -> None:
+    ranked = np.isfinite(scores.sum(axis=1)).any(axis=1)
+    studies, (before, after) = studies[ranked], scores[ranked].swapaxes(0, 1)
+    old, new = ranks_of(before), ranks_of(after)
+    places = np.fmax.reduce(np.abs(new - old), axis=1)
+    context.add(
+        "p_score_shift", study=studies, estimate=np.fmax.reduce(abs(after - before), axis=1)
+    )
+    context.add("rank_shift", study=studies, estimate=places)
+    leader = (new == 1).argmax(axis=1)
+    best = after[np.arange(leader.size), leader]
+    context.add("omitted_leader", study=studies, treatment=names[leader], estimate=best)
+    if not ranked.any():
+        return
+    nouns = context.fit.outcome.nouns
+    overtaken = ~((old == 1) & (new == 1)).any(axis=1)
+    changes = [
+        f"{names[leader[at]]} without {nouns.named(studies[at])}"
+        for at in np.flatnonzero(overtaken)
+    ]
+    moves = f"no rank by more than {count(places.max(), 'place')}" if places.max() else "no rank"
+    message = f"Leaving out one {nouns.study} changes {moves}, going by P-scores."
+    if changes:
+        message += f" The lead passes to {listing(changes)}."
+    context.note("rank_influence", message)
+
+
+def leave_one_out(context: Context, pairs: Pairs, *, hold: bool) -> Iterator[Omitted]:
+    """Yield every study once, in batches of bounded size."""
+    fit = context.fit
+    waiting = np.arange(len(evidence_in(fit).studies))
+    step = 1 + _BATCH_CELLS // len(pairs)
+    what = f"leaving out each of {waiting.size:,} {fit.outcome.nouns.studies}"
+    limit_work(context, waiting.size * len(fit.treatments), 100_000, 5_000_000, what)
+    limit_work(context, waiting.size * len(pairs), 1.5e6, 5e8, what)
+    if linear := exact_linear(fit):
+        omissions = Omissions(network_of(linear.evidence), waiting, waiting)
+        tau2, df = downdated_tau2(fit, linear.tau2, omissions, hold=hold)
+        q = omissions.q()
+        order, done = tau2.argsort(), np.zeros(waiting.size, dtype=bool)
+        for studies in np.split(order, range(step, order.size, step)):
+            found = Estimates.of(
+                *omissions.differences(studies, tau2[studies], pairs.a, pairs.b), df[studies, None]
+            )
+            good = np.isfinite(found.value).any(axis=1) & np.isfinite(q[studies])
+            done[at := studies[good]] = True
+            yield Omitted(at, found.at(good), tau2[at], q[at], omissions.df[at] * 1.0)
+        waiting = waiting[~done]
+    limit_refits(context, fit, waiting.size)
+    for start in range(0, waiting.size, step):
+        yield _refitted(context, pairs, waiting[start : start + step], hold=hold)
+
+
+def _refitted(context: Context, pairs: Pairs, studies: Ints, *, hold: bool) -> Omitted:
+    fit, found = context.fit, Estimates.unknown(studies.size, len(pairs))
+    every, (tau2, q, df) = (
+        np.arange(len(evidence_in(fit).studies)),
+        np.full((3, studies.size), np.nan),
+    )
+    for at, study in enumerate(studies):
+        if rest := next(refit_parts(fit, every != study, hold=hold, first=fit.reference), None):
+            found.put(at, pairs.estimates(rest))
+            tau2[at] = rest.reported_tau2
+            if rest.linear:
+                model = network_of(evidence_in(rest)).model
+                q[at], df[at] = model.solve().q, model.df
+    return Omitted(studies, found, tau2, q, df)

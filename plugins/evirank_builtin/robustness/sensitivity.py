@@ -1,0 +1,100 @@
+"""The `sensitivity` check: several fits of one outcome, side by side."""
+
+import numpy as np
+
+from evirank import Context, Fit
+from evirank.wording import count, listing
+from evirank_builtin.engine.pairs import Estimates, Pairs, add_pairs, p_values
+from evirank_builtin.robustness.rank_changes import can_rank, matched_scores, ranks_of
+
+
+def compute(context: Context) -> None:
+    """Store every fit's effects and ranking, and how they differ from the first fit's."""
+    fits: dict[str, Fit] = dict(context.inputs)
+    (first, main), *others = fits.items()
+    for name, fit in others:
+        _refuse_unlike(context, first, name, fit)
+    names = sorted({name for fit in fits.values() for name in fit.treatments})
+    pairs = Pairs.every(names, main.reference)
+    found = Estimates._make(np.stack([pairs.estimates(fit) for fit in fits.values()], axis=1))
+    for at, name in enumerate(fits):
+        add_pairs(context, "sensitivity_effect", pairs, found.at(at), analysis=name)
+    ranking = _add_ranks(context, pairs, found)
+    for at, (name, fit) in enumerate(others, 1):
+        change, scale = found.value[at] - found.value[0], main.outcome.scale
+        printed = np.exp(change) if scale == "log" else change
+        context.add("effect_change", **pairs.columns, estimate=printed, scale=scale, analysis=name)
+        _report(context, name, pairs, found.at([0, at]), ranking[at])
+        if unshared := sorted(set(fit.treatments) ^ set(main.treatments)):
+            context.note(
+                "treatments_not_shared",
+                f"In only one of {first} and {name}, and so left out of their comparison: "
+                f"{listing(unshared, None)}.",
+            )
+    context.describe(
+        f"The main analysis, {first}, was compared with {listing(list(fits)[1:], None)}.",
+        analyses=list(fits),
+    )
+
+
+def _refuse_unlike(context: Context, first: str, name: str, fit: Fit) -> None:
+    main: Fit = context.inputs[first]
+    for key in ("measure", "better"):
+        if (ours := getattr(main.outcome, key)) != (theirs := getattr(fit.outcome, key)):
+            message = f"{first!r} has {key}: {ours}, but {name!r} has {key}: {theirs}"
+            raise context.spec_error(f"{message}; effects can be compared only on one scale", "of")
+    if len(set(main.treatments) & set(fit.treatments)) < 2:
+        message = f"{first!r} and {name!r} share fewer than two {main.outcome.nouns.treatments}"
+        raise context.spec_error(message, "of")
+
+
+def _add_ranks(context: Context, pairs: Pairs, found: Estimates) -> list[str]:
+    """Store the rankings, and return a sentence on each fit's."""
+    main: Fit = next(iter(context.inputs.values()))
+    before, after = np.full((2, len(context.inputs), len(pairs.names)), np.nan)
+    if can_rank(context):
+        before, after = matched_scores(pairs, found.at(0), found, main)
+    old, new, sentences = ranks_of(before), ranks_of(after), []
+    for at, name in enumerate(context.inputs):
+        rows = {"treatment": pairs.names, "analysis": name}
+        context.add("sensitivity_p_score", **rows, estimate=after[at])
+        context.add("sensitivity_rank", **rows, estimate=new[at])
+        if at:
+            context.add("rank_change", **rows, estimate=new[at] - old[at])
+        places = np.fmax.reduce(np.abs(new[at] - old[at]))
+        was, now = (listing(pairs.names[ranks[at] == 1]) for ranks in (old, new))
+        lead = f"{now} still leads" if was == now else f"the lead passes from {was} to {now}"
+        moves = (
+            f"no rank moves by more than {count(places, 'place')}" if places else "no rank moves"
+        )
+        sentences.append("" if np.isnan(places) else f" By P-score {moves}, and {lead}.")
+    return sentences
+
+
+def _report(context: Context, name: str, pairs: Pairs, both: Estimates, ranking: str) -> None:
+    first = next(iter(context.inputs))
+    shared = (both.se > 0).all(axis=0)
+    if not shared.any():
+        context.note("sensitivity_not_assessable", f"{first} and {name} estimate no common pair.")
+        return
+    pairs, both = pairs.at(shared), both.at(np.s_[:, shared])
+    shift = np.abs(both.value[1] - both.value[0]) / both.se[0]
+    where = f" ({pairs.at([shift.argmax()]).texts[0]})" * bool(shift.max() > 1e-9)
+    message = (
+        f"From {first} to {name}, the estimates move by at most {shift.max():.2f} standard "
+        f"errors{where}.{ranking}"
+    )
+    old, new = np.sign(both.value) * (p_values(both) < 1 - context.level)
+    for what, changed in (
+        ("now includes", abs(old) > abs(new)),
+        ("now excludes", abs(old) < abs(new)),
+    ):
+        if changed.any():
+            message += f" The interval {what} no difference for {listing(pairs.at(changed).texts)}."
+    context.note("sensitivity_changes", message)
+    if reversed_ := pairs.at(old * new < 0).texts:
+        context.warn(
+            "conclusion_reversed",
+            f"{first} and {name} find clear differences in opposite directions for "
+            f"{listing(reversed_)}.",
+        )

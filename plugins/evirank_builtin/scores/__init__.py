@@ -1,0 +1,1 @@
+"""Comparing prognostic scores across cohorts."""

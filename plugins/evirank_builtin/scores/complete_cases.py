@@ -1,0 +1,95 @@
+"""Which scores a cohort has, and on which of its patients they are compared."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evirank import Cohorts
+from evirank.arrays import Bools, Ints
+from evirank.cohorts import Endpoint, Patients, Remark
+from evirank.wording import count, listing
+
+LEAST_PATIENTS = 10
+"""From the summaries of fewer, patients' own values could be worked out."""
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What the reader declared, as it applies to one cohort."""
+
+    directions: Mapping[str, str | None]
+    probabilities: Collection[str]
+    max_missing: float
+    developed: Collection[str]
+    required: Collection[str]
+    """The scores that a patient must have, where the cohort has them."""
+
+    @classmethod
+    def of(cls, cohorts: Cohorts, cohort: str, required: Collection[str]) -> "Rules":
+        """Take the rules for one cohort."""
+        developed = [score for score, names in cohorts.developed_in.items() if cohort in names]
+        return cls(cohorts.scores, cohorts.probabilities, cohorts.max_missing, developed, required)
+
+
+def rows_of(patients: Patients, rows: Bools | Ints | slice) -> Patients:
+    """Keep some rows."""
+    return Patients(
+        event=patients.event[rows],
+        time=None if patients.time is None else patients.time[rows],
+        competing=None if patients.competing is None else patients.competing[rows],
+        row=None if patients.row is None else patients.row[rows],
+        scores={name: values[rows] for name, values in patients.scores.items()},
+        columns={name: values[rows] for name, values in patients.columns.items()},
+    )
+
+
+def in_fixed_order(patients: Patients, also: Collection[str] = ()) -> Patients:
+    """Sort the rows by their values, so that random draws do not depend on the file's order."""
+    keys = [patients.columns[name] for name in also]
+    keys += [patients.scores[name] for name in sorted(patients.scores)]
+    ends = [column for column in (patients.competing, patients.time) if column is not None]
+    return rows_of(patients, np.lexsort([*keys, *ends, patients.event]))
+
+
+def with_outcome(patients: Patients, rules: Rules) -> tuple[Patients, list[Remark]]:
+    """Keep the rows that have an outcome, and the scores that enough of those rows have."""
+    known = ~np.isnan(patients.event if patients.time is None else patients.event + patients.time)
+    remarks = []
+    if not known.all():
+        remarks.append(Remark("no_outcome", f"{known.size - known.sum():,} of {known.size:,}"))
+        patients = rows_of(patients, known)
+    size = max(patients.event.size, 1)
+    missing = {name: np.isnan(values).sum() / size for name, values in patients.scores.items()}
+    judged = {name: missing.get(name, 1) for name in rules.directions if name in rules.required}
+    judged = {name: share for name, share in judged.items() if name not in rules.developed}
+    present = [name for name, share in judged.items() if share <= rules.max_missing and share < 1]
+    developed = [name for name in rules.developed if name in rules.required]
+    remarks += _absences({n: s for n, s in judged.items() if n not in present}, developed)
+    return replace(patients, scores={name: patients.scores[name] for name in present}), remarks
+
+
+def complete(patients: Patients) -> tuple[Patients, list[Remark]]:
+    """Keep the rows that have every score."""
+    lacking = np.zeros(patients.event.size, dtype=bool)
+    for values in patients.scores.values():
+        lacking |= np.isnan(values)
+    if not lacking.any():
+        return patients, []
+    remark = Remark("incomplete_rows", f"{lacking.sum():,} of {count(lacking.size, 'patient')}")
+    return rows_of(patients, ~lacking), [remark]
+
+
+def _absences(missing: Mapping[str, float], developed: Collection[str]) -> Iterator[Remark]:
+    if developed:
+        yield Remark("development_cohort", listing(developed, None))
+    if never := [name for name, share in missing.items() if share == 1]:
+        yield Remark("score_not_recorded", listing(never, None))
+    if rare := [f"{name} {share:.0%}" for name, share in missing.items() if share < 1]:
+        yield Remark("score_too_incomplete", listing(rare, None))
+
+
+def rarer_outcome(counts: Mapping[str, float], endpoint: Endpoint) -> float:
+    """Return the events or, if a binary outcome has fewer, the non-events; NaN if unknown."""
+    events = counts.get("events", np.nan)
+    return min(events, counts.get("n", np.nan) - events) if endpoint == "binary" else events

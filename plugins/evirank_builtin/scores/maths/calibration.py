@@ -1,0 +1,87 @@
+"""How well predicted risks agree with what happened.
+
+References
+----------
+Cox DR (1958). Two further applications of a model for binary regression. Biometrika 45, 562-565.
+"""
+
+import numpy as np
+from scipy import special
+
+from evirank.arrays import Bools, Floats
+from evirank_builtin.scores.maths.bootstrap import Statistic, ratio
+
+NO_EVENTS = 0.5
+"""Stands in for no observed events. It cancels in the difference of two scores' log ratios."""
+_MOST_STEPS = 60
+_LONGEST_STEP = 2.0
+_LAST_STEP = 1e-6  # Newton's method converges quadratically, so this leaves about 1e-12.
+
+
+def weighted_log_oe(risk: Floats, event: Bools) -> Statistic:
+    """Return ln(observed / expected) as a function of weights."""
+    return lambda weights: np.log(ratio(np.maximum(event @ weights, NO_EVENTS), risk @ weights))
+
+
+def log_oe(risk: Floats, event: Bools) -> tuple[float, Floats]:
+    """Return ln(observed / expected) and its influence, y / sum(y) - p / sum(p)."""
+    observed, expected = max(event.sum(), NO_EVENTS), risk.sum() or np.nan
+    share = event / observed if event.any() else 1 / event.size
+    return float(np.log(observed / expected)), share - risk / expected
+
+
+class Recalibration:
+    """The slope b of logit P(y) = a + b logit p, or else the intercept a with b held at 1."""
+
+    def __init__(self, risk: Floats, event: Bools, clip: float, *, slope: bool) -> None:
+        logit = special.logit(risk.clip(clip, 1 - clip))
+        self._event, self._unit = event, 1.0
+        self._design, self._offset = np.ones((risk.size, 1)), logit
+        if slope:  # On a standardised predictor, one limit on the steps suits all data.
+            self._unit = logit.std() if np.ptp(logit) else np.nan
+            self._design = np.column_stack([self._design, (logit - logit.mean()) / self._unit])
+            self._offset = np.zeros(risk.size)
+        self._full = self._fit(np.ones((risk.size, 1)), np.zeros(self._design.shape[1]))[0]
+
+    def __call__(self, weights: Floats) -> Floats:
+        """Refit for each column of weights at once; NaN where the outcomes are separated."""
+        return self._fit(weights, self._full)[:, -1] / self._unit
+
+    def influence(self) -> tuple[float, Floats]:
+        """Return the estimate and each patient's term of the sandwich covariance."""
+        design = self._design
+        if np.isnan(self._full).any():
+            return np.nan, np.zeros(len(design))
+        fitted = special.expit(design @ self._full + self._offset)
+        bread = np.linalg.inv((design.T * (fitted * (1 - fitted))) @ design)
+        terms = design @ bread[-1] * (self._event - fitted)
+        return float(self._full[-1] / self._unit), terms / self._unit
+
+    def _fit(self, weights: Floats, start: Floats) -> Floats:
+        design, size = self._design, start.size
+        products = (design[:, :, None] * design[:, None]).reshape(len(design), -1)
+        weights = np.ascontiguousarray(weights.T)
+        observed = weights @ (design * self._event[:, None])
+        negated = -np.vstack([design.T, self._offset])
+        found, active = np.full(observed.shape, np.nan), np.arange(len(observed))
+        current = np.tile(start, (active.size, 1))
+        for done_steps in range(_MOST_STEPS):
+            distinct = current if done_steps else current[:1]  # All start from one point.
+            with np.errstate(over="ignore", invalid="ignore"):
+                fitted = np.column_stack([distinct, np.ones(len(distinct))]) @ negated
+                np.reciprocal(np.add(np.exp(fitted, out=fitted), 1, out=fitted), out=fitted)
+                expected = weights * fitted
+                information = ((expected * (1 - fitted)) @ products).reshape(-1, size, size)
+                solvable = np.linalg.det(information) > 1e-10
+            information[~solvable] = np.eye(size)
+            gradient = np.where(solvable[:, None], observed[active] - expected @ design, 0)
+            step = np.linalg.solve(information, gradient[..., None])[..., 0]
+            length = np.abs(step).max(axis=1)
+            current += step / np.maximum(length / _LONGEST_STEP, 1)[:, None]
+            done = length < _LAST_STEP
+            found[active[done & solvable]] = current[done & solvable]
+            if done.all():
+                break
+            if done.any():
+                active, current, weights = active[~done], current[~done], weights[~done]
+        return found

@@ -1,0 +1,229 @@
+"""The `msc` estimator, and what it says about itself."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from evirank import Context, DataError, Evidence, Fit, Measure
+from evirank.cohorts import CohortSummary
+from evirank.formatting import format_number
+from evirank.wording import count, listing
+from evirank_builtin.engine.evidence import most_studied, reference_of
+from evirank_builtin.engine.heterogeneity import requested_tau2
+from evirank_builtin.scores.case_mix import CaseMix
+from evirank_builtin.scores.cohort_summaries import analysis_of, directions_of, gather, jobs_of
+from evirank_builtin.scores.complete_cases import LEAST_PATIENTS
+from evirank_builtin.scores.findings import report_remarks
+from evirank_builtin.scores.options.msc import imputation_of, measure_of
+from evirank_builtin.scores.performance import Analysis
+from evirank_builtin.scores.pooling.network import (
+    add_effects,
+    add_heterogeneity,
+    cohort_evidence,
+    fit_scores,
+    has_rough_variances,
+)
+from evirank_builtin.scores.pooling.own_performance import add_performance
+from evirank_builtin.scores.pooling.reclassification import add_relative_rows, fit_relative
+from evirank_builtin.scores.pooling.rubins_rules import (
+    Performances,
+    data_sets,
+    fit_imputed,
+    merged_imputations,
+)
+from evirank_builtin.scores.screening import performances, screened, with_shared_variances
+
+Model = Callable[[Performances], Fit]
+_DRAWS_PER_SCORE = 20
+
+
+def estimate(context: Context) -> Fit:
+    """Summarise each cohort, and pool the differences between its scores."""
+    analysis, imputation = analysis_of(context), imputation_of(context.step)
+    measure, tau2 = analysis.measure, requested_tau2(context)
+    summaries = complete_cases = gather(context, analysis, jobs_of(context, analysis))
+    if context.options["impute"] == "auto" and not any(summary.imputed for summary in summaries):
+        imputation = None
+    if imputation:
+        summaries = [
+            merged_imputations(summary, imputation["imputations"]) for summary in summaries
+        ]
+    own = performances(summaries)
+    if tau2 == "by_score":
+        summaries = with_shared_variances(context, measure, summaries)
+    summaries = screened(context, measure, summaries)
+    report_remarks(context, summaries)
+    used = _included(summaries)
+    describe_analysis(context, analysis, used)
+    cohorts = performances(used)
+    model, evidence = _model(context, analysis, used)
+    # A robust error already holds the noise of imputations that each cohort made by itself.
+    if imputation and (tau2 != "by_score" or imputation["absent_scores"] or measure.relative):
+        sets = data_sets(used, imputation["imputations"])
+        fit, whole = fit_imputed(model, sets, evidence), True
+    else:
+        fit, whole = model(cohorts), False
+    if imputation:
+        describe_imputation(context, imputation, used, whole=whole)
+        _add_complete_cases(context, model, complete_cases, fit)
+    if measure.relative:
+        add_relative_rows(context, measure, tau2, fit.reference, cohorts)
+    else:
+        add_heterogeneity(context, fit, list(directions_of(context)))
+        add_performance(context, measure, summaries, own, common=tau2 == 0)
+    report_unused(context, analysis, fit)
+    return fit
+
+
+def _included(summaries: Sequence[CohortSummary]) -> list[CohortSummary]:
+    if used := [summary for summary in summaries if summary.performance]:
+        return used
+    reasons = [
+        f"{summary.cohort} ({text})"
+        for summary in summaries
+        for code, text in summary.remarks
+        if code == "cohort_excluded" and not summary.tiny
+    ]
+    if tiny := sum(summary.tiny for summary in summaries):
+        reasons.append(f"{tiny:,} with under ten patients (is the cohort's column the right one?)")
+    raise DataError(f"every cohort is excluded: {listing(reasons)}")
+
+
+def _model(
+    context: Context, analysis: Analysis, used: Sequence[CohortSummary]
+) -> tuple[Model, Evidence | None]:
+    """Return what fits one data set and, where the measure forms a network, its evidence."""
+    measure, tau2, auto = analysis.measure, requested_tau2(context), context.intervals == "auto"
+    if measure.relative:
+        reference = context.options["reference"]
+        return partial(fit_relative, measure, tau2, reference, auto), None
+    case_mix = CaseMix(list(context.inputs.values()), used, measure.endpoint, analysis.required)
+    evidence = cohort_evidence(used, measure, case_mix)
+    if has_rough_variances(used, measure):
+        cause = "Some cohorts have so few events that Q is far from chi-square"
+        if tau2 == "by_score":
+            evidence = replace(evidence, rough_variances=True)
+            message = f"{cause}, so it has no p-value and no I². The intervals allow for that."
+            context.note("cohorts_too_small_for_q", message)
+        else:
+            message = f"{cause}: its tests and I² overstate heterogeneity and inconsistency."
+            context.warn("cohorts_too_small_for_q", message)
+    reference = reference_of(context, evidence.treatments, most_studied(evidence))
+    return partial(fit_scores, evidence, tau2, reference, auto), evidence
+
+
+def _add_complete_cases(
+    context: Context, model: Model, summaries: Sequence[CohortSummary], imputed_fit: Fit
+) -> None:
+    """Store the analysis without imputation beside the one with it."""
+    plain = [replace(summary, imputed=()) for summary in summaries]
+    try:
+        if 0 < sum(summary.lost for summary in summaries) < LEAST_PATIENTS:
+            raise DataError("it would differ by under ten patients, and so could show them")
+        fit = model(performances(_included(screened(context, measure_of(context.step), plain))))
+    except DataError as error:
+        context.add("complete_case_effect", estimate=[])
+        context.note("no_complete_case_result", f"Without imputation there is no result: {error}")
+        return
+    add_effects(context, "complete_case_effect", fit)
+    compare_with_complete_cases(context, imputed_fit, fit)
+
+
+def describe_analysis(context: Context, analysis: Analysis, used: Sequence[CohortSummary]) -> None:
+    """Say what was computed in each cohort, and what the measure cannot tell."""
+    measure, methods = analysis.measure, sorted({summary.method for summary in used})
+    title = measure.title or measure.name
+    settings = listing(f"{name} {value}" for name, value in analysis.options.items() if value != [])
+    context.describe(
+        f"In each of {count(len(used), 'cohort')}, every score's {title}"
+        f"{f' ({settings})' * bool(settings)} was found on the same patients, with covariances "
+        f"by {' or by '.join(methods)}.",
+        citation=measure.citation,
+        performance=title,
+    )
+    if other := [s.cohort for s in used if s.method != analysis.method and s.options is not None]:
+        message = f"The covariances that were sent for {listing(other, None)} were not found by"
+        context.note("covariance_supplied", f"{message} {analysis.method}, as this step asks.")
+    if measure.caveat:
+        context.warn("measure_caveat", measure.caveat)
+    if measure.better is None:
+        ranked = f"{measure.name}_distance"
+        way = f"; {ranked} can be" if ranked in context.step.registry.all(Measure) else ""
+        context.note(
+            "target_measure",
+            f"The {title} is best at its target, so a difference does not say which score is "
+            f"better: read each score's own value. This measure cannot be ranked{way}.",
+        )
+    most = max(len(found.scores) for found in performances(used).values())
+    if 0 < analysis.draws < _DRAWS_PER_SCORE * most:
+        message = f"{analysis.draws} draws give a noisy covariance of {most} scores, so intervals"
+        context.warn(
+            "few_draws", f"{message} are too narrow; use {_DRAWS_PER_SCORE * most} or more."
+        )
+
+
+def describe_imputation(
+    context: Context, imputation: Mapping[str, Any], used: Sequence[CohortSummary], *, whole: bool
+) -> None:
+    """Say how missing scores were imputed."""
+    sent = {summary.cohort for source in context.inputs.values() for summary in source.summaries}
+    imputed = {summary.cohort for summary in used if summary.imputed}
+    if not imputed:
+        context.describe("Imputation was asked for, but no score was imputed.")
+        return
+    where = "across cohorts" if imputation["absent_scores"] else "within each cohort"
+    predictors = listing(["the other scores", *imputation["using"], "the outcome"], None)
+    places = [f"{where} from {predictors}"] if imputed - sent else []
+    if elsewhere := sorted(imputed & sent):
+        places.append(f"for {listing(elsewhere)} at the site, by its own settings")
+    context.describe(
+        f"Missing scores were imputed {imputation['imputations']} times by chained equations, with "
+        f"predictive mean matching on normal scores: {'; '.join(places)}. "
+        + (
+            "Each data set was analysed in full and the results pooled by Rubin's rules; tau² is "
+            "their mean. The rows on cohorts and groups, and Q, come from each cohort's own pooled "
+            "imputations."
+            if whole
+            else "Each cohort's results were combined by Rubin's rules before cohorts were pooled."
+        ),
+        imputations=imputation["imputations"],
+    )
+
+
+def compare_with_complete_cases(context: Context, imputed: Fit, complete: Fit) -> None:
+    """Name the difference from the reference that imputation moved most."""
+    reference = imputed.reference
+    scores = [name for name in complete.treatments if name in imputed.treatments]
+    if reference not in scores:
+        return
+    scores.remove(reference)
+    with_it, without = (
+        fit.differences[list(map(fit.treatments.index, scores)), fit.treatments.index(reference)]
+        for fit in (imputed, complete)
+    )
+    moved = np.nan_to_num(np.abs(with_it - without))
+    if not (moved > 1e-12).any():
+        context.note("imputation_compared", "Imputation changed no difference between scores.")
+        return
+    at = moved.argmax()
+    values = np.array([without[at], with_it[at]])
+    before, after = map(format_number, np.exp(values) if imputed.outcome.scale == "log" else values)
+    context.note(
+        "imputation_compared",
+        f"These results use imputation; complete_case_effect has those without it. Against "
+        f"{reference}, it moved {scores[at]} most: from {before} to {after}.",
+    )
+
+
+def report_unused(context: Context, analysis: Analysis, fit: Fit) -> None:
+    """Name the scores that are in no comparison."""
+    lost = [s for s in analysis.scores or directions_of(context) if s not in fit.treatments]
+    risks = {name for source in context.inputs.values() for name in source.probabilities}
+    if points := [name for name in lost if analysis.measure.probabilities and name not in risks]:
+        message = f"The measure {analysis.measure.name} needs predicted risks, so it leaves out"
+        context.note("not_probabilities", f"{message} {listing(points, None)}.")
+    if lost := [name for name in lost if name not in points]:
+        context.warn("score_lost", f"No cohort compares {listing(lost, None)} with another score.")

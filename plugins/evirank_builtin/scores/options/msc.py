@@ -1,0 +1,171 @@
+"""The options of the `msc` estimator, and what can be refused before any data are read."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from jsonschema import Draft202012Validator
+
+from evirank import Measure, Step, options_schema
+from evirank.wording import listing, suggest
+from evirank_builtin import options as shared
+from evirank_builtin.options import plan_estimator
+from evirank_builtin.scores.options.definitions import probabilities_of
+from evirank_builtin.scores.options.measures import SETTINGS
+
+_IMPUTATIONS: shared.Schema = {"type": "integer", "minimum": 2, "maximum": 1000}
+_IMPUTE = options_schema(
+    imputations={"description": "How many data sets are completed.", **_IMPUTATIONS, "default": 20},
+    cycles={
+        "description": "Rounds of the chained equations for each data set.",
+        "type": "integer",
+        "minimum": 1,
+        "maximum": 200,
+        "default": 5,
+    },
+    using=shared.names("Numeric columns that help to predict the missing scores."),
+    absent_scores={
+        "description": "Also fill in a score that a whole cohort lacks, from the other cohorts. "
+        "This invents direct evidence, and needs all rows in one place.",
+        "type": "boolean",
+        "default": False,
+    },
+)
+
+MSC_OPTIONS = options_schema(
+    reference=shared.REFERENCE,
+    measure={
+        "description": "The performance measure; `evirank plugins` lists them.",
+        "type": "string",
+        "default": "auc",
+    },
+    **SETTINGS,
+    measure_options={
+        "description": "The options of a third party's measure.",
+        "type": "object",
+        "default": {},
+    },
+    scores=shared.names("The scores to compare, if not all."),
+    complete_in=shared.choice(
+        "The scores that a patient must have: those that this step compares, or all that the "
+        "reader declares, so that several steps describe the same patients.",
+        "compared",
+        "declared",
+    ),
+    covariance=shared.choice(
+        "How a cohort's covariance is found. A measure with no formula is bootstrapped.",
+        "analytic",
+        "bootstrap",
+    ),
+    draws={
+        "description": "Bootstrap draws in each cohort.",
+        "type": "integer",
+        "minimum": 20,
+        "maximum": 100_000,
+        "default": 1000,
+    },
+    model=shared.MODEL,
+    tau2=shared.tau2("by_score", "pooled", "group", "reml"),
+    intervals=shared.INTERVALS,
+    oe_pooling=shared.choice(
+        "How each score's own O:E ratio is pooled: by a Poisson mixed model of every cohort's "
+        "counts, or from the log ratios of those with two events, which is biased upwards.",
+        "counts",
+        "two_stage",
+    ),
+    identical_scores=shared.choice(
+        "What to do in a cohort that cannot tell some scores apart, as when two rank its "
+        "patients identically. Under ten events or non-events that is chance, and one is dropped.",
+        "refuse",
+        "drop",
+    ),
+    impute={
+        **_IMPUTE,
+        "description": "Impute missing scores: auto does so once over a tenth of the patients "
+        "would be lost. Or give the number of imputations (0 for none), true, or settings.",
+        "type": ["string", "boolean", "integer", "object"],
+        "minimum": 0,
+        "maximum": _IMPUTATIONS["maximum"],
+        "if": {"type": "string"},
+        "then": {"enum": ["auto"]},
+        "default": "auto",
+    },
+)
+
+
+def measure_of(step: Step) -> Measure:
+    """Return the step's performance measure."""
+    return step.registry.all(Measure)[step.options["measure"]]
+
+
+def measure_options_of(step: Step) -> dict[str, Any]:
+    """Return what the step gives its measure, with the measure's defaults."""
+    written = {name: step.options[name] for name in SETTINGS if name in step.options}
+    return (
+        _defaults(measure_of(step).options_schema) | written | {**step.options["measure_options"]}
+    )
+
+
+def imputation_of(step: Step) -> dict[str, Any] | None:
+    """Return `impute` in its long form, or None if nothing may be imputed."""
+    given = step.options["impute"]
+    if given is True or given == "auto":
+        return _defaults(_IMPUTE)
+    if given == 0:
+        return None
+    return _defaults(_IMPUTE) | (given if isinstance(given, dict) else {"imputations": int(given)})
+
+
+def plan_msc(step: Step) -> None:
+    """Take the fit's traits from the measure, and refuse what that measure cannot do."""
+    plan_estimator(step)
+    options, measures = step.options, step.registry.all(Measure)
+    if (name := options["measure"]) not in measures:
+        step.refuse(f"unknown measure {name!r}; {suggest(name, measures)}", "measure")
+        return
+    measure = measures[name]
+    if options["impute"] == 1 and options["impute"] is not True:
+        step.refuse("one imputation hides its uncertainty; give 2 or more, or 0", "impute")
+    if measure.better:
+        step.traits.add("direction")
+    if not measure.relative:
+        step.traits |= {"evidence", "network", "linear"}
+    elif "reference" not in options:
+        step.refuse(f"{name} compares each score with one other; name it as 'reference'", "measure")
+    elif options["tau2"] == "group":
+        step.refuse(f"{name} is pooled score by score, not in groups; remove tau2", "tau2")
+    _plan_measure_options(step, measure, measures)
+    if all(source.plugin.name == "patients" for source in step.inputs.values()):
+        _plan_scores(step, measure)
+
+
+def _defaults(schema: Mapping[str, Any]) -> dict[str, Any]:
+    options = schema.get("properties", {})
+    return {name: option["default"] for name, option in options.items() if "default" in option}
+
+
+def _plan_measure_options(step: Step, measure: Measure, measures: Mapping[str, Measure]) -> None:
+    takes = {name: m.options_schema.get("properties", {}) for name, m in measures.items()}
+    given = measure_options_of(step)
+    for key in (key for key in SETTINGS if key in step.options and key not in takes[measure.name]):
+        users = listing(name for name, keys in takes.items() if key in keys)
+        step.refuse(f"{measure.name} takes no {key}; that is for the measure {users}", key)
+        del given[key]
+    for error in Draft202012Validator(measure.options_schema).iter_errors(given):
+        step.refuse(f"for the measure {measure.name}, {error.message}", "measure")
+
+
+def _plan_scores(step: Step, measure: Measure) -> None:
+    readers = [source.options for source in step.inputs.values()]
+    usable, kind = sorted({name for reader in readers for name in reader["scores"]}), "a score"
+    if measure.probabilities:
+        usable = sorted({name for reader in readers for name in probabilities_of(reader)})
+        kind = f"a predicted risk, which {measure.name} needs"
+    if len(usable) < 2:
+        where = "risks, listed under 'probabilities'" if measure.probabilities else "scores"
+        step.refuse(f"{measure.name} needs at least two {where} in the data step", "measure")
+        return
+    named = [("scores", name) for name in step.options["scores"]]
+    if "reference" in step.options:
+        named.append(("reference", step.options["reference"]))
+    for option, name in (pair for pair in named if pair[1] not in usable):
+        step.refuse(f"{name!r} is not {kind}; {suggest(name, usable)}", option)

@@ -1,0 +1,208 @@
+"""Comparing prognostic scores: the readers, the measures, the estimator and its export."""
+
+from collections.abc import Iterator
+
+from evirank import Estimator, Export, Figure, Measure, Reader, Step, hookimpl, options_schema
+from evirank.wording import suggest
+from evirank_builtin import options as shared
+from evirank_builtin.scores.options.definitions import SCORES, plan_scores
+from evirank_builtin.scores.options.measures import built_in
+from evirank_builtin.scores.options.msc import MSC_OPTIONS, plan_msc
+
+_VALUE = ["string", "number", "boolean"]
+_VALUES: shared.Schema = {"type": [*_VALUE, "array"], "items": {"type": _VALUE}, "minItems": 1}
+_CHOICES = {
+    "exclude_cohorts": shared.names("Cohorts to leave out."),
+    "developed_in": {
+        "description": "By score, the cohorts in which it was developed. They would flatter it, "
+        "so it is left out of them.",
+        "type": "object",
+        "additionalProperties": {"type": "array", "items": {"type": "string"}},
+        "default": {},
+    },
+}
+
+
+HAILE = (
+    "Haile SR, Guerra B, Soriano JB, Puhan MA (2017). Multiple Score Comparison: a network "
+    "meta-analysis approach to comparison and external validation of prognostic scores. "
+    "BMC Medical Research Methodology 17, 172."
+)
+
+
+@hookimpl
+def evirank_readers() -> Iterator[Reader]:
+    yield Reader(
+        name="patients",
+        summary="One row per patient, from CSV, a workbook, Parquet (or a folder of it) or Stata.",
+        compute="evirank_builtin.scores.readers.patients:read",
+        returns="cohorts",
+        gives=set(),
+        plan=_plan_patients,
+        options_schema=options_schema(
+            ["scores"],
+            **shared.FILE,
+            columns=shared.column_roles(
+                cohort="The cohort's label.",
+                outcome="Whether the event happened.",
+                time="The time to the event or to censoring.",
+                status="Whether `time` ended in the event.",
+            ),
+            label={
+                "description": "The cohort's label, for a table that holds only one.",
+                "type": "string",
+                "pattern": r"\S",
+            },
+            scores=SCORES,
+            probabilities=shared.names("The scores that are predicted risks, from 0 to 1."),
+            event={
+                "description": "The value, or values, of `outcome` or `status` that mean the "
+                "event. Needed unless it is coded 0/1 or true/false.",
+                **_VALUES,
+            },
+            non_event={
+                "description": "The values that mean no event or, in `status`, censoring, where "
+                "there are several.",
+                **_VALUES,
+            },
+            competing={
+                "description": "The values of `status` that mean a competing event, such as death "
+                "from another cause; [] says that there is none.",
+                **_VALUES,
+                "minItems": 0,
+            },
+            max_missing={
+                "description": "A score missing for more than this fraction of a cohort is "
+                "absent from it. Patients who lack another score have it imputed or are left out.",
+                "type": "number",
+                "minimum": 0,
+                "maximum": 1,
+                "default": 0.3,
+            },
+            case_mix=shared.names(
+                "Columns whose mean, median, variance and range a site sends. A check can name "
+                "any other numeric column of rows that are at hand."
+            ),
+            absent_columns=shared.choice(
+                "What to do when the table lacks a column that a score or `case_mix` needs.",
+                "refuse",
+                "allow",
+            ),
+            filter=shared.FILTER,
+            **_CHOICES,
+        ),
+    )
+    yield Reader(
+        name="cohort_summaries",
+        summary="A file from `evirank summarise`, a folder of them, or a table of published AUCs.",
+        compute="evirank_builtin.scores.readers.summaries:read",
+        returns="cohorts",
+        gives=set(),
+        plan=_plan_summaries,
+        options_schema=options_schema(
+            **shared.FILE,
+            columns=shared.column_roles(
+                cohort="The cohort's label.",
+                score="The score's name.",
+                estimate="Its performance, as printed (a ratio is not logged).",
+                se="The standard error of `estimate`; for a ratio, of its log.",
+                lower="The lower limit of `estimate`.",
+                upper="The upper limit of `estimate`.",
+                n="The cohort's patients, if known.",
+                events="The cohort's events, if known.",
+            ),
+            measure={
+                "description": "The performance measure that a table holds.",
+                "type": "string",
+                "default": "auc",
+            },
+            correlation={
+                "description": "For a table: the correlation between any two scores' estimates "
+                "in one cohort. There is no default, as it decides every interval's width.",
+                "type": "number",
+                "minimum": 0,
+                "exclusiveMaximum": 1,
+            },
+            interval_level=shared.INTERVAL_LEVEL,
+            **_CHOICES,
+        ),
+    )
+
+
+@hookimpl
+def evirank_measures() -> Iterator[Measure]:
+    return built_in()
+
+
+@hookimpl
+def evirank_estimators() -> Iterator[Estimator]:
+    yield Estimator(
+        name="msc",
+        summary="Multiple Score Comparison: a network meta-analysis of scores' performance.",
+        citation="Haile SR, Guerra B, Soriano JB, Puhan MA (2017). Multiple Score Comparison: a "
+        "network meta-analysis approach to comparison and external validation of prognostic "
+        "scores. BMC Medical Research Methodology 17, 172.",
+        compute="evirank_builtin.scores.msc:estimate",
+        summarise="evirank_builtin.scores.sites.sending:summarise_site",
+        takes="cohorts",
+        gives=set(),
+        max_inputs=None,
+        plan=plan_msc,
+        options_schema=MSC_OPTIONS,
+    )
+
+
+@hookimpl
+def evirank_exports() -> Iterator[Export]:
+    yield Export(
+        name="mvmeta",
+        summary="Each cohort's performance and covariance, in the layout of Stata's mvmeta.",
+        citation="White IR (2009). Multivariate random-effects meta-analysis. Stata Journal 9, "
+        "40-56.",
+        compute="evirank_builtin.scores.mvmeta_export:export",
+    )
+
+
+@hookimpl
+def evirank_figures() -> Iterator[Figure]:
+    yield Figure(
+        name="groups",
+        summary="Each group of cohorts as a polygon through its scores, weighted by events.",
+        compute="evirank_builtin.scores.figures:groups",
+        quantities={"group_events"},
+        section="network",
+        order=13,
+        citation=HAILE,
+        pairwise=False,
+    )
+    yield Figure(
+        name="stages",
+        summary="Stages I and II of a comparison of scores.",
+        compute="evirank_builtin.scores.figures:stages",
+        quantities={"effect", "group_effect", "group_events"},
+        section="effects",
+        order=25,
+        citation=HAILE,
+    )
+    yield Figure(
+        name="performance",
+        summary="Each score's performance in each cohort.",
+        compute="evirank_builtin.scores.figures:performance",
+        quantities={"effect", "performance"},
+        section="effects",
+        order=28,
+    )
+
+
+def _plan_summaries(step: Step) -> None:
+    measures = [name for name, found in step.registry.all(Measure).items() if not found.relative]
+    if (name := step.options["measure"]) not in measures:
+        step.refuse(f"a table cannot hold {name!r}; {suggest(name, measures)}", "measure")
+
+
+def _plan_patients(step: Step) -> None:
+    plan_scores(step)
+    if "label" in step.options and "cohort" in step.options["columns"]:
+        step.refuse("give the cohort either as a column or as a label, not both", "label")
+    if "non_event" in step.options and "event" not in step.options:
+        step.refuse("declare 'event' too", "non_event")

@@ -1,0 +1,158 @@
+"""The network of scores, and the rows that go with it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from evirank import Context, DataError, Evidence, Fit, Measure, Nouns, Outcome
+from evirank.arrays import Floats, label_array
+from evirank.cohorts import CohortSummary, Performance
+from evirank_builtin.engine.evidence import network_of
+from evirank_builtin.engine.fitting import fit_network
+from evirank_builtin.engine.heterogeneity import (
+    add_predictions,
+    add_split_q,
+    add_tau2,
+    describe_intervals,
+    requested_tau2,
+)
+from evirank_builtin.engine.pairs import Pairs
+from evirank_builtin.scores.complete_cases import rarer_outcome
+from evirank_builtin.scores.pooling.by_score import add_by_score_rows, fit_by_score
+from evirank_builtin.scores.pooling.two_stage import GroupMoments, add_groups, fit_cohorts
+from evirank_builtin.scores.screening import is_withheld, performances
+
+_NOUNS = Nouns(
+    treatment="score",
+    treatments="scores",
+    study="cohort",
+    studies="cohorts",
+    design="group",
+    designs="groups",
+)
+_MOMENT_METHODS = {
+    "pooled": ("pooled within groups", "One between-cohort variance was pooled over the groups"),
+    "group": (
+        "pooled; the weights use each group's own",
+        "Each group has its own between-cohort variance, or the pooled one if it has one "
+        "cohort, estimated",
+    ),
+}
+
+
+def measure_outcome(measure: Measure) -> Outcome:
+    """Describe a comparison of scores by one measure."""
+    title = measure.title or measure.name
+    name = f"{'relative' if measure.scale == 'log' else 'difference in'} {title}"
+    return Outcome(
+        measure=measure.name,
+        name=title if measure.relative else name,
+        scale=measure.scale,
+        better=measure.better,
+        target=measure.target,
+        nouns=_NOUNS,
+    )
+
+
+def cohort_evidence(
+    summaries: Sequence[CohortSummary],
+    measure: Measure,
+    covariates: Mapping[str, Mapping[str, float | str]],
+) -> Evidence:
+    """Take each cohort as one study, whose arms are its scores."""
+    cohorts = _compared(performances(summaries))
+    if not cohorts:
+        raise DataError("no cohort has two scores that can be compared")
+    withheld = frozenset(s.cohort for s in summaries if is_withheld(measure, s))
+    evidence = Evidence.of_studies(cohorts, measure_outcome(measure))
+    return replace(evidence, covariates=covariates, withheld=withheld)
+
+
+def has_rough_variances(summaries: Sequence[CohortSummary], measure: Measure) -> bool:
+    """Say whether the noise in the cohorts' covariances would raise Q by half its SD.
+
+    With d differences and a covariance on v df, a cohort's share of Q is Hotelling's T², whose
+    mean is d v / (v - d - 1) and not d. The rarer outcome of a cohort sets its v.
+    """
+    excess = df = 0.0
+    for summary in summaries:
+        if summary.performance and (size := len(summary.performance.scores) - 1):
+            own = rarer_outcome(summary.case_mix, measure.endpoint) - 1
+            excess += 0 if np.isnan(own) else size * (size + 1) / max(own - size - 1, 1)
+            df += size
+    return bool(excess > np.sqrt(2 * df) / 2)
+
+
+def _compared(cohorts: Mapping[str, Performance]) -> dict[str, Performance]:
+    return {name: found for name, found in cohorts.items() if len(found.scores) > 1}
+
+
+def fit_scores(
+    like: Evidence,
+    tau2: str | float,
+    reference: str,
+    t_intervals: bool,
+    cohorts: Mapping[str, Performance],
+) -> Fit:
+    """Fit one data set, whose cohorts have the covariates and the marks of `like`."""
+    if not (cohorts := _compared(cohorts)):
+        raise DataError("no cohort has two scores that can be compared")
+    own = Evidence.of_studies(cohorts, like.outcome)
+    evidence = replace(like, treatments=own.treatments, studies=own.studies, blocks=own.blocks)
+    if tau2 == "by_score":
+        return fit_by_score(evidence, reference, t_intervals=t_intervals)
+    return fit_cohorts(evidence, tau2, reference, t_intervals=t_intervals)
+
+
+def add_heterogeneity(context: Context, fit: Fit, listed: Sequence[str]) -> None:
+    """Store the groups, tau², Q and the prediction intervals."""
+    assert fit.evidence is not None
+    network, requested, value = network_of(fit.evidence), requested_tau2(context), fit.tau2
+    moments, df = GroupMoments.of(network), network.model.df
+    context.describe(
+        "The cohorts' differences between scores were pooled by generalised least squares. "
+        "Cohorts with the same scores form a group; the paper's two stages, within and then "
+        "across groups at one pooled tau², are given beside the result."
+        if requested == "by_score"
+        else "Cohorts with the same scores form a group. Their differences were pooled within "
+        "groups (Stage I), and the groups by generalised least squares (Stage II)."
+    )
+    if requested == "by_score":
+        add_by_score_rows(context, fit)
+        context.add("tau2", estimate=moments.pooled if moments.groups.df.any() else np.nan)
+        if not moments.groups.df.any():
+            message = "No two cohorts have the same scores, so no tau² is pooled within groups."
+            context.note("heterogeneity_not_estimable", message)
+        paper = fit_network(fit.evidence, moments.pooled)
+        add_effects(context, "paper_effect", paper)
+    elif isinstance(requested, str) and requested in _MOMENT_METHODS:
+        short, sentence = _MOMENT_METHODS[requested]
+        context.describe(f"{sentence} by the method of moments.", tau2=short)
+        if not fit.tau2_estimable:
+            df = 0
+            (context.warn if len(fit.evidence.studies) > 1 else context.note)(
+                "heterogeneity_not_estimable",
+                "No two cohorts have the same scores, so tau² cannot be estimated within groups "
+                "and the weights use 0."
+                + (" tau2: reml can estimate it across groups." if network.model.df else ""),
+            )
+        context.add("tau2", estimate=fit.reported_tau2)
+    else:
+        add_tau2(context, requested, value or 0.0, df)
+    add_split_q(context, network, tested=not fit.evidence.rough_variances)
+    if requested != "by_score":
+        describe_intervals(context, fit)
+        add_predictions(context, fit, df)
+    own: dict[object, float | Floats] = {"group": moments.by_cohort}
+    own |= dict.fromkeys(["pooled", "by_score"], moments.pooled)
+    weights = own.get(requested, value or 0.0)
+    add_groups(context, fit.evidence, network, moments, weights, [fit.reference, *listed])
+
+
+def add_effects(context: Context, quantity: str, fit: Fit) -> None:
+    """Store every ordered pair of another fit of the same cohorts."""
+    pairs = Pairs(label_array(fit.treatments), *np.nonzero(~np.eye(len(fit.se), dtype=bool)))
+    value, se, df = pairs.estimates(fit)
+    scale = fit.outcome.scale
+    context.add_estimates(quantity, estimate=value, se=se, df=df, scale=scale, **pairs.columns)

@@ -1,0 +1,166 @@
+"""From a table, or a folder of Parquet files, to each cohort's `Patients`, in any process."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+
+from evirank import DataError, Fault
+from evirank.arrays import Floats, Ints
+from evirank.cohorts import Endpoint, Patients
+from evirank_builtin.scores.complete_cases import rows_of
+from evirank_builtin.scores.readers.variables import (
+    COMPETING,
+    Codes,
+    evaluate,
+    events_of,
+    numbers_of,
+    refuse_rows,
+    variables_of,
+)
+from evirank_builtin.tables.files import read_parquet
+from evirank_builtin.tables.labels import clean, fold
+from evirank_builtin.tables.sheet import Sheet
+
+_LACKING = {
+    "binary": "this measure needs a binary 'outcome' under 'columns'; for a time and a status, "
+    "use measure: harrell_c, or measure: ipcw_auc with a horizon",
+    "survival": "this measure needs 'time' and 'status' under 'columns'",
+}
+Loaders = Mapping[str, Callable[[], Patients]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """What the spec says about the columns."""
+
+    endpoints: Mapping[Endpoint, Sequence[str]]
+    """The column of the outcome, or those of the status and the time."""
+    scores: Mapping[str, Mapping[str, Any]]
+    probabilities: Set[str]
+    codes: Codes
+    missing: frozenset[str] | None
+
+    def needs(self, endpoint: Endpoint, source: str) -> list[str]:
+        """Return the columns of an outcome and of the scores, or refuse an outcome not there."""
+        if endpoint not in self.endpoints:
+            raise DataError(Fault(source, _LACKING[endpoint]))
+        variables = (c for score in self.scores.items() for c in variables_of(*score))
+        return [*self.endpoints[endpoint], *variables]
+
+    def patients(self, sheet: Sheet, endpoint: Endpoint) -> Patients:
+        """Read the outcome and the scores, and refuse every cell that cannot be right."""
+        self.needs(endpoint, sheet.source)
+        sheet, time = replace(sheet, faults=[], missing=self.missing), None
+        outcome, *times = self.endpoints[endpoint]
+        for column in times:
+            time = sheet.numbers(column)
+            refuse_rows(sheet, column, time, time < 0, "is a negative time")
+        scores = {
+            name: evaluate(sheet, name, definition)
+            for name, definition in self.scores.items()
+            if all(column in sheet for column in variables_of(name, definition))
+        }
+        for name in self.probabilities & scores.keys():
+            risk, cause = scores[name], "is not a probability from 0 to 1; divide percents by 100"
+            refuse_rows(sheet, name, risk, (risk < 0) | (risk > 1), cause)
+        event, competing = events_of(sheet, outcome, self.codes, status=bool(times)), None
+        sheet.raise_faults()
+        if times and self.codes.competing:
+            competing = event == COMPETING
+            event[competing] = 0
+        return Patients(event=event, time=time, competing=competing, row=sheet.rows, scores=scores)
+
+    def with_columns(self, patients: Patients, sheet: Sheet, names: Sequence[str]) -> Patients:
+        """Add other columns. Any step may ask for them, so a refusal quotes no cell."""
+        sheet = replace(sheet, faults=[], missing=self.missing)
+        columns = {}
+        for name in names:
+            columns[name] = self._column(patients, sheet, name)
+            if sheet.faults:
+                place = f"{sheet.source}, row {sheet.faults[0][0]}, column {name!r}"
+                cause = "not a number, or a code for a missing value that 'missing' does not list"
+                raise DataError(Fault(place, cause))
+        return replace(patients, columns=columns)
+
+    def _column(self, patients: Patients, sheet: Sheet, name: str) -> Floats:
+        if name in patients.scores:
+            return patients.scores[name]
+        if name not in sheet:
+            return np.full(len(sheet), np.nan)
+        if any(fold(name) == fold(columns[0]) for columns in self.endpoints.values()):
+            return events_of(sheet, name, self.codes)
+        return numbers_of(sheet, name)
+
+
+@dataclass(frozen=True, eq=False)
+class InTable:
+    """Cohorts as rows of one table. A loader carries its own cohort's rows and no others."""
+
+    recipe: Recipe
+    sheet: Sheet
+    rows: Mapping[str, Ints | slice]
+    _read: dict[Endpoint, Patients] = field(default_factory=dict)
+
+    def __call__(self, endpoint: Endpoint, columns: Sequence[str] = ()) -> Loaders:
+        if endpoint not in self._read:
+            self._read[endpoint] = self.recipe.patients(self.sheet, endpoint)
+        everyone = self.recipe.with_columns(self._read[endpoint], self.sheet, columns)
+        return {
+            cohort: partial(rows_of, rows_of(everyone, rows), slice(None))
+            for cohort, rows in self.rows.items()
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class InFolder:
+    """Cohorts as Parquet partitions. A loader carries only paths, and its worker reads them."""
+
+    recipe: Recipe
+    source: str
+    files: Mapping[str, Sequence[Path]]
+
+    def __call__(self, endpoint: Endpoint, columns: Sequence[str] = ()) -> Loaders:
+        wanted = [*self.recipe.needs(endpoint, self.source), *columns]
+        return {
+            cohort: partial(
+                _load, self.recipe, files, f"{self.source}, {cohort}", wanted, endpoint, columns
+            )
+            for cohort, files in self.files.items()
+        }
+
+
+def _load(
+    recipe: Recipe,
+    files: Sequence[Path],
+    source: str,
+    wanted: Collection[str],
+    endpoint: Endpoint,
+    columns: Sequence[str],
+) -> Patients:
+    sheet = Sheet.of_frame(read_parquet(files, source, wanted), source)
+    return recipe.with_columns(recipe.patients(sheet, endpoint), sheet, columns)
+
+
+def partitions(folder: Path, source: str, column: str) -> dict[str, list[Path]]:
+    """Return the files of each cohort, from folders named `column=cohort`."""
+    files: dict[str, list[Path]] = {}
+    for file in sorted(folder.absolute().rglob("*")):
+        parts = file.relative_to(folder.absolute()).parts
+        if file.is_dir() or any(part.startswith(("_", ".")) for part in parts):
+            continue
+        keys = {fold(key): value for key, _, value in (p.partition("=") for p in parts[:-1])}
+        cohort = clean(unquote(keys.get(fold(column), "")))
+        if cohort in ("", "__HIVE_DEFAULT_PARTITION__"):
+            message = f"it is in no cohort's folder; those are named '{column}=NAME'"
+            raise DataError(Fault("/".join([source, *parts]), message))
+        files.setdefault(cohort, []).append(file)
+    if not files:
+        raise DataError(Fault(source, f"the folder holds no '{column}=NAME' folder of Parquet"))
+    return files

@@ -1,0 +1,169 @@
+"""The `patients` reader."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from evirank import Cohorts, Context, DataError, Fault
+from evirank.arrays import Ints
+from evirank.cohorts import Endpoint
+from evirank.wording import count, listing, suggest
+from evirank_builtin.scores.options.definitions import definitions_of, probabilities_of
+from evirank_builtin.scores.readers.cohorts import developed_in, kept_cohorts
+from evirank_builtin.scores.readers.loading import InFolder, InTable, Recipe, partitions
+from evirank_builtin.scores.readers.variables import Codes, categories, key_of, variables_of
+from evirank_builtin.tables.files import parquet_header
+from evirank_builtin.tables.filters import passing_rows
+from evirank_builtin.tables.labels import clean
+from evirank_builtin.tables.roles import columns_of, offers, read_sheet, resolve
+from evirank_builtin.tables.sheet import Sheet, missing_codes
+
+_ROLES: dict[Endpoint, tuple[str, ...]] = {"binary": ("outcome",), "survival": ("status", "time")}
+
+
+def read(context: Context) -> Cohorts:
+    """Check the table or, for a Parquet folder, its layout, and say how to load each cohort."""
+    options, name = context.options, context.options.get("file", "")
+    path = context.step.document.folder / Path(name).expanduser()
+    fetch: InTable | InFolder
+    cohorts: Collection[str]
+    if context.frame is None and path.is_dir():
+        sheet, cohorts, fetch = _from_folder(context, context.data_file(name), name)
+    else:
+        sheet, cohorts, fetch = _from_table(context, _table(context))
+    for column in options["case_mix"]:
+        if column not in sheet and column not in options["scores"]:
+            _absent(context, sheet, column, "It is not summarised", "case_mix")
+    return Cohorts(
+        scores={score: d["risk"] for score, d in definitions_of(options).items()},
+        fetch=fetch,
+        probabilities=fetch.recipe.probabilities,
+        competing=bool(fetch.recipe.codes.competing),
+        max_missing=options["max_missing"],
+        developed_in=developed_in(context, cohorts),
+        columns=[*filter(None, sheet.header), *options["scores"]],
+        case_mix=options["case_mix"],
+    )
+
+
+def _table(context: Context) -> Sheet:
+    scores = definitions_of(context.options).items()
+    variables = [column for score in scores for column in variables_of(*score)]
+    return read_sheet(context, [*variables, *context.options["case_mix"]], labelled=["cohort"])
+
+
+def _from_table(context: Context, sheet: Sheet) -> tuple[Sheet, Collection[str], InTable]:
+    recipe = _recipe(context, sheet)
+    if gone := len(sheet) - len(sheet := sheet.where(passing_rows(context, sheet))):
+        context.note("rows_filtered", f"The filter left out {count(gone, 'row')}.")
+    if not len(sheet):
+        raise DataError(Fault(sheet.source, "there are no rows to analyse"))
+    rows: Mapping[str, Ints | slice]
+    if "label" in context.options:
+        rows = {clean(context.options["label"]): slice(None)}
+    else:
+        (column,) = resolve(context, sheet, ["cohort"])["cohort"]
+        rows = _rows_by_cohort(sheet, column)
+        sheet = replace(sheet, owner=("cohort", column))
+    kept = {cohort: rows[cohort] for cohort in kept_cohorts(context, rows)}
+    fetch = InTable(recipe, sheet, kept)
+    mapped = [e for e in recipe.endpoints if set(_ROLES[e]) & set(context.options["columns"])]
+    for endpoint in mapped or list(recipe.endpoints)[:1]:
+        fetch(endpoint, context.options["case_mix"])
+    context.describe(
+        f"The data hold {count(len(sheet), 'patient')} in {count(len(rows), 'cohort')}."
+    )
+    return sheet, rows, fetch
+
+
+def _from_folder(
+    context: Context, folder: Path, name: str
+) -> tuple[Sheet, Collection[str], InFolder]:
+    for option in ("filter", "label"):
+        if context.options.get(option):
+            message = f"a Parquet folder is read as it is partitioned, so {option!r} cannot apply"
+            raise context.spec_error(f"{message}; exclude_cohorts leaves cohorts out", option)
+    files = partitions(folder, name, *columns_of(context, "cohort"))
+    kept = {cohort: files[cohort] for cohort in kept_cohorts(context, files)}
+    header = parquet_header([file for part in kept.values() for file in part], name)
+    sheet = Sheet(
+        source=name,
+        header=tuple(map(clean, header)),
+        columns=[np.empty(0) for _ in header],
+        rows=np.arange(0),
+    )
+    context.describe(f"The data hold {count(len(files), 'cohort')}.")
+    return sheet, files, InFolder(_recipe(context, sheet), name, kept)
+
+
+def _rows_by_cohort(sheet: Sheet, column: str) -> dict[str, Ints | slice]:
+    labels, codes = categories(sheet, column)
+    if "" in labels:
+        blank = np.flatnonzero(codes == labels.index(""))
+        sheet.refuse(blank[0], column, f"the cohort is empty in {count(blank.size, 'row')}")
+        sheet.raise_faults()
+    order = codes.astype(np.min_scalar_type(len(labels))).argsort(kind="stable")
+    parts = np.split(order, np.bincount(codes).cumsum()[:-1])
+    # Rows that lie together are taken as a view, with no copy.
+    return {
+        label: slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < rows.size else rows
+        for label, rows in zip(labels, parts, strict=True)
+    }
+
+
+def _recipe(context: Context, sheet: Sheet) -> Recipe:
+    options = context.options
+    offered = [
+        endpoint
+        for endpoint, roles in _ROLES.items()
+        if set(roles) & set(options["columns"]) or all(offers(context, sheet, r) for r in roles)
+    ]
+    endpoints = {
+        endpoint: [column for (column,) in resolve(context, sheet, _ROLES[endpoint]).values()]
+        for endpoint in offered or ["binary"]
+    }
+    scores = definitions_of(options)
+    for name, definition in scores.items():
+        if lacking := [c for c in variables_of(name, definition) if c not in sheet]:
+            _absent(context, sheet, lacking[0], f"The score {name} is absent", "scores", name)
+    lower = [name for name, definition in scores.items() if definition["risk"] == "lower"]
+    context.describe(
+        f"A higher score was declared to mean more risk{', except for ' * bool(lower)}"
+        f"{listing(lower, None)}."
+    )
+    given = (options.get(key, []) for key in Codes._fields)
+    codes = Codes._make(values if isinstance(values, list) else [values] for values in given)
+    _check_codes(context, codes, "survival" in endpoints)
+    return Recipe(
+        endpoints=endpoints,
+        scores=scores,
+        probabilities=probabilities_of(options),
+        codes=codes,
+        missing=missing_codes(options),
+    )
+
+
+def _absent(context: Context, sheet: Sheet, column: str, effect: str, *path: str) -> None:
+    if context.options["absent_columns"] == "refuse":
+        message = (
+            f"there is no column {column!r}; {suggest(column, filter(None, sheet.header))} "
+            "(if it was never recorded here, write absent_columns: allow)"
+        )
+        raise DataError(Fault(f"{context.step.fault('', *path).place}: {sheet.source}", message))
+    context.note("column_absent", f"{effect}, as there is no column {column!r}.")
+
+
+def _check_codes(context: Context, codes: Codes, survival: bool) -> None:
+    keys = Counter(key for values in codes for key in set(map(key_of, values)))
+    for key in (key for key, times in keys.items() if times > 1):
+        raise context.spec_error(f"the code {key!r} is given two meanings; keep one", "event")
+    if survival and len(codes.non_event) > 1 and "competing" not in context.options:
+        context.warn(
+            "several_codes_censored",
+            f"The codes {listing(codes.non_event)} all count as censoring. If one is a competing "
+            "event, such as death from another cause, that can reverse the order of the scores: "
+            "move it to `competing`. If none is, write competing: [].",
+        )

@@ -1,0 +1,184 @@
+"""What the cohorts' summaries must pass before they are pooled."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from evirank import Context, DataError, Measure
+from evirank.cohorts import CohortSummary, Performance, Remark
+from evirank.wording import listing
+from evirank_builtin.scores.complete_cases import rarer_outcome
+from evirank_builtin.scores.maths.covariance import redundant
+
+_NO_VARIANCE = 1e-24
+_NEARLY_IDENTICAL = 0.02
+FEW_EVENTS = 10
+_SHARE_THAT_MATTERS = 0.1
+
+
+def part_of(performance: Performance, scores: Collection[str]) -> Performance:
+    """Keep some of the scores."""
+    keep = np.array([name in scores for name in performance.scores])
+    names = tuple(name for name in performance.scores if name in scores)
+    return Performance(names, performance.estimates[keep], performance.covariance[keep][:, keep])
+
+
+def only(summary: CohortSummary, scores: Collection[str]) -> CohortSummary:
+    """Keep some of a summary's scores, in its imputations too."""
+    summary = replace(summary, imputed=tuple(only(each, scores) for each in summary.imputed))
+    if summary.performance is None:
+        return summary
+    if not set(summary.performance.scores) & set(scores):
+        remark = Remark("cohort_excluded", "none of the scores to be compared")
+        return replace(summary, performance=None, remarks=(*summary.remarks, remark))
+    return replace(summary, performance=part_of(summary.performance, scores))
+
+
+def performances(summaries: Iterable[CohortSummary]) -> dict[str, Performance]:
+    """Return the performance of each cohort that is not excluded."""
+    return {s.cohort: s.performance for s in summaries if s.performance is not None}
+
+
+def screened(
+    context: Context, measure: Measure, summaries: Sequence[CohortSummary]
+) -> list[CohortSummary]:
+    """Refuse or drop scores that a cohort cannot tell apart, and remark on what is doubtful."""
+    spread = Counter(name for found in performances(summaries).values() for name in found.scores)
+    kept, faults, reference = [], [], context.options.get("reference")
+    for summary in summaries:
+        remarks = []
+        while not measure.relative and (twins := _twins(summary)):
+            by_chance = rarer_outcome(summary.case_mix, measure.endpoint) < FEW_EVENTS
+            if not by_chance:
+                faults.append(_singular(summary.cohort, twins))
+            gone = max(twins, key=lambda name: (name != reference, -spread[name], name))
+            others = listing(name for name in twins if name != gone)
+            code = "tied_by_chance" if by_chance else "identical_scores"
+            remarks.append(Remark(code, f"{gone}, against {others}"))
+            summary = only(summary, set(spread) - {gone})
+        if summary.performance:
+            remarks += _doubts(measure, summary.performance, context.options["tau2"] != "by_score")
+        kept.append(replace(summary, remarks=(*summary.remarks, *remarks)))
+    if faults and context.options["identical_scores"] == "refuse":
+        raise DataError(*faults)
+    return _guarding_single_events(measure, kept)
+
+
+def is_withheld(measure: Measure, summary: CohortSummary) -> bool:
+    """Say whether a cohort's own values rest on one patient, or on a stand-in for no events."""
+    if summary.options is None:
+        return False  # It has been published.
+    undefined = measure.count_ratio and summary.case_mix.get("events") == 0
+    return undefined or rarer_outcome(summary.case_mix, measure.endpoint) == 1
+
+
+def _guarding_single_events(
+    measure: Measure, summaries: Sequence[CohortSummary]
+) -> list[CohortSummary]:
+    """Exclude a withheld cohort that is alone in its group, as the group's rows would be its."""
+    groups = Counter(frozenset(found.scores) for found in performances(summaries).values())
+    guarded = []
+    for summary in summaries:
+        if summary.performance and is_withheld(measure, summary):
+            remark = Remark("values_withheld", "fewer than two events, or one non-event")
+            if groups[frozenset(summary.performance.scores)] == 1:
+                remark = Remark("cohort_excluded", f"{remark.text}, and alone in its group")
+                summary = replace(summary, performance=None, imputed=())
+            summary = replace(summary, remarks=(*summary.remarks, remark))
+        guarded.append(summary)
+    return guarded
+
+
+def has_variance(performance: Performance) -> list[bool]:
+    """Say for each score whether its estimate has a variance above rounding noise."""
+    return [bool(v > _NO_VARIANCE) for v in performance.covariance.diagonal()]
+
+
+def exact_scores(performance: Performance) -> list[str]:
+    """Return the scores whose estimate has no variance."""
+    usable = has_variance(performance)
+    return [name for name, ok in zip(performance.scores, usable, strict=True) if not ok]
+
+
+def _twins(summary: CohortSummary) -> list[str]:
+    found = (_indistinguishable(each.performance) for each in (summary, *summary.imputed))
+    return next(filter(None, found), [])
+
+
+def _indistinguishable(performance: Performance | None) -> list[str]:
+    if performance is None or len(performance.scores) < 2:
+        return []
+    if not any(has_variance(performance)):
+        return list(performance.scores[:2])
+    if not (marked := redundant(performance.covariance)).any():
+        return []
+    pairs = _close_pairs(performance, 1e-9)
+    return next(pairs, [name for name, m in zip(performance.scores, marked, strict=True) if m])
+
+
+def _close_pairs(performance: Performance, share: float) -> Iterator[list[str]]:
+    """Yield the pairs whose difference has at most this share of their summed variances."""
+    variance = performance.covariance.diagonal()
+    summed = variance[:, None] + variance
+    close = summed - 2 * performance.covariance <= share * summed + _NO_VARIANCE
+    for pair in np.argwhere(np.triu(close, 1)):
+        yield sorted(performance.scores[at] for at in pair)
+
+
+def _singular(cohort: str, twins: Sequence[str]) -> str:
+    cause = (
+        "their difference has no variance, as when they rank the patients identically"
+        if len(twins) == 2
+        else "their covariance is singular, as with too few patients, events or bootstrap draws"
+    )
+    return (
+        f"in the cohort {cohort}, {listing(twins)} cannot be told apart: {cause}. Leave out a "
+        "score or the cohort, or write identical_scores: drop to drop one from that cohort alone"
+    )
+
+
+def _doubts(measure: Measure, performance: Performance, shared_tau2: bool) -> Iterator[Remark]:
+    scores = performance.scores
+    if len(scores) < 2 and not measure.relative:
+        yield Remark("one_score", scores[0])
+    if exact := exact_scores(performance):
+        yield Remark("zero_variance", listing(exact, None))
+    if measure.concordance:
+        values = zip(scores, performance.estimates, strict=True)
+        if low := [f"{name} {value:.2f}" for name, value in values if value < 0.5 - 1e-12]:
+            yield Remark("below_chance", listing(low, None))
+        for pair in _close_pairs(performance, _NEARLY_IDENTICAL) if shared_tau2 else ():
+            yield Remark("nearly_identical_scores", listing(pair))
+
+
+def with_shared_variances(
+    context: Context, measure: Measure, summaries: Sequence[CohortSummary]
+) -> list[CohortSummary]:
+    """Give each cohort its group's covariance for its size, if small cohorts hold many patients."""
+    used = [summary for summary in summaries if summary.performance]
+    n = np.array([summary.case_mix.get("n", np.nan) for summary in used])
+    rarer = np.array([rarer_outcome(summary.case_mix, measure.endpoint) for summary in used])
+    if np.isnan(rarer).any() or not n[rarer < FEW_EVENTS].sum() > _SHARE_THAT_MATTERS * n.sum():
+        return list(summaries)
+    # Concordance does not depend on the number of events, though its precision does.
+    sizes = rarer * (1 - rarer / n * (measure.endpoint == "binary")) if measure.concordance else n
+    groups: dict[tuple[str, ...], list[tuple[CohortSummary, float]]] = {}
+    for summary, size in zip(used, sizes, strict=True):
+        assert summary.performance
+        groups.setdefault(summary.performance.scores, []).append((summary, size))
+    shared: dict[str, Performance] = {}
+    for members in (members for members in groups.values() if len(members) > 1):
+        own = [(s.cohort, s.performance, size) for s, size in members if s.performance]
+        scaled = np.array([size * p.covariance for _, p, size in own])
+        unit = np.average(scaled, axis=0, weights=[size for *_, size in own])
+        shared |= {cohort: p._replace(covariance=unit / size) for cohort, p, size in own}
+    if shared:
+        message = (
+            f"Many cohorts have under {FEW_EVENTS} events or non-events, so each was weighted by "
+            "its size and its group's variance; its own would bias the result."
+        )
+        context.note("variances_shared", message)
+        context.describe(message)
+    return [replace(s, performance=shared.get(s.cohort, s.performance)) for s in summaries]

@@ -1,0 +1,1 @@
+"""Summaries that travel from a site to the centre."""

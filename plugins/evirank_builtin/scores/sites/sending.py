@@ -1,0 +1,206 @@
+"""What a site sends: no small cohort, and no two sets of patients that differ by fewer than ten.
+
+From two summaries of such sets, subtraction gives the values of the patients in between.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from evirank import Context, DataError
+from evirank.arrays import Ints
+from evirank.cohorts import CohortSummary, Endpoint, Limits, Patients, Remark
+from evirank.wording import count, listing
+from evirank_builtin.scores.cohort_summaries import analysis_of, directions_of, gather, jobs_of
+from evirank_builtin.scores.complete_cases import (
+    LEAST_PATIENTS,
+    complete,
+    rarer_outcome,
+    rows_of,
+    with_outcome,
+)
+from evirank_builtin.scores.findings import report_remarks
+from evirank_builtin.scores.options.msc import imputation_of
+from evirank_builtin.scores.performance import Analysis, CohortTask
+from evirank_builtin.scores.readers.loading import InFolder
+from evirank_builtin.scores.sites.summary_file import as_json
+
+
+def summarise_site(contexts: Sequence[Context], limits: Limits) -> list[dict[str, Any]]:
+    """Summarise the cohorts of all steps, but none that is small enough to show a patient."""
+    limits = Limits(max(limits.patients, LEAST_PATIENTS), max(limits.events, 2))
+    analyses = [_analysis(context, limits) for context in contexts]
+    jobs = guarded(contexts, [jobs_of(*pair) for pair in zip(contexts, analyses, strict=True)])
+    return [_summarise(*step, limits) for step in zip(contexts, analyses, jobs, strict=True)]
+
+
+def _analysis(context: Context, limits: Limits) -> Analysis:
+    if any(source.summaries for source in context.inputs.values()):
+        raise context.spec_error("a site summarises patients' rows, not other summaries", "of")
+    if (imputation_of(context.step) or {}).get("absent_scores"):
+        message = "this needs all cohorts' rows in one place, so a site cannot do it"
+        raise context.spec_error(message, "impute", "absent_scores")
+    return replace(analysis_of(context), least_values=limits.patients)
+
+
+def _summarise(
+    context: Context, analysis: Analysis, jobs: Sequence[CohortTask], limits: Limits
+) -> dict[str, Any]:
+    summaries, measure = gather(context, analysis, jobs), analysis.measure
+    report_remarks(context, summaries)
+    kept = [s for summary in summaries if (s := _sendable(summary, limits, measure.endpoint))]
+    rule = f"{limits.patients} patients analysed, with {limits.events} events"
+    rule += " and as many non-events" if measure.endpoint == "binary" else ""
+    fix = "If your site's rules allow, lower --min-patients or --min-events"
+    if not kept:
+        message = f"no cohort has {rule}; is the cohort's column the right one? {fix}"
+        raise DataError(context.step.fault(message))
+    sent = {summary.cohort for summary in kept}
+    if small := [s.cohort for s in summaries if s.cohort not in sent and not s.tiny]:
+        message = f"Nothing is sent of {listing(small, None)}: a cohort needs {rule}. {fix}."
+        context.warn("cohorts_not_sent", message)
+    sizes = [
+        f"{s.cohort} ({count(s.case_mix['n'], 'patient')}, {count(s.case_mix['events'], 'event')})"
+        for summary in kept
+        for s in summary.imputed[:1] or [summary]
+    ]
+    title = measure.title or measure.name
+    context.note("summarised", f"Summarised the {title} of {listing(sizes, None)}.")
+    risks = {name for source in context.inputs.values() for name in source.probabilities}
+    return as_json(kept, directions_of(context), risks)
+
+
+def _sendable(summary: CohortSummary, limits: Limits, endpoint: Endpoint) -> CohortSummary | None:
+    """Return what may leave of a cohort. Its imputations may, even if its complete cases not."""
+
+    def large(each: CohortSummary) -> bool:
+        enough = rarer_outcome(each.case_mix, endpoint) >= limits.events
+        return each.performance is not None and enough and each.case_mix["n"] >= limits.patients
+
+    if not all(map(large, summary.imputed or [summary])):
+        return None
+    if large(summary):
+        return summary
+    remark = Remark("cohort_excluded", "too few complete cases")
+    return replace(summary, performance=None, case_mix={}, remarks=(remark,))
+
+
+@dataclass(eq=False)
+class _Cohort:
+    """One cohort in one step, and the rows of it that stay."""
+
+    context: Context
+    job: CohortTask
+    table: object
+    """Equal for the cohorts whose rows are numbered alike."""
+    everyone: Ints
+    """Those with an outcome, whom imputation would analyse."""
+    complete: Ints
+    columns: dict[str, Ints]
+    """Those who have each column of the case mix."""
+
+    def sets(self) -> list[Ints]:
+        imputing = self.everyone.size > self.complete.size and imputation_of(self.context.step)
+        return [self.complete, self.everyone] if imputing else [self.complete]
+
+    def drop(self, rows: Ints) -> None:
+
+        self.everyone, self.complete = (
+            np.setdiff1d(s, rows) for s in (self.everyone, self.complete)
+        )
+
+
+def guarded(
+    contexts: Sequence[Context], jobs: Sequence[Sequence[CohortTask]]
+) -> list[list[CohortTask]]:
+    """Return each step's jobs, with every two near sets of patients cut to those in both."""
+    steps = [[_cohort(c, job) for job in own] for c, own in zip(contexts, jobs, strict=True)]
+    cohorts = [cohort for step in steps for cohort in step]
+    while near := next(_near_sets(cohorts), None):
+        (first, one), (second, other) = near
+        if first.table != second.table:
+            raise DataError(
+                f"{first.context.step.name} and {second.context.step.name} read the cohort "
+                f"{first.job.cohort} from different tables, and its sizes differ by fewer than "
+                "ten, so subtraction could show patients. Let both steps take one data step"
+            )
+        first.drop(np.setdiff1d(one, other))
+        second.drop(np.setdiff1d(other, one))
+    _drop_near_columns(cohorts)
+    return [list(map(_restricted, step)) for step in steps]
+
+
+def _cohort(context: Context, job: CohortTask) -> _Cohort:
+    everyone = with_outcome(job.load(), job.rules)[0]
+    rows = _rows(everyone)
+    columns = {name: rows[~np.isnan(everyone.columns[name])] for name in job.case_mix}
+    record = context.records[job.source]
+    table = str(record.about.get("data")), record.options.get("sheet")
+    # Each cohort of a folder numbers its own rows.
+    key = (table, job.cohort) if isinstance(context.inputs[job.source].fetch, InFolder) else table
+    return _Cohort(context, job, key, rows, _rows(complete(everyone)[0]), columns)
+
+
+def _rows(patients: Patients) -> Ints:
+    return np.arange(patients.event.size) if patients.row is None else patients.row
+
+
+def _near_sets(
+    cohorts: Sequence[_Cohort],
+) -> Iterator[tuple[tuple[_Cohort, Ints], tuple[_Cohort, Ints]]]:
+    held = [(c, rows) for c in cohorts for rows in c.sets() if rows.size >= LEAST_PATIENTS]
+    for (first, one), (second, other) in combinations(held, 2):
+        if _differ_by_few(first, one, second, other):
+            yield (first, one), (second, other)
+
+
+def _differ_by_few(first: _Cohort, one: Ints, second: _Cohort, other: Ints) -> bool:
+    if abs(one.size - other.size) >= LEAST_PATIENTS:
+        return False
+    if first.table != second.table:
+        return first.job.cohort == second.job.cohort and one.size != other.size
+    if first.context is second.context and first is not second:
+        return False  # One step's cohorts share no patient.
+    return 0 < np.setxor1d(one, other, assume_unique=True).size < LEAST_PATIENTS
+
+
+def _drop_near_columns(cohorts: Sequence[_Cohort]) -> None:
+    """Sets far apart may still be near among the patients who have a value in some column."""
+    for name in {name for cohort in cohorts for name in cohort.columns}:
+        held = [
+            (cohort, np.intersect1d(rows, cohort.columns[name], assume_unique=True))
+            for cohort in cohorts
+            if name in cohort.columns
+            for rows in cohort.sets()
+        ]
+        for (first, one), (second, other) in combinations(held, 2):
+            if _differ_by_few(first, one, second, other):
+                second.columns.pop(name, None)
+
+
+def _restricted(cohort: _Cohort) -> CohortTask:
+    """Leave out the patients who go, and keep the cohort's scores as they were."""
+    job = cohort.job
+    everyone = with_outcome(job.load(), job.rules)[0]
+    gone = np.setdiff1d(_rows(everyone), cohort.everyone)
+    job = replace(job, case_mix=list(cohort.columns))
+    if not gone.size:
+        return job
+    if cohort.everyone.size == complete(everyone)[0].event.size == cohort.complete.size:
+        return replace(job, may_impute=False)  # Only patients who lack a score are to go.
+    cohort.context.note(
+        "patients_held_back",
+        f"In {job.cohort}, {count(gone.size, 'patient')} could have been worked out from two "
+        "summaries in this file, and so stayed out.",
+    )
+    rules = replace(job.rules, required=set(everyone.scores), max_missing=1)
+    return replace(job, rules=rules, load=partial(_without, job.load, gone))
+
+
+def _without(load: Callable[[], Patients], rows: Ints) -> Patients:
+    patients = load()
+    return rows_of(patients, ~np.isin(_rows(patients), rows))

@@ -1,0 +1,132 @@
+"""One analysis in a site's file, to JSON and back."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+
+from evirank import Cohorts, DataError, Fault
+from evirank.cohorts import CohortSummary, Performance, Remark
+from evirank_builtin.scores.complete_cases import LEAST_PATIENTS
+from evirank_builtin.scores.findings import CODES
+
+_FORMAT = "cohort summaries 1"
+
+
+def _record(**fields: Any) -> dict[str, Any]:
+    return {"type": "object", "required": list(fields), "properties": fields}
+
+
+def _list(items: Any) -> dict[str, Any]:
+    return {"type": "array", "items": items}
+
+
+_TEXT = {"type": "string", "minLength": 1}
+_COHORT = _record(
+    cohort=_TEXT,
+    scores={**_list(_TEXT), "uniqueItems": True},
+    estimates={"type": "array"},
+    covariance={"type": "array"},
+    case_mix={"type": "object", "additionalProperties": {"type": "number"}},
+    remarks=_list(_record(code={"enum": list(CODES)}, text=_TEXT)),
+    imputed=_list({"$ref": "#/$defs/cohort"}),
+)
+_ANALYSIS = _record(
+    format={"const": _FORMAT},
+    measure=_TEXT,
+    options={"type": "object"},
+    method=_TEXT,
+    asked=_list(_TEXT),
+    directions={"type": "object", "additionalProperties": {"enum": ["higher", "lower"]}},
+    probabilities=_list(_TEXT),
+    cohorts=_list({"$ref": "#/$defs/cohort"}),
+)
+_FILE = {**_record(analyses=_list(_ANALYSIS)), "$defs": {"cohort": _COHORT}}
+
+
+def as_json(
+    summaries: Collection[CohortSummary],
+    directions: Mapping[str, str | None],
+    probabilities: Iterable[str],
+) -> dict[str, Any]:
+    """Write the summaries of one measure."""
+    first = next(iter(summaries))
+    return {
+        "format": _FORMAT,
+        "measure": first.measure,
+        "options": first.options,
+        "method": first.method,
+        "asked": first.asked,
+        "directions": directions,
+        "probabilities": sorted(probabilities),
+        "cohorts": [_cohort_json(summary) for summary in summaries],
+    }
+
+
+def _cohort_json(summary: CohortSummary) -> dict[str, Any]:
+    found = summary.performance or Performance((), np.empty(0), np.empty(0))
+    return {
+        "cohort": summary.cohort,
+        "scores": found.scores,
+        "estimates": found.estimates.tolist(),
+        "covariance": found.covariance.tolist(),
+        "case_mix": summary.case_mix,
+        "lost": summary.lost,
+        "remarks": [remark._asdict() for remark in summary.remarks],
+        "imputed": [_cohort_json(completed) for completed in summary.imputed],
+    }
+
+
+def read_file(path: Path, source: str) -> Iterator[Cohorts]:
+    """Yield each analysis of a file that `evirank summarise` wrote."""
+    try:
+        content = json.loads(path.read_bytes(), parse_constant=_refuse_constant)
+        if error := best_match(Draft202012Validator(_FILE).iter_errors(content)):
+            raise ValueError(f"at {error.json_path}, {error.message[-200:]}")
+        for analysis in content["analyses"]:
+            yield Cohorts(
+                scores=analysis["directions"],
+                probabilities=frozenset(analysis["probabilities"]),
+                summaries=[_summary(analysis, cohort) for cohort in analysis["cohorts"]],
+            )
+    except (ValueError, TypeError, RecursionError) as error:
+        message = f"this is not a summary as `evirank summarise` writes it: {error}"
+        raise DataError(Fault(source, message)) from None
+
+
+def _refuse_constant(text: str) -> None:
+    raise ValueError(f"{text} is not a number")
+
+
+def _summary(analysis: Mapping[str, Any], cohort: Mapping[str, Any]) -> CohortSummary:
+    if not set(cohort["scores"]) <= set(analysis["directions"]):
+        raise ValueError(f"{cohort['cohort']} has a score with no direction")
+    tiny = cohort["case_mix"].get("n", LEAST_PATIENTS) < LEAST_PATIENTS
+    return CohortSummary(
+        tiny=tiny,
+        cohort=cohort["cohort"],
+        measure=analysis["measure"],
+        options=analysis["options"],
+        method=analysis["method"],
+        asked=tuple(analysis["asked"]),
+        performance=_performance(cohort) if cohort["scores"] and not tiny else None,
+        case_mix=cohort["case_mix"],
+        remarks=tuple(Remark(remark["code"], remark["text"]) for remark in cohort["remarks"]),
+        lost=int(cohort.get("lost", 0)),
+        imputed=tuple(_summary(analysis, completed) for completed in cohort["imputed"]),
+    )
+
+
+def _performance(cohort: Mapping[str, Any]) -> Performance:
+    y, v = (np.array(cohort[key], dtype=np.float64) for key in ("estimates", "covariance"))
+    size = len(cohort["scores"])
+    if y.shape != (size,) or v.shape != (size, size) or not np.isfinite([y, *v]).all():
+        raise ValueError(f"{cohort['cohort']} needs {size} estimates and their covariance")
+    noise = 1e-9 * np.abs(v).max()
+    if np.abs(v - v.T).max() > noise or np.linalg.eigvalsh(v)[0] < -noise:
+        raise ValueError(f"the covariance of {cohort['cohort']} is not possible")
+    return Performance(tuple(cohort["scores"]), y, v)

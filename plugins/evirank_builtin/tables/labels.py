@@ -1,0 +1,102 @@
+"""Labels are text. They are tidied in one way, and never guessed at."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from evirank import DataError
+from evirank.arrays import Ints, Labels
+from evirank.wording import listing
+
+_INVISIBLE = re.compile(
+    r"\x1b\[[0-9;]*m"  # A terminal's colour code.
+    r"|[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]"
+)
+_SAME_SHAPE = str.maketrans("‐‑‒–—−’‘`аеорсхуіο", "------'''aeopcxyio")
+_SLIGHT = re.compile(r"[\u0300-\u0328\u200c\u200d\ufe0f]|[.,;]+(?![^\0])|-(?<=[a-z]-)(?=[a-z]{2})")
+
+
+_WORD = re.compile(r"([^\W\d_]+)")
+_SHORTEST_MISSPELT = 5
+
+
+def clean(cell: object) -> str:
+    """Return a cell as a label: trimmed, with single spaces and no invisible marks."""
+    if cell is None or (isinstance(cell, float) and cell != cell):
+        return ""
+    # A spreadsheet, or a DataFrame column with gaps, holds the code 1 as 1.0.
+    text = str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    return " ".join(text.split())
+
+
+def fold(label: str) -> str:
+    """Return what is left of a label when case and spacing are ignored."""
+    text = label if label.isascii() else unicodedata.normalize("NFKC", label)
+    return text.casefold().replace(" ", "").replace("_", "")
+
+
+def look_alikes(labels: Iterable[str]) -> Iterator[list[str]]:
+    """Yield each group of labels that differ only by case, spacing, accents or stray marks."""
+    names = list(dict.fromkeys(labels))
+    # One pass over all labels is several times quicker than one for each.
+    text = fold("\0".join(names))
+    if not text.isascii():
+        text = unicodedata.normalize("NFD", text).translate(_SAME_SHAPE)
+    keys = _SLIGHT.sub("", text).split("\0")
+    if len(set(keys)) == len(names):
+        return iter(())
+    return same_by(names, (key or label for label, key in zip(names, keys, strict=True)))
+
+
+def refuse_look_alikes(names: Iterable[str], noun: str) -> None:
+    """Refuse names that are probably one name, typed in two ways."""
+    for group in look_alikes(names):
+        raise DataError(
+            f"the {noun} {listing(map(repr, group))} differ only by case or spacing; spell "
+            "them alike if they are one, or more differently if not"
+        )
+
+
+def encode(labels: Labels, *, sort: bool = False) -> tuple[tuple[str, ...], Ints]:
+    """Return the distinct labels, sorted or as they first appear, and each label's position."""
+    values = labels.tolist()
+    names = tuple(sorted(set(values)) if sort else dict.fromkeys(values))
+    position = {name: at for at, name in enumerate(names)}
+    return names, np.fromiter(map(position.__getitem__, values), np.intp, len(values))
+
+
+def near_misses(labels: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Yield pairs of labels that are one slip of the keys apart, in a word of five letters or more.
+
+    Doses and the letters after a year are therefore never a slip.
+    """
+    seen: dict[tuple[str, ...], str] = {}
+    for label in sorted(set(labels)):
+        parts, others = _WORD.split(label.casefold()), set()
+        for at in range(1, len(parts), 2):
+            word, before, after = parts[at], "".join(parts[:at]), "".join(parts[at + 1 :])
+            for form in (word, *(word[:n] + word[n + 1 :] for n in range(len(word)))):
+                if len(form) >= _SHORTEST_MISSPELT:
+                    others.add(seen.setdefault((before, form, after), label))
+        yield from ((other, label) for other in sorted(others - {label}) if _one_slip(other, label))
+
+
+def _one_slip(first: str, second: str) -> bool:
+    """Say whether one letter was left out, added or changed, or two were swapped."""
+    a, b = first.casefold(), second.casefold()
+    if len(a) != len(b):
+        return True
+    at = [n for n in range(len(a)) if a[n] != b[n]]
+    return len(at) == 1 or (len(at) == 2 and at[1] == at[0] + 1 and a[at[0]] == b[at[1]])
+
+
+def same_by(labels: Sequence[str], keys: Iterable[object]) -> Iterator[list[str]]:
+    """Yield each group of two or more labels that share a key."""
+    groups: dict[object, list[str]] = {}
+    for label, key in zip(labels, keys, strict=True):
+        groups.setdefault(key, []).append(label)
+    return (group for group in groups.values() if len(group) > 1)

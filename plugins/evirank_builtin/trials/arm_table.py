@@ -1,0 +1,209 @@
+"""From a long or wide sheet to one checked row per arm."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from evirank import Context, DataError, Fault
+from evirank.arrays import Bools, Floats, Ints, Labels, label_array
+from evirank.wording import count, listing
+from evirank_builtin.tables.filters import rows_obeying
+from evirank_builtin.tables.labels import clean, encode
+from evirank_builtin.tables.numbers import is_missing
+from evirank_builtin.tables.roles import Roles
+from evirank_builtin.tables.sheet import Sheet
+from evirank_builtin.trials.impossible_values import read_values
+from evirank_builtin.trials.selection import is_in
+from evirank_builtin.trials.studies import report_incomplete
+
+_LARGEST_ARTIFICIAL_ARM = 1e-3
+_UNLINKED = (
+    "another row has this label, but they share no identical arm; give different trials distinct "
+    "labels, keep one outcome or time with 'filter' or, if one arm was split between the rows, "
+    "set repeated_arms: merge"
+)
+
+
+class ArmTable(NamedTuple):
+    """Arms by label, with their place in the sheet."""
+
+    row: Ints
+    study: Labels
+    treatment: Labels
+    values: dict[str, Floats]
+
+    def where(self, keep: Bools | Ints) -> ArmTable:
+        """Keep some arms."""
+        values = {role: column[keep] for role, column in self.values.items()}
+        return ArmTable(self.row[keep], self.study[keep], self.treatment[keep], values)
+
+
+def listed_arms(context: Context, sheet: Sheet, roles: Roles, typed: Labels) -> ArmTable:
+    """Return every arm that the sheet lists. `typed` has the treatments, (arms per row, rows)."""
+    numeric = {role: names for role, names in roles.items() if role not in ("study", "treatment")}
+    studies = sheet.labels(roles["study"][0])
+    real = np.ones(typed.shape, dtype=bool)
+    if "n" in numeric:
+        n = np.array([sheet.try_numbers(column)[0] for column in numeric["n"]])
+        real = ~((n > 0) & (n <= _LARGEST_ARTIFICIAL_ARM))
+    if not real.all():
+        context.note(
+            "artificial_arms",
+            "Left out the arms of almost no participants, such as Stata's network setup adds, "
+            f"in {listing(dict.fromkeys(studies[~real.all(axis=0)]), None)}.",
+        )
+    excluded = is_in(typed, map(clean, context.options["exclude_treatments"]))
+    values = read_values(sheet, numeric, context.options["measure"], real & ~excluded)
+    present = ~np.isnan(list(values.values())).all(axis=0)
+    for slot, at in np.argwhere((typed == "") & present & real):
+        message = "the arm has numbers but no treatment; name it, or delete a row of totals"
+        sheet.refuse(at, roles["treatment"][slot], message)
+    # A wide row pads its unused arms with blanks or with marks such as NA.
+    marks = set(typed.flat) if context.options["arm_names"] else filter(is_missing, set(typed.flat))
+    padding = is_in(typed, marks) & ~present
+    padding &= ~padding.all(axis=0)
+    row, slot = np.nonzero((real & ~padding & (typed != "")).T)
+    flat = {role: column[slot, row] for role, column in values.items()}
+    return ArmTable(row, studies[row], typed[slot, row], flat)
+
+
+def with_results(context: Context, arms: ArmTable) -> ArmTable:
+    """Keep the arms whose result is complete, and report the others."""
+    complete = ~np.isnan(sum(arms.values.values(), np.zeros(len(arms.row))))
+    lacking = arms.where(~complete)
+    results = [column for role, column in lacking.values.items() if role not in ("n", "time")]
+    partial = np.asarray(~np.isnan(results).all(axis=0))
+    report_incomplete(context, lacking.study, lacking.treatment, partial, "arm")
+    return arms.where(complete)
+
+
+def in_usual_terms(context: Context, sheet: Sheet, arms: ArmTable) -> ArmTable:
+    """Restate means with standard errors, or differences, in the roles that the formulas take."""
+    values = arms.values
+    if "difference" in values:
+        return arms._replace(values=_from_differences(sheet, arms))
+    if "percent" in values:
+        context.describe("Percentages were turned into the nearest whole count.")
+        values = {"events": np.round(values["n"] * values["percent"] / 100), "n": values["n"]}
+    if "events" in values and "n" in values and context.options["swap_events"]:
+        context.describe("The participants without the event were counted.")
+        values = values | {"events": values["n"] - values["events"]}
+    arms = arms._replace(values=values)
+    if "mean" not in values or "se" not in values:
+        return arms
+    mean, se = values["mean"], values["se"]
+    if "n" in values:
+        context.describe("Where an arm has a standard error, its SD is that times √n.")
+        sd = values.get("sd", np.full(len(mean), np.nan))
+        sd = np.where(np.isnan(sd), se * np.sqrt(values["n"]), sd)
+        return arms._replace(values={"mean": mean, "sd": sd, "n": values["n"]})
+    if context.options["measure"] == "ROM":
+        mean, se = np.log(mean), se / mean
+    return arms._replace(values={"effect": mean, "se": se})
+
+
+def _from_differences(sheet: Sheet, arms: ArmTable) -> dict[str, Floats]:
+    """Split each difference's variance into the baseline arm's and its own."""
+    difference, variance = arms.values["difference"], arms.values["se"] ** 2
+    study, baseline = encode(arms.study)[1], np.isnan(difference)
+    size, baselines = np.bincount(study)[study], np.bincount(study, baseline)[study]
+    shared = np.bincount(study, np.where(baseline, variance, 0))[study]
+    # With two arms only the sum of their variances matters.
+    halves = np.bincount(study, np.where(baseline, 0, variance))[study] / 2
+    shared = np.where(size == 2, halves, shared)
+    usable = (baselines == 1) & (size > 1)
+    own = np.where(baseline, shared, variance - shared)
+    first = np.zeros(len(study), dtype=bool)
+    first[np.unique(study, return_index=True)[1]] = True
+    checks = {
+        "exactly one arm of a study, its baseline, must have no difference; if these are the "
+        "arms' own estimates, give them the role 'effect'": (
+            first & ~usable & (baselines < size) & (size > 1)
+        ),
+        "with three or more arms the baseline needs the standard error of its own arm, as the "
+        "differences are not independent": usable & baseline & (size > 2) & np.isnan(shared),
+        "the standard error of a difference must exceed that of the baseline arm": (
+            usable & (own <= 0)
+        ),
+    }
+    for cause, failing in checks.items():
+        for at in np.flatnonzero(failing):
+            sheet.refuse(arms.row[at], "", cause)
+    effect = np.where(usable, np.where(baseline, 0.0, difference), np.nan)
+    return {"effect": effect, "se": np.sqrt(np.where(own > 0, own, np.nan))}
+
+
+def heading_rows(sheet: Sheet, keys: Sequence[str]) -> Bools:
+    """Mark the first row of each block that these columns number."""
+    groups = list(zip(*map(sheet.labels, keys), strict=True))
+    first = {group: at for at, group in reversed(list(enumerate(groups)))}
+    return np.isin(np.arange(len(sheet)), list(first.values()))
+
+
+def with_named_arms(context: Context, sheet: Sheet) -> tuple[Sheet, list[str]]:
+    """Apply `heading_rows` and `arm_names`. Return the sheet and its new treatment columns."""
+    entries = context.options["arm_names"]
+    keep = np.ones(len(sheet), dtype=bool)
+    if keys := context.options["heading_rows"]:
+        keep = ~heading_rows(sheet, keys)
+        rows = listing(sheet.rows[~keep], None)
+        context.note("heading_rows", f"These rows were taken as headings, not studies: {rows}.")
+    if not entries:
+        return sheet.where(keep), []
+    entry = np.full(len(sheet), -1)
+    for number, named in enumerate(entries):
+        chosen = keep & rows_obeying(context, sheet, named["where"], "arm_names", number, "where")
+        if (twice := sheet.rows[chosen & (entry >= 0)]).size:
+            message = f"row {twice[0]} also fits an earlier entry; tell them apart with 'where'"
+            raise context.spec_error(message, "arm_names", number)
+        entry[chosen] = number
+    if not (entry >= 0).any():
+        raise DataError(Fault(sheet.source, "no row fits an entry of 'arm_names'"))
+    if others := int((keep & (entry < 0)).sum()):
+        message = f"Left out {count(others, 'row')} that no entry of 'arm_names' covers."
+        context.note("rows_filtered", message)
+    slots = zip(*(named["treatments"] for named in entries), strict=True)
+    added = [label_array(map(clean, names))[entry] for names in slots]
+    titles = [f"arm_names[{slot}]" for slot in range(len(added))]
+    sheet = sheet.with_columns(dict(zip(titles, added, strict=True)))
+    return sheet.where(entry >= 0), titles
+
+
+def without_restated_arms(context: Context, sheet: Sheet, arms: ArmTable) -> ArmTable:
+    """Count once an arm that a study's wide rows repeat, as when a row is a pair of arms.
+
+    Rows of one label that share no arm may be different trials, and are refused.
+    """
+    rows: defaultdict[str, defaultdict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for at, (study, row) in enumerate(zip(arms.study, arms.row.tolist(), strict=True)):
+        rows[study][row].append(at)
+    numbers = np.column_stack(list(arms.values.values()))
+    keep = np.ones(len(arms.row), dtype=bool)
+    merging = context.options["repeated_arms"] == "merge"
+    for by_row in (by_row for by_row in rows.values() if len(by_row) > 1):
+        members = [at for own in by_row.values() for at in own]
+        key = {at: (arms.treatment[at], str(numbers[at].tolist())) for at in members}
+        link = {at: arm[0] if merging else arm for at, arm in key.items()}
+        times = Counter(arm for own in by_row.values() for arm in {link[at] for at in own})
+        seen: dict[frozenset[tuple[str, str]], int] = {}
+        stated: set[tuple[str, str]] = set()
+        for row, own in by_row.items():
+            content = frozenset(key[at] for at in own)
+            if seen.setdefault(content, row) != row:
+                message = f"it repeats row {sheet.rows[seen[content]]}; delete one of them"
+                sheet.refuse(row, "", message)
+            elif all(times[link[at]] == 1 for at in own):
+                sheet.refuse(row, "", _UNLINKED)
+                keep[own] = False
+                continue
+            keep[own] = [key[at] not in stated for at in own]
+            stated |= content
+    if not keep.all():
+        studies = listing(dict.fromkeys(arms.study[~keep]), None)
+        message = f"Arms that several rows repeat were counted once, in {studies}."
+        context.note("arms_restated", message)
+    return arms.where(keep)

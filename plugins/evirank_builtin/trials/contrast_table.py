@@ -1,0 +1,150 @@
+"""From a sheet to one checked row per comparison, with those that a shared control implies."""
+
+from __future__ import annotations
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from evirank import Context
+from evirank.arrays import Bools, Floats, Ints, Labels
+from evirank.wording import listing
+from evirank_builtin.tables.labels import encode
+from evirank_builtin.tables.printed_intervals import from_printed
+from evirank_builtin.tables.roles import Roles
+from evirank_builtin.tables.sheet import Sheet
+from evirank_builtin.trials.effect_measures import MEASURES
+from evirank_builtin.trials.maths.multi_arm import control_variance
+from evirank_builtin.trials.selection import is_in
+from evirank_builtin.trials.studies import report_incomplete
+
+ROLES = (("comparator_se",), ("n_treatment", "n_comparator"))
+_LARGEST_SIZE_RATIO = 1.1  # Each comparison may lose a few participants of its own.
+
+
+class PairTable(NamedTuple):
+    """Comparisons by label, on the analysis scale, with their place in the sheet."""
+
+    row: Ints
+    study: Labels
+    treatment: Labels
+    comparator: Labels
+    effect: Floats
+    variance: Floats
+
+    def where(self, keep: Bools | Ints) -> PairTable:
+        """Keep some comparisons."""
+        return PairTable._make(column[keep] for column in self)
+
+
+def pair_table(
+    context: Context, sheet: Sheet, roles: Roles, labels: Labels, values: dict[str, Floats]
+) -> PairTable:
+    """Return the comparisons that have a result; `labels` are (2, rows)."""
+    effect, variance = _effects(context, sheet, roles, values)
+    for side, at in np.argwhere(labels == ""):
+        role = ("treatment", "comparator")[side]
+        sheet.refuse(at, roles[role][0], f"the {role} is missing; name it, or delete the row")
+    for at in np.flatnonzero((labels[0] == labels[1]) & (labels[0] != "")):
+        sheet.refuse(at, "", f"{labels[0, at]!r} is compared with itself; name the arms apart")
+    studies = sheet.labels(roles["study"][0])
+    pairs = PairTable(np.arange(len(sheet)), studies, labels[0], labels[1], effect, variance)
+    left = pairs.where(lacking := np.isnan(effect + variance))
+    names = left.treatment + " vs " + left.comparator
+    given = [values[role] for role in values if role in ("effect", "estimate", "se", "variance")]
+    partial = np.asarray(~np.isnan([*given, variance]).all(axis=0))
+    report_incomplete(context, left.study, names, partial[lacking], "comparison")
+    return without_faulty_studies(sheet, studies, pairs.where(~lacking))
+
+
+def without_faulty_studies(sheet: Sheet, studies: Labels, pairs: PairTable) -> PairTable:
+    """Set aside the studies that have a fault, so that the others can be searched for more."""
+    faulty = studies[np.isin(sheet.rows, [row for row, _ in sheet.faults])]
+    return pairs.where(~is_in(pairs.study, faulty)) if faulty.size else pairs
+
+
+def rounding(context: Context, sheet: Sheet, roles: Roles) -> Floats:
+    """Return how far rounding may have moved each row's effect, on the analysis scale."""
+    (column,) = roles.get("effect") or roles["estimate"]
+    half = sheet.last_places(column, encode(sheet.labels(roles["study"][0]))[1]) / 2
+    printed = "estimate" in roles or context.options.get("logged") is False
+    if printed and MEASURES[context.options["measure"]].scale == "log":
+        estimate = sheet.try_numbers(column)[0]
+        return np.asarray(-np.log1p(-half / np.where(estimate > 0, estimate, np.nan)))
+    return half
+
+
+def _effects(
+    context: Context, sheet: Sheet, roles: Roles, values: dict[str, Floats]
+) -> tuple[Floats, Floats]:
+    if "lower" not in values:
+        return values["effect"], values["se"] ** 2 if "se" in values else values["variance"]
+    role = "estimate" if "estimate" in values else "effect"
+    effect, se = from_printed(
+        (values[role], values["lower"], values["upper"]),
+        MEASURES[context.options["measure"]].scale if role == "estimate" else "identity",
+        context.options["interval_level"],
+        lambda at, message: sheet.refuse(at, roles[role][0], message),
+    )
+    return effect, se**2
+
+
+def with_derived_pairs(
+    context: Context, sheet: Sheet, pairs: PairTable, values: dict[str, Floats]
+) -> PairTable:
+    """Add the comparisons between the other arms, where the control arm's variance is known."""
+    if not any(roles[0] in values for roles in ROLES):
+        return pairs
+    studies, study = encode(pairs.study)
+    groups = np.split(study.argsort(kind="stable"), np.bincount(study).cumsum()[:-1])
+    added, entries = [], []
+    for at in (at for at in groups if len(at) > 1):
+        own = pairs.where(at)
+        ends = [{a, b} for a, b in zip(own.treatment, own.comparator, strict=True)]
+        if len(set.union(*ends)) != len(at) + 1 or not (common := set.intersection(*ends)):
+            continue
+        (control,) = common
+        shared, origin = _control_variance(sheet, own, control, values)
+        if np.isnan(shared):
+            continue
+        against = own.comparator == control
+        arm = np.where(against, own.treatment, own.comparator)
+        effect = np.where(against, own.effect, -own.effect)
+        a, b = np.array(list(combinations(range(len(at)), 2))).T
+        variance = own.variance[a] + own.variance[b] - 2 * shared
+        added.append((own.row[b], own.study[a], arm[a], arm[b], effect[a] - effect[b], variance))
+        entries.append(f"{studies[study[at[0]]]} ({shared:.3g}, from {origin})")
+    if entries:
+        context.note(
+            "multi_arm_completed",
+            "Where a multi-arm study is given only against its control, the variance of the "
+            f"control arm is the covariance of its contrasts: {listing(entries, None)}.",
+        )
+    return PairTable._make(map(np.concatenate, zip(pairs, *added, strict=True)))
+
+
+def _control_variance(
+    sheet: Sheet, own: PairTable, control: str, values: dict[str, Floats]
+) -> tuple[float, str]:
+    """Return the control arm's variance, or NaN, and what it was taken from."""
+
+    def column(role: str) -> Floats:
+        return values[role][own.row] if role in values else np.full(len(own.row), np.nan)
+
+    against = own.comparator == control
+    stated = column("comparator_se")[against]
+    if (stated := stated[~np.isnan(stated)]).size:
+        if np.ptp(stated) > 0:
+            sheet.refuse(own.row[0], "", f"its rows give {control!r} different standard errors")
+        for at in np.flatnonzero(own.variance <= stated[0] ** 2):
+            message = f"the standard error of the arm {control!r}, {stated[0]:g}, must be below"
+            sheet.refuse(own.row[at], "", f"{message} that of each contrast with it; is it an SD?")
+        return float(stated[0] ** 2), "its standard error"
+    first, second = column("n_treatment"), column("n_comparator")
+    n_arm, n_control = np.where(against, first, second), np.where(against, second, first)
+    if n_control.max() > _LARGEST_SIZE_RATIO * n_control.min():
+        sizes = listing(f"{size:g}" for size in np.unique(n_control))
+        message = f"its rows give {control!r} the sizes {sizes}, so they share no one control arm"
+        sheet.refuse(own.row[0], "", f"{message}; if they are separate trials, label them apart")
+    return control_variance(own.variance, n_arm, n_control), "the arm sizes"

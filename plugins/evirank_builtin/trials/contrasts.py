@@ -1,0 +1,191 @@
+"""The `contrasts` reader."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from evirank import Context, Evidence
+from evirank.arrays import Floats, Labels, label_array
+from evirank.wording import listing
+from evirank_builtin.tables.labels import encode
+from evirank_builtin.tables.roles import Roles, choose, offers, read_sheet, resolve
+from evirank_builtin.tables.sheet import Sheet
+from evirank_builtin.trials.arm_table import with_named_arms
+from evirank_builtin.trials.contrast_table import (
+    ROLES,
+    PairTable,
+    pair_table,
+    rounding,
+    with_derived_pairs,
+    without_faulty_studies,
+)
+from evirank_builtin.trials.covariates import study_columns
+from evirank_builtin.trials.effect_measures import outcome_of
+from evirank_builtin.trials.impossible_values import read_values
+from evirank_builtin.trials.likely_slips import doubt_labels, doubt_scale
+from evirank_builtin.trials.maths.multi_arm import merge_arms
+from evirank_builtin.trials.multi_arm import PairBlocks
+from evirank_builtin.trials.repeated_arms import FIX, report_merged
+from evirank_builtin.trials.risk_of_bias import add_ratings
+from evirank_builtin.trials.selection import is_in, name_treatments, select_rows
+from evirank_builtin.trials.studies import (
+    refuse_beyond_limits,
+    report_emptied,
+    report_lost,
+    report_single_arms,
+    report_studies_left_out,
+)
+
+_VALUES = (
+    ("effect", "se"),
+    ("effect", "variance"),
+    ("estimate", "lower", "upper"),
+    ("effect", "lower", "upper"),
+)
+_SIDES = {"treatment": "Treatment", "comparator": "Control"}
+_SIDE_COLUMN = re.compile(
+    r"(?i)(t|trt|treat|treatment|arm|drug|intervention)[ ._]?[12ab]|intervention|control"
+)
+
+
+def read(context: Context) -> Evidence:
+    """Read comparisons, and rebuild each multi-arm study's covariance from all its pairs."""
+    whole, named = with_named_arms(context, read_sheet(context))
+    roles = _roles(context, whole, named)
+    sheet, study_column = select_rows(context, whole, roles), roles["study"][0]
+    typed = _labels(sheet, roles)
+    studies = sheet.labels(study_column)
+    names = name_treatments(context, sheet, typed, _labels(whole, roles).flat, studies)
+    pairs = _selected_pairs(context, sheet, roles, typed, names)
+    if not len(pairs.row):
+        sheet.raise_faults()
+    offered = (names[label] for label in set(typed.flat) if label in names)
+    compared = map(names.__getitem__, {*pairs.treatment, *pairs.comparator})
+    report_lost(context, sheet.source, offered, compared)
+    builder = PairBlocks(sheet, pairs, partial(rounding, context, sheet, roles))
+    evidence = Evidence(
+        treatments=builder.treatments,
+        studies=builder.studies,
+        blocks=builder.build(context),
+        outcome=outcome_of(context.options["measure"], context.options["better"]),
+    )
+    if any(label != name for label, name in names.items()):
+        evidence = _renamed(context, sheet, pairs, evidence, names)
+    report_studies_left_out(context, studies, evidence)
+    doubt_labels(context, studies, evidence)
+    add_ratings(context, sheet, study_column, evidence.studies)
+    return replace(evidence, source=sheet.source, **study_columns(sheet, study_column))
+
+
+def _roles(context: Context, sheet: Sheet, named: list[str]) -> Roles:
+    def offered(roles: Iterable[str]) -> list[str]:
+        return list(roles) if any(offers(context, sheet, r) for r in roles) else []
+
+    sides = [] if named else offered(_SIDES)
+    control = [role for roles in ROLES for role in offered(roles)]
+    values = choose(context, sheet, *_VALUES)
+    roles = resolve(context, sheet, ["study", *sides, *values, *control])
+    if not sides and not named:
+        _refuse_unmapped_treatments(context, sheet)
+        context.note(
+            "two_treatments_assumed",
+            "No treatment and comparator columns were given, so every row is taken to compare "
+            "one Treatment with one Control.",
+        )
+    return {**roles, **{role: [column] for role, column in zip(_SIDES, named, strict=False)}}
+
+
+def _refuse_unmapped_treatments(context: Context, sheet: Sheet) -> None:
+    """Refuse to pool as one comparison a table that plainly holds a network."""
+    found = [title for title in sheet.header if _SIDE_COLUMN.fullmatch(title)]
+    if len(found) > 1 and any(len(set(sheet.labels(title))) > 1 for title in found):
+        raise context.spec_error(
+            f"{listing(map(repr, found))} seem to name treatments; give the roles treatment and "
+            "comparator under 'columns' or, to pool every row as one comparison, set "
+            "arm_names: [{treatments: [Treatment, Control]}]",
+            "columns",
+        )
+
+
+def _selected_pairs(
+    context: Context, sheet: Sheet, roles: Roles, typed: Labels, names: dict[str, str]
+) -> PairTable:
+    """Return the comparisons, given or derived, between the treatments that the spec keeps."""
+    numeric = {role: columns for role, columns in roles.items() if role not in ("study", *_SIDES)}
+    every = np.ones(len(sheet), dtype=bool)
+    read = read_values(sheet, numeric, context.options["measure"], every)
+    values = {role: columns[0] for role, columns in read.items()}
+    if context.options.get("logged") is False and "effect" in values:
+        values = _logged(sheet, roles, values)
+    pairs = pair_table(context, sheet, roles, typed, values)
+    if len(set(names.values())) < len(names):
+        pairs = _respelt(pairs, names)
+    if not sheet.faults:
+        doubt_scale(context, sheet, roles, values)
+    ends = np.concatenate([pairs.treatment, pairs.comparator])
+    refuse_beyond_limits(sheet, np.tile(pairs.study, 2), ends)
+    pairs = with_derived_pairs(context, sheet, pairs, values)
+    pairs = without_faulty_studies(sheet, sheet.labels(roles["study"][0]), pairs)
+    kept = pairs.where(is_in(pairs.treatment, names) & is_in(pairs.comparator, names))
+    report_emptied(context, pairs.study, kept.study)
+    return kept
+
+
+def _logged(sheet: Sheet, roles: Roles, values: dict[str, Floats]) -> dict[str, Floats]:
+    """Take the logarithms of ratios that stand as printed under `effect`."""
+    for role in (role for role in ("effect", "lower", "upper") if role in values):
+        for at in np.flatnonzero(values[role] <= 0):
+            sheet.refuse(at, roles[role][0], "with logged: false, a ratio must be above 0")
+        values[role] = np.log(np.where(values[role] > 0, values[role], np.nan))
+    return values
+
+
+def _respelt(pairs: PairTable, names: dict[str, str]) -> PairTable:
+    """Give one spelling to labels that `rename` joins, except where they are distinct arms."""
+    spelling = {name: label for label, name in names.items()}
+    one = {label: spelling[name] for label, name in names.items()}
+    a, b = (
+        label_array(one.get(x, x) for x in side) for side in (pairs.treatment, pairs.comparator)
+    )
+    times = Counter(zip(pairs.study, map(frozenset, zip(a, b, strict=True)), strict=True))
+    distinct = is_in(pairs.study, (s for (s, ends), n in times.items() if n > 1 or len(ends) < 2))
+    return pairs._replace(
+        treatment=np.where(distinct, pairs.treatment, a),
+        comparator=np.where(distinct, pairs.comparator, b),
+    )
+
+
+def _labels(sheet: Sheet, roles: Roles) -> Labels:
+    if "treatment" in roles:
+        return np.array([sheet.labels(roles[role][0]) for role in _SIDES])
+    return label_array(_SIDES.values())[:, None].repeat(len(sheet), axis=1)
+
+
+def _renamed(
+    context: Context, sheet: Sheet, pairs: PairTable, evidence: Evidence, rename: dict[str, str]
+) -> Evidence:
+    """Rename the arms once their covariance is known, so that merged arms can be pooled."""
+    new = label_array(rename[name] for name in evidence.treatments)
+    studies: dict[str, tuple[tuple[str, ...], Floats, Floats]] = {}
+    merged = []
+    for at, arms, effects, covariance in (s for b in evidence.blocks for s in zip(*b, strict=True)):
+        names, group = encode(new[arms])
+        if len(names) < len(arms):
+            merged.append(evidence.studies[at])
+            effects, covariance = merge_arms(effects, covariance, np.eye(len(names))[group])
+        studies[evidence.studies[at]] = (names, effects, covariance)
+    if merged and context.options["repeated_arms"] == "refuse":
+        for study in merged:
+            row = pairs.row[pairs.study == study][0]
+            sheet.refuse(row, "", f"'rename' gives two arms one treatment; {FIX}")
+        sheet.raise_faults()
+    if merged:
+        report_merged(context, merged)
+    kept = {study: studies[study] for study in evidence.studies if len(studies[study][0]) > 1}
+    report_single_arms(context, (study for study in studies if study not in kept))
+    report_lost(context, sheet.source, new, (n for s in kept.values() for n in s[0]))
+    return Evidence.of_studies(kept, evidence.outcome)

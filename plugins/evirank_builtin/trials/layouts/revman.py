@@ -1,0 +1,122 @@
+"""Files that list the analyses of a review one below the other, as RevMan's do."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evirank.arrays import Bools
+from evirank_builtin.tables.files import Source
+from evirank_builtin.tables.sheet import Sheet
+from evirank_builtin.trials.arm_table import heading_rows
+
+_NOT_NAMES = {"", "experimental", "intervention", "treatment", "control"}
+
+Key = tuple[str, ...]
+
+
+class AnalysedOutcome(NamedTuple):
+    """The analyses that have one name, and the options that read them as one network."""
+
+    name: str
+    rows: Bools
+    options: dict[str, Any]
+    measure: str
+    settings: dict[str, str]
+    """How an analysis that stands alone was pooled, by the keys of the layout's `model`."""
+
+
+def outcomes_in_analyses(
+    source: Source, sheet: Sheet, layout: Mapping[str, Any], results: Sequence[str]
+) -> Iterator[AnalysedOutcome]:
+    """Group the analyses by name. Their treatments come from their first row or the settings.
+
+    `results` are the columns of each study's label and numbers.
+    """
+    rules = layout["analyses"]
+    rows = _rows_by_key(sheet, rules["keys"])
+    facts = _first_rows(sheet, rules)
+    for key, settings in _settings(source, rules).items():
+        facts[key] = facts.get(key, {}) | settings
+    by_name: dict[str, list[Key]] = {}
+    for key in rows:
+        name = facts[key].get(rules["outcome"]) or " ".join(key)
+        by_name.setdefault(name.casefold(), []).append(key)
+    headings = [column for column in rules.get("headings", ()) if column in sheet]
+    content = list(zip(*map(sheet.labels, results), strict=True))
+    outcomes: list[tuple[str, list[Key]]] = []
+    for name, keys in by_name.items():
+        pairs = [tuple(_treatments(facts[key], rules["treatments"])) for key in keys]
+        named = [pair for pair in pairs if all(pair)]
+        trials = [row for key in keys for row in {content[at] for at in rows[key]}]
+        # A subgroup or a sensitivity analysis has the same comparison, or the same patients.
+        if len(set(named)) == len(named) and len(set(trials)) == len(trials):
+            outcomes.append((name, keys))
+        else:
+            outcomes += [(f"{name} {' '.join(k)}" if k != keys[0] else name, [k]) for k in keys]
+    for name, keys in outcomes:
+        entries: list[dict[str, Any]] = [
+            {
+                "where": dict(zip(rules["keys"], key, strict=True))
+                | _overall(sheet, rows[key], rules.get("overall")),
+                "treatments": _treatments(facts[key], rules["treatments"]),
+            }
+            for key in keys
+        ]
+        chosen = np.zeros(len(sheet), dtype=bool)
+        chosen[[at for key in keys for at in rows[key]]] = True
+        measures = {facts[key].get(rules["measure"], "") for key in keys}
+        options = {"arm_names": entries} | ({"heading_rows": headings} if headings else {})
+        measure = measures.pop() if len(measures) == 1 else ""
+        model = {key: facts[keys[0]].get(column, "") for key, column in rules["model"].items()}
+        if keys[1:]:  # A network takes evirank's own model.
+            model = {"swap": model.get("swap", "")}
+        else:  # Alone, an analysis joins nothing by a general name.
+            names = zip(entries[0]["treatments"], ("Experimental", "Control"), strict=True)
+            entries[0]["treatments"] = [own or general for own, general in names]
+        if headings:
+            chosen &= ~heading_rows(sheet, headings)
+        yield AnalysedOutcome(name, chosen, options, measure, model)
+
+
+def _rows_by_key(sheet: Sheet, keys: Sequence[str]) -> dict[Key, list[int]]:
+    rows: dict[Key, list[int]] = {}
+    for at, key in enumerate(zip(*map(sheet.labels, keys), strict=True)):
+        rows.setdefault(key, []).append(at)
+    return rows
+
+
+def _first_rows(sheet: Sheet, rules: Mapping[str, Any]) -> dict[Key, dict[str, str]]:
+    """Return what each analysis's first row says of its outcome, measure and treatments."""
+    names = [rules["outcome"], rules["measure"], *rules["model"].values()]
+    names += [column for pair in rules["treatments"] for column in pair]
+    columns = {name: sheet.labels(name) for name in names if name in sheet}
+    return {
+        key: {name: column[rows[0]] for name, column in columns.items()}
+        for key, rows in _rows_by_key(sheet, rules["keys"]).items()
+    }
+
+
+def _settings(source: Source, rules: Mapping[str, Any]) -> dict[Key, dict[str, str]]:
+    """Read the file of settings, if it lies beside the data rows."""
+    if "settings" not in rules:
+        return {}
+    path = source.path.with_name(source.path.name.replace(*rules["settings"]))
+    if path == source.path or not path.is_file():
+        return {}
+    sheet = Sheet.of_file(source._replace(path=path, name=str(path)), rules["keys"])
+    return _first_rows(sheet, rules)
+
+
+def _treatments(facts: Mapping[str, str], choices: Sequence[Sequence[str]]) -> list[str | None]:
+    """Name both arms. A label such as "Experimental" would join different treatments."""
+    sides = ([facts.get(column, "") for column in side] for side in zip(*choices, strict=True))
+    return [next((n for n in names if n.casefold() not in _NOT_NAMES), None) for names in sides]
+
+
+def _overall(sheet: Sheet, rows: list[int], rule: Mapping[str, str] | None) -> dict[str, Any]:
+    if rule and rule["column"] in sheet:
+        kinds = set(sheet.labels(rule["column"])[rows])
+        if {rule["if"], rule["leave_out"]} <= kinds:
+            return {rule["column"]: {"not": rule["leave_out"]}}
+    return {}

@@ -1,0 +1,135 @@
+"""Numbers that are possible, but look like a known slip. They are reported and left as given."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from evirank import Context, DataError, Evidence, Fault
+from evirank.arrays import Floats, Labels
+from evirank.wording import listing
+from evirank_builtin.tables.column_names import names_ratio
+from evirank_builtin.tables.labels import encode, fold, near_misses, same_by
+from evirank_builtin.tables.printed_intervals import lopsided
+from evirank_builtin.tables.roles import Roles
+from evirank_builtin.tables.sheet import Sheet
+from evirank_builtin.trials.arm_table import ArmTable
+from evirank_builtin.trials.effect_measures import MEASURES
+from evirank_builtin.trials.studies import by_study
+
+_COMBINED = re.compile(r"\s*[+&]\s*|\s+(?:and|plus|with|/)\s+", re.IGNORECASE)
+_ORNAMENT = re.compile(r"et al\b\.?|[()\[\]]|[,.;:](?![0-9])|(?<![0-9])[,.;:]")
+_SUSPECT_SMD = 4
+
+
+def doubt_spreads(context: Context, arms: ArmTable) -> None:
+    """Warn of standard deviations that look like standard errors."""
+    if "sd" not in arms.values or not len(arms.row):
+        return
+    sd, n = arms.values["sd"], arms.values["n"]
+    typical = np.quantile(sd, 0.5, method="higher")
+    study, largest = encode(arms.study)[1], np.zeros(len(sd))
+    np.maximum.at(largest, study, sd)
+    # The slip is made in all of a study's arms, or else it sets one apart from the others.
+    small = (largest[study] < typical / 3) | (sd < np.minimum(largest[study], typical) / 3)
+    suspect = small & (np.abs(np.log2(sd * np.sqrt(n) / typical)) < 1)
+    if suspect.any():
+        context.warn(
+            "sd_may_be_se",
+            f"The SDs of {by_study(arms.study[suspect], arms.treatment[suspect])} may be "
+            "standard errors: "
+            f"they are close to the typical SD, {typical:.3g}, divided by √n. They were used as "
+            "given; if they are, their studies have far too much weight.",
+        )
+
+
+def doubt_smds(context: Context, studies: Labels, effects: Floats) -> None:
+    """Warn of implausible SMDs. Their scales differ by study, so SDs cannot be compared."""
+    if (suspect := studies[np.ptp(effects, axis=1) > _SUSPECT_SMD]).size:
+        context.warn(
+            "sd_may_be_se",
+            f"The arms of {listing(suspect, None)} differ by more than "
+            f"{_SUSPECT_SMD} SDs, so their SDs may be standard errors. They were used as given.",
+        )
+
+
+def doubt_scale(context: Context, sheet: Sheet, roles: Roles, values: dict[str, Floats]) -> None:
+    """Warn of intervals that are off centre, and of ratios that seem not to be logged."""
+    ratio = MEASURES[context.options["measure"]].scale == "log"
+    as_ratios = "lower" in values and _doubt_intervals(context, sheet, roles, values, ratio)
+    if ratio and "effect" in values and "logged" not in context.options:
+        column = roles["effect"][0]
+        if refuse_unlogged(sheet, column, values["effect"], as_ratios=as_ratios):
+            context.warn(
+                "looks_unlogged",
+                f"The column {column!r} is read as logarithms, but no value is below 0. If they "
+                "are ratios as printed, the results are wrong: write logged: false. If they are "
+                "logarithms, write logged: true.",
+            )
+
+
+def refuse_unlogged(sheet: Sheet, column: str, values: Floats, *, as_ratios: bool = False) -> bool:
+    """Refuse logarithms that are plainly ratios as printed. Say whether they still might be."""
+    given = values[~np.isnan(values)]
+    if not given.size or given.min() <= 0:
+        return False
+    if as_ratios or names_ratio(column):
+        why = "its intervals are those of ratios" if as_ratios else "it is named as a ratio"
+        message = (
+            f"the column {column!r} is read as logarithms, but it looks unlogged: no value is "
+            f"below 0, and {why}. Give ratios as printed under the roles estimate, lower and "
+            "upper. In `contrasts`, logged: false or logged: true settles it"
+        )
+        raise DataError(Fault(sheet.source, message))
+    return True
+
+
+def doubt_labels(context: Context, studies: Labels, evidence: Evidence) -> None:
+    """Warn of two labels that are probably one treatment, or one study."""
+    names, pairs = evidence.treatments, evidence.contrasts
+    parts = (frozenset(fold(part) for part in _COMBINED.split(name)) for name in names)
+    for group in [*same_by(names, parts), *near_misses(names)]:
+        at = [names.index(name) for name in group]
+        if not (np.isin(pairs.treatment, at) & np.isin(pairs.comparator, at)).any():
+            context.warn(
+                "labels_alike",
+                f"{listing(map(repr, group))} were taken as different treatments. If they are "
+                "one, spell them alike or use 'rename'.",
+            )
+    labels = list(dict.fromkeys(studies.tolist()))
+    text = _ORNAMENT.sub(" ", "\0".join(labels).casefold())
+    keys = text.replace(" ", "").split("\0")
+    groups: list[Sequence[str]] = list(same_by(labels, keys)) if len(set(keys)) < len(keys) else []
+    # Authors' names are often alike, so a slip is likely only if it has cut an arm off.
+    if lost := set(labels).difference(evidence.studies):
+        groups += [pair for pair in near_misses(labels) if lost.intersection(pair)]
+    for group in groups:
+        context.warn(
+            "labels_alike",
+            f"{listing(map(repr, group))} were taken as different studies. If they are one, "
+            "spell them alike.",
+        )
+
+
+def _doubt_intervals(
+    context: Context, sheet: Sheet, roles: Roles, values: dict[str, Floats], ratio: bool
+) -> bool:
+    """Warn of lopsided intervals. Say whether they would all be centred on the other scale."""
+    parts = ("effect" if "effect" in values else "estimate", "lower", "upper")
+    typed, logged = np.array([values[role] for role in parts]), ratio and "estimate" in values
+    if not lopsided(typed, 0.0, logged).any():
+        return False
+    slack = np.array([sheet.last_places(roles[role][0]) / 2 for role in parts])
+    if not (off := lopsided(typed, slack, logged)).any():
+        return False
+    other_scale = bool(((typed[1] > 0) & ~lopsided(typed, slack, not logged))[off].all())
+    hint = "Look for a typing slip, or an exact or bootstrap interval"
+    if other_scale:
+        hint = "They look like logarithms or differences" if logged else "They look like ratios"
+    studies = listing(dict.fromkeys(sheet.labels(roles["study"][0])[off]), None)
+    context.warn(
+        "interval_off_centre",
+        f"The estimates of {studies} are far from the middle of their intervals on the analysis "
+        f"scale, so the standard errors taken from the intervals may be wrong. {hint}.",
+    )
+    return other_scale

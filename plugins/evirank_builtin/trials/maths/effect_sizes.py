@@ -1,0 +1,111 @@
+"""From the arms of n studies with k arms each to effects (n, k) and their covariance (n, k, k).
+
+A zero cell adds 0.5 in every arm of its study, so that the study's contrasts still add up.
+"""
+
+import numpy as np
+from scipy import special
+
+from evirank.arrays import Bools, Floats
+
+Effects = tuple[Floats, Floats]
+
+INCREMENT = 0.5
+
+
+def has_zero_cell(events: Floats, n: Floats | float = np.inf) -> Bools:
+    """Mark the studies in which some arm has no events, or only events."""
+    return np.asarray(((events == 0) | (events == n)).any(axis=1))
+
+
+def is_double_zero(events: Floats, n: Floats | float) -> Bools:
+    """Mark the studies in which no arm has an event, or every participant has one."""
+    return np.asarray((events == 0).all(axis=1) | (events == n).all(axis=1))
+
+
+def log_odds(events: Floats, n: Floats) -> Effects:
+    """For odds ratios."""
+    add = _increment(events, n)
+    yes, no = events + add, n - events + add
+    return np.log(yes / no), _diagonal(1 / yes + 1 / no)
+
+
+def log_risks(events: Floats, n: Floats, cells: int = 1) -> Effects:
+    """For risk ratios. A correction goes to the events or, with two `cells`, to non-events too."""
+    add = _increment(events, n)
+    total = n + cells * add
+    covariance = _diagonal(1 / (events + add) - 1 / total)
+    # Two arms with only events would differ with variance 0. As in R's meta, such a pair takes
+    # 1/events - 1/(n + 0.5) for each arm; other pairs are unchanged.
+    full = events + add == total
+    extra = 1 / n - 1 / (n + add)
+    pairs = full[:, :, None] & full[:, None] & ~np.eye(n.shape[1], dtype=bool)
+    covariance -= pairs * (extra[:, :, None] + extra[:, None]) / 2
+    return np.log((events + add) / total), covariance
+
+
+def risks(events: Floats, n: Floats) -> Effects:
+    """For risk differences. Only the variance is corrected."""
+    add = _increment(events, n)
+    return events / n, _diagonal((events + add) * (n - events + add) / (n + 2 * add) ** 3)
+
+
+def log_rates(events: Floats, time: Floats) -> Effects:
+    """For incidence rate ratios."""
+    corrected = events + _increment(events)
+    return np.log(corrected / time), _diagonal(1 / corrected)
+
+
+def rates(events: Floats, time: Floats) -> Effects:
+    """For incidence rate differences. Only the variance is corrected."""
+    return events / time, _diagonal((events + _increment(events)) / time**2)
+
+
+def means(mean: Floats, sd: Floats, n: Floats) -> Effects:
+    """For mean differences."""
+    return mean, _diagonal(sd**2 / n)
+
+
+def log_means(mean: Floats, sd: Floats, n: Floats) -> Effects:
+    """For ratios of means, by the delta method."""
+    return np.log(mean), _diagonal((sd / mean) ** 2 / n)
+
+
+def cohen(mean: Floats, sd: Floats, n: Floats) -> Effects:
+    """For Cohen's d on the SD pooled over all arms, with variance 1/n1 + 1/n2 + d²/(2N)."""
+    pooled = np.sqrt(((n - 1) * sd**2).sum(axis=1) / (n - 1).sum(axis=1))
+    d = (mean - mean[:, :1]) / pooled[:, None]
+    return d, _diagonal(1 / n) + d[:, :, None] * d[:, None] / (2 * n.sum(axis=1))[:, None, None]
+
+
+def hedges(mean: Floats, sd: Floats, n: Floats) -> Effects:
+    """For Hedges' g: Cohen's d times the exact factor J at the study's N - k df.
+
+    References
+    ----------
+    Hedges LV (1981). Journal of Educational Statistics 6, 107-128.
+    """
+    d, covariance = cohen(mean, sd, n)
+    half = (n - 1).sum(axis=1) / 2
+    j = special.poch(half - 0.5, 0.5) / np.sqrt(half)
+    return d * j[:, None], covariance * j[:, None, None] ** 2
+
+
+def revman_g(mean: Floats, sd: Floats, n: Floats) -> Effects:
+    """For Hedges' g as RevMan has it: J = 1 - 3 / (4 df - 1), and g² / (2 (df - 1.94)) added."""
+    df = (n - 1).sum(axis=1)[:, None]
+    g = cohen(mean, sd, n)[0] * (1 - 3 / (4 * df - 1))
+    return g, _diagonal(1 / n) + g[:, :, None] * g[:, None] / (2 * (df - 1.94))[:, None]
+
+
+def given(effect: Floats, se: Floats) -> Effects:
+    """For independent arm-level estimates that are already on the analysis scale."""
+    return effect, _diagonal(se**2)
+
+
+def _increment(events: Floats, n: Floats | float = np.inf) -> Floats:
+    return np.where(has_zero_cell(events, n)[:, None], INCREMENT, 0.0)
+
+
+def _diagonal(variances: Floats) -> Floats:
+    return variances[:, :, None] * np.eye(variances.shape[1])

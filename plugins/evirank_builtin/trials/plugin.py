@@ -1,0 +1,195 @@
+"""The readers of trial data."""
+
+from collections.abc import Iterator
+
+from evirank import Export, Reader, Step, hookimpl, options_schema
+from evirank.wording import count, listing
+from evirank_builtin import options as shared
+from evirank_builtin.trials.effect_measures import MEASURE, MEASURES, arm_roles
+
+MAX_TREATMENTS = 1000
+MAX_ARMS = 50
+
+_ARM_NAMES = {
+    "description": "For a file with no treatment columns: the names of each row's arms.",
+    "type": "array",
+    "default": [],
+    "items": options_schema(
+        ["treatments"],
+        treatments={
+            "description": "The treatment of each arm, in the order of the columns.",
+            "type": "array",
+            "items": {"type": "string", "minLength": 1},
+            "minItems": 2,
+        },
+        where={**shared.FILTER, "description": "The rows that have these arms, as in `filter`."},
+    ),
+}
+RATINGS = {
+    "rob": "Optional: the study's risk of bias, from 1 (low) to 3 (high), for CINeMA.",
+    "indirectness": "Optional: the study's indirectness, from 1 to 3, for CINeMA.",
+}
+
+_COMMON = {
+    **shared.FILE,
+    "measure": MEASURE,
+    "better": shared.BETTER,
+    "filter": shared.FILTER,
+    "split_studies": {
+        "description": "Let `filter` keep only some arms of a study, by a column that is not an "
+        "outcome, a time, a treatment or a dose.",
+        "type": "boolean",
+        "default": False,
+    },
+    "exclude_studies": shared.names("Studies to leave out."),
+    "exclude_treatments": shared.names("Treatments whose arms are left out."),
+    "rename": shared.RENAME,
+    "repeated_arms": shared.choice(
+        "What to do when two arms of a study have one treatment.", "refuse", "merge"
+    ),
+    "arm_names": _ARM_NAMES,
+    "heading_rows": shared.names(
+        "Columns that number the blocks of rows in a RevMan 5 export. The first row of each "
+        "block is a heading, not a study."
+    ),
+}
+
+
+@hookimpl
+def evirank_readers() -> Iterator[Reader]:
+    yield Reader(
+        name="arms",
+        summary="Results by trial arm, with one row per arm or one row per study.",
+        compute="evirank_builtin.trials.arms:read",
+        gives={"evidence", "direction"},
+        plan=_plan_arms,
+        propose="evirank_builtin.trials.layouts.proposals:for_arms",
+        options_schema=options_schema(
+            ["measure", "better"],
+            **_COMMON,
+            columns=shared.column_roles(
+                wide=True,
+                study="The study's label.",
+                treatment="The arm's treatment.",
+                events="Participants with the event; for rates, the number of events.",
+                percent="The percentage with the event, where there is no count.",
+                n="Participants analysed.",
+                mean="The arm's mean.",
+                sd="The arm's standard deviation.",
+                time="Person-time at risk.",
+                effect="An arm-level estimate on the analysis scale (logged for ratios).",
+                difference="The arm minus its study's baseline arm, whose own cell is empty.",
+                se="The standard error of `mean`, `effect` or `difference`; in a baseline arm's "
+                "row, that of the arm itself.",
+                **RATINGS,
+            ),
+            double_zero=shared.choice(
+                "For OR and RR, what to do with a study that has no events, or only events.",
+                "drop",
+                "keep",
+            ),
+            smd=shared.choice(
+                "Hedges' g, Cohen's d as in netmeta, or g by RevMan's formulas; all on the SD "
+                "pooled over all arms.",
+                "hedges",
+                "cohen",
+                "revman",
+            ),
+            zero_cells=shared.choice(
+                "For RR, whether a study with a zero cell gets 0.5 more events in each arm, or "
+                "also 0.5 more non-events.",
+                "netmeta",
+                "revman",
+            ),
+            swap_events={
+                "description": "Count the participants without the event instead.",
+                "type": "boolean",
+                "default": False,
+            },
+        ),
+    )
+    yield Reader(
+        name="contrasts",
+        summary="Comparisons within trials, with one row per pair of arms.",
+        compute="evirank_builtin.trials.contrasts:read",
+        gives={"evidence", "direction"},
+        plan=_plan_contrasts,
+        propose="evirank_builtin.trials.layouts.proposals:for_contrasts",
+        options_schema=options_schema(
+            ["measure", "better"],
+            **_COMMON,
+            columns=shared.column_roles(
+                wide=False,
+                study="The study's label.",
+                treatment="Leave out, with `comparator`, for a two-treatment meta-analysis.",
+                comparator="What `treatment` is compared with.",
+                effect="Treatment minus comparator on the analysis scale (logged for ratios).",
+                se="The standard error of `effect`.",
+                variance="The variance of `effect`.",
+                estimate="Treatment minus, or over, comparator as printed (not logged).",
+                lower="The lower limit of `estimate` or `effect`.",
+                upper="The upper limit of `estimate` or `effect`.",
+                comparator_se="For a multi-arm study given only against its control: the "
+                "standard error of the control arm itself, on the analysis scale.",
+                n_treatment="For such a study without `comparator_se`: the arm's size.",
+                n_comparator="For such a study without `comparator_se`: the control's size.",
+                **RATINGS,
+            ),
+            interval_level=shared.INTERVAL_LEVEL,
+            logged={
+                "description": "For a ratio: whether `effect` and its limits are logarithms; `se` "
+                "always is. Left out they are, with a warning if none is negative.",
+                "type": "boolean",
+            },
+        ),
+    )
+
+
+@hookimpl
+def evirank_exports() -> Iterator[Export]:
+    yield Export(
+        name="cinema",
+        summary="The file to upload to CINeMA, for each fit of trials.",
+        citation="Nikolakopoulou A, Higgins JPT, Papakonstantinou T, et al. (2020). CINeMA: an "
+        "approach for assessing confidence in the results of a network meta-analysis. PLoS "
+        "Medicine 17, e1003082.",
+        compute="evirank_builtin.trials.cinema_export:export",
+    )
+
+
+def _plan_arms(step: Step) -> None:
+    measure, columns = step.options["measure"], step.options["columns"]
+    if not (fitting := arm_roles(measure, columns)):
+        ways = "; or ".join(map(listing, arm_roles(measure)))
+        step.refuse(f"{measure} needs other roles than these. Give {ways}", "columns")
+        return
+    for role in ("study", *RATINGS):
+        if isinstance(columns.get(role), list):
+            step.refuse(f"name one column for {role}, not a list", "columns", role)
+    nearest = min(fitting, key=lambda roles: len(set(roles) - set(columns)))
+    listed = {role: len(names) for role, names in columns.items() if isinstance(names, list)}
+    arms = max(listed.values(), default=1)
+    for role in nearest if step.options["arm_names"] else ("treatment", *nearest):
+        if listed.get(role, 1) != arms:
+            step.refuse(f"list {arms} columns for {role}, one for each arm", "columns", role)
+    _plan_arm_names(step, arms)
+    if nearest in (("events", "n"), ("percent", "n")):
+        step.traits.add("counts")
+    elif step.options["swap_events"]:
+        step.refuse("only events among n participants can be swapped", "swap_events")
+
+
+def _plan_contrasts(step: Step) -> None:
+    _plan_arm_names(step, 2)
+    if step.options.get("logged") is False and MEASURES[step.options["measure"]].scale != "log":
+        del step.options["logged"]  # A difference is never logged.
+
+
+def _plan_arm_names(step: Step, arms: int) -> None:
+    entries = step.options["arm_names"]
+    if entries and {"treatment", "comparator"} & set(step.options["columns"]):
+        step.refuse("name the treatments here or under 'columns', not in both", "arm_names")
+    for at, entry in enumerate(entries):
+        if len(entry["treatments"]) != arms:
+            message = f"each row has {count(arms, 'arm')}; give one name for each"
+            step.refuse(message, "arm_names", at, "treatments")

@@ -1,0 +1,120 @@
+"""Arms of one study that have the same treatment."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from evirank import Context
+from evirank.arrays import Floats, Ints, Labels, label_array
+from evirank.wording import listing
+from evirank_builtin.tables.column_names import names_dose, names_occasion, names_stratum
+from evirank_builtin.tables.columns import as_array
+from evirank_builtin.tables.labels import clean, encode
+from evirank_builtin.tables.roles import Roles
+from evirank_builtin.tables.sheet import Sheet
+from evirank_builtin.trials.arm_table import ArmTable
+
+_ATTRITION = 0.15
+FIX = "if they are arms of one trial, such as two doses, set repeated_arms: merge"
+
+
+def refuse_repeated_patients(sheet: Sheet, roles: Roles, arms: ArmTable) -> None:
+    """Refuse a study whose arms all come again under another value of some column.
+
+    Merging those would count their patients twice. Doses and strata are other patients.
+    """
+    keys = list(zip(arms.study.tolist(), arms.treatment.tolist(), strict=True))
+    if len(set(keys)) == len(keys):
+        return
+    studies: dict[str, dict[str, list[int]]] = {}
+    for at, (study, treatment) in enumerate(keys):
+        studies.setdefault(study, {}).setdefault(treatment, []).append(at)
+    used = {sheet.position(column) for columns in roles.values() for column in columns}
+    others = {
+        title: label_array(map(clean, as_array(sheet.columns[at])))[arms.row]
+        for at, title in enumerate(sheet.header)
+        if title and at not in used
+    }
+    for by_treatment in studies.values():
+        repeated = [own for own in by_treatment.values() if len(own) > 1]
+        if len(repeated) > 1 and (found := _what_repeats(arms, repeated, others)):
+            column, values = found
+            sheet.refuse(
+                arms.row[repeated[0][1]],
+                column,
+                f"the study's arms come again for each value of {column!r} "
+                f"({listing(map(repr, values), 4)}), so these look like the same patients, and "
+                f"merging would count them twice. Keep one, as in "
+                f"filter: {{{column}: {values[0]}}}. "
+                "If they are other patients, name the arms apart and join them with 'rename'",
+            )
+    sheet.raise_faults()
+
+
+def _what_repeats(
+    arms: ArmTable, repeated: list[list[int]], columns: Mapping[str, Labels]
+) -> tuple[str, list[str]] | None:
+    """Find a column of which every repeated treatment has the same two or more values."""
+    crossed = {}
+    for title, labels in columns.items():
+        values = [set(labels[own]) for own in repeated]
+        if len(values[0]) > 1 and all(own == values[0] for own in values):
+            crossed[title] = sorted(values[0])
+    for title in filter(names_occasion, crossed):
+        return title, crossed[title]
+    numbers = np.column_stack(list(arms.values.values()))
+    restated = any((numbers[own] == numbers[own[0]]).all() for own in repeated)
+    sizes = arms.values.get("n", np.ones(len(arms.row)))
+    unlike = any(np.ptp(sizes[own]) > _ATTRITION * sizes[own].max() for own in repeated)
+    if restated or unlike or any(names_dose(title) or names_stratum(title) for title in crossed):
+        return None
+    return next(iter(crossed.items()), None)
+
+
+def merge_repeated(context: Context, sheet: Sheet, arms: ArmTable) -> ArmTable:
+    """Refuse repeated arms or, on request, combine them."""
+    treatments, treatment = encode(arms.treatment)
+    keys = encode(arms.study)[1] * len(treatments) + treatment
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    repeats = np.flatnonzero(first[group] != np.arange(len(group)))
+    if not repeats.size:
+        return arms
+    if context.options["repeated_arms"] == "refuse":
+        for at in repeats:
+            sheet.refuse(
+                arms.row[at],
+                "",
+                f"{arms.treatment[at]!r} is also an arm in row "
+                f"{sheet.rows[arms.row[first[group[at]]]]}; {FIX}; if they are other outcomes or "
+                "times, keep one with 'filter'; if they are different trials, give them distinct "
+                "labels",
+            )
+        return arms
+    report_merged(context, [f"{arms.study[at]} ({arms.treatment[at]})" for at in repeats])
+    sheet.raise_faults()
+    return arms.where(first)._replace(values=_combine(arms.values, group))
+
+
+def report_merged(context: Context, entries: list[str]) -> None:
+    """Report which studies had arms merged."""
+    message = f"Merged arms that share a treatment in {listing(dict.fromkeys(entries), None)}."
+    context.note("arms_merged", message)
+
+
+def _combine(values: dict[str, Floats], group: Ints) -> dict[str, Floats]:
+    """Sum counts, combine means as one sample (Cochrane Handbook 6.5.2.10), or pool estimates."""
+
+    def total(column: Floats) -> Floats:
+        return np.bincount(group, column).astype(np.float64)
+
+    merged = {role: total(column) for role, column in values.items()}
+    if "mean" in values:
+        n, mean = values["n"], values["mean"]
+        merged["mean"] = total(n * mean) / merged["n"]
+        squares = (n - 1) * values["sd"] ** 2 + n * (mean - merged["mean"][group]) ** 2
+        merged["sd"] = np.sqrt(total(squares) / (merged["n"] - 1))
+    if "effect" in values:
+        weights = values["se"] ** -2
+        merged["effect"] = total(weights * values["effect"]) / total(weights)
+        merged["se"] = total(weights) ** -0.5
+    return merged
