@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -128,6 +128,18 @@ class Section:
 Block = Paragraph | Listing | Verbatim | Table | Image | Section
 
 
+class Passage(NamedTuple):
+    """What a plugin's `report` function adds to the report for one of its steps."""
+
+    place: str
+    """summary, network, effects, rankings or checks; or the title of a section of its own."""
+    blocks: Sequence[Block] = ()
+    covers: Collection[str] = ()
+    """The quantities that it presents, and that therefore get no generic table."""
+    lines: Sequence[str] = ()
+    """The same in brief, for the terminal and for comparing two runs."""
+
+
 class Document(NamedTuple):
     """A whole report. The title of `body` is the report's."""
 
@@ -149,3 +161,9 @@ def around(blocks: Sequence[Block], pictures: Iterable[Block]) -> list[Block]:
 def cells(*texts: str) -> list[Cell]:
     """Return a row of plain cells."""
     return [Cell(text) for text in texts]
+
+
+def two_lines(text: str, tone: str = "") -> Cell:
+    """Put the interval of a printed estimate on a second line."""
+    estimate, bracket, interval = text.partition(" (")
+    return Cell(estimate, bracket.strip() + interval, tone)

@@ -86,13 +86,6 @@ class CohortSummary:
     """By score, the observed and expected events of a cohort that has no `performance`."""
 
 
-class Limits(NamedTuple):
-    """The smallest cohort whose summary may leave a site."""
-
-    patients: int = 30
-    events: int = 5
-
-
 class Fetch(Protocol):
     """Says how to load each cohort, without having to load any."""
 

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from evirank.results.results import Results
+from typing import Any, NamedTuple
 
 _MOST_FAULTS_PRINTED = 50
 
@@ -23,10 +20,10 @@ class Fault(NamedTuple):
 class EvirankError(Exception):
     """One or more faults that the user can mend.
 
-    ``results`` holds the steps that did run, when the faults arose during a run.
+    ``results`` holds the `Results` of the steps that did run, when the faults arose during a run.
     """
 
-    results: Results | None = None
+    results: Any = None
 
     def __init__(self, *faults: Fault | str) -> None:
         super().__init__(*faults)

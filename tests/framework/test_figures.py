@@ -10,7 +10,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import evirank
-from evirank.figures.drawing import draw, figures_for, image_bytes
+from evirank.report.gallery import draw
+from evirank.results.pictures import figures_for
 from tests.support.paths import SPECS
 from tests.support.pictures import texts, trial_review
 from tests.support.plugins import plugin_of, runner_with
@@ -51,8 +52,8 @@ def test_a_plugins_own_figure_replaces_the_chart_and_gets_the_style(mine):
     figure = evirank.Figure(name="own", summary="", quantities={"regret"}, compute=my_figure)
     chart, own = mine.figures("own", plugins=[plugin_of(figure)])
     assert (chart.title, own.title) == ("Risk: own", "Mine")
-    assert b">$x$</text>" in image_bytes(own, "svg")
-    assert b"#0072b2" in image_bytes(own, "svg")
+    assert b">$x$</text>" in own.image("svg")
+    assert b"#0072b2" in own.image("svg")
 
 
 def test_figures_come_in_reading_order_and_shared_ones_once():
@@ -92,7 +93,7 @@ def test_files_repeat_whatever_the_users_settings(tmp_path, suffix, start):
     fresh.figure("hba1c", "network").save(path := tmp_path / f"network.{suffix}")
     theirs = {"font.size": 30, "text.usetex": True, "savefig.bbox": "tight", "svg.fonttype": "path"}
     with mpl.rc_context(theirs):
-        again = image_bytes(evirank.load(tmp_path).figure("hba1c", "network"), suffix)
+        again = evirank.load(tmp_path).figure("hba1c", "network").image(suffix)
         assert {key: mpl.rcParams[key] for key in theirs} == theirs
     assert again.startswith(start)
     assert again == path.read_bytes()

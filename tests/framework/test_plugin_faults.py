@@ -57,8 +57,9 @@ def test_a_plugin_that_fails_to_load_fails_only_the_specs_that_use_it(install, h
 
 def test_a_clash_names_both(install):
     install(name="p_score")
+    assert not evirank.run(spec_using("rank_probabilities")).failed
     with pytest.raises(evirank.PluginError, match=r"evirank [\d.]+ and shaky-metrics 2\.0"):
-        evirank.Runner()
+        evirank.run(spec_using("p_score"))
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,7 @@ def test_a_steps_draws_depend_only_on_the_seed_and_its_name():
 def test_two_plugins_with_one_name_are_both_named():
     metric = evirank.Metric(name="p_score", summary="", compute=print)
     with pytest.raises(evirank.PluginError, match=r"evirank [\d.]+ and my_plugin"):
-        evirank.Runner([plugin_of(metric)])
+        evirank.Runner([plugin_of(metric)]).plan(SPECS / "diabetes.yaml")
 
 
 def test_names_stay_text_in_a_notebook():

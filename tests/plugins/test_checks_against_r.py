@@ -4,10 +4,8 @@ import pytest
 
 from tests.support import reference_networks as ref
 from tests.support.checks import assert_estimates, assert_sides, run_check
-from tests.support.paths import needs_shared
 from tests.support.running import scalar
 
-pytestmark = needs_shared
 both_models = pytest.mark.parametrize("model", ["common", "random"])
 
 

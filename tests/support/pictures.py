@@ -8,8 +8,9 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
-from evirank.figures.drawing import draw, figures_for
-from evirank.figures.style import styled
+from evirank.figure_style import styled
+from evirank.report.gallery import draw
+from evirank.results.pictures import figures_for
 from tests.support.running import RUNNER, run_ok
 from tests.support.scores import msc_spec, simulated_patients
 from tests.support.simulated import simulated_arms
@@ -117,11 +118,16 @@ def labels(picture):
     """Return each line of text with its box in pixels, as matplotlib itself lays it out."""
     with styled():
         renderer = FigureCanvasAgg(picture.figure).get_renderer()
-        return [(t.get_text(), t.get_window_extent(renderer)) for t in picture.figure.findobj(Text)]
+        picture.figure.draw(renderer)
+        return [(t.get_text(), t.get_window_extent(renderer)) for t in written(picture)]
+
+
+def written(picture):
+    return [text for text in picture.figure.findobj(Text) if text.get_visible() and text.get_text()]
 
 
 def texts(picture):
-    return [text.get_text() for text in picture.figure.findobj(Text)]
+    return [text.get_text() for text in written(picture)]
 
 
 def centre(picture, text):

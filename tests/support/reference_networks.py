@@ -3,13 +3,13 @@
 import pandas as pd
 import pytest
 
-from tests.support.paths import SHARED, expected
+from tests.support.paths import REFERENCE, expected
 from tests.support.running import pairs, run_nma, scalar
 
 
 def analyses(having="common"):
     """List (case, analysis) for every analysis that has a block."""
-    cases = sorted(path.parent.name for path in SHARED.glob("reference/nma/*/expected.json"))
+    cases = sorted(path.parent.name for path in REFERENCE.glob("nma/*/expected.json"))
     found = (
         (case, *item) for case in cases for item in expected(f"nma/{case}")["analyses"].items()
     )
@@ -28,7 +28,7 @@ def tolerance(case):
 def reader(case, name):
     """Return an analysis's table, and the options that read it as netmeta did."""
     given = analysis(case, name)["input"]
-    frame = pd.read_csv(SHARED / "reference/nma" / case / "data.csv")
+    frame = pd.read_csv(REFERENCE / "nma" / case / "data.csv")
     columns = {"effect" if role == "estimate" else role: c for role, c in given["columns"].items()}
     options = {"columns": columns, "measure": given["measure"], "better": given["better"]}
     if "comparator" in columns:

@@ -14,7 +14,8 @@ from evirank.wording import count, suggest
 @click.command()
 @click.argument("specs", metavar="[SPEC]...", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--data", is_flag=True, help="Also read the data files and check them.")
-def validate(specs: tuple[Path, ...], data: bool) -> None:
+@click.option("--steps", is_flag=True, help="List every step that will run, with its inputs.")
+def validate(specs: tuple[Path, ...], data: bool, steps: bool) -> None:
     """Check specs (by default spec.yaml) and report all their faults."""
     from evirank.running.runner import Runner
 
@@ -25,6 +26,9 @@ def validate(specs: tuple[Path, ...], data: bool) -> None:
             if data:
                 runner.check_data(spec)
             click.echo(f"{spec}: valid, with {count(len(plan.steps), 'step')}")
+            for step in plan.steps if steps else ():
+                of = f" of {', '.join(step.inputs)}" if step.inputs else ""
+                click.echo(f"  {step.name}: {step.plugin.name}{of}")
         except EvirankError as error:
             click.echo(str(error), err=True)
             status = 2

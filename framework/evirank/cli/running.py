@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evirank.cli.starting import DEFAULT_SPEC
-from evirank.cli.workers import workers
 from evirank.errors import EvirankError
+from evirank.workers import workers
 
 if TYPE_CHECKING:
     from evirank.results.results import Results

@@ -13,7 +13,6 @@ from evirank.blocks import TONE_COLOURS, Table
 from evirank.exports.tidy import tidy_rows
 from evirank.report.assembly import assemble
 from evirank.report.tables.effects import league_table
-from evirank.results.effects import fits_of
 from evirank.results.records import Finding
 from evirank.results.results import Results
 
@@ -31,7 +30,7 @@ def excel_file(results: Results) -> Iterator[tuple[str, bytes]]:
         book.tables(
             [t for t in tables if not t.supplementary], document.body.title, document.byline
         )
-        for name, fit in fits_of(results.steps, results.run.level).items():
+        for name, fit in results.fits.items():
             book.league(f"League {name}", league_table(fit))
         steps = results.steps.values()
         book.tidy("Findings", Finding._fields, (f for step in steps for f in step.findings))

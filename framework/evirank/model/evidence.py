@@ -73,6 +73,10 @@ class Evidence:
     """Covariate, then study, to value. A study that lacks a value is absent."""
     categories: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """The same as typed, where a reader has that: the codes 1.1 and 1.10 are one number."""
+    arm_attributes: Mapping[str, Mapping[tuple[str, str], float]] = field(default_factory=dict)
+    """Attribute, such as a dose, then (study, treatment), to value."""
+    ratings: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    """Domain, "rob" or "indirectness", then study, to 1 (low), 2 or 3 (high)."""
     corrected: frozenset[str] = frozenset()
     """Studies whose contrasts hold a zero-cell correction."""
     double_zero: frozenset[str] = frozenset()
@@ -137,6 +141,8 @@ class Evidence:
             arms=_stacked(tables) if alike else None,
             covariates=_JoinedColumns(*(part.covariates for part in parts)),  # type: ignore[arg-type]
             categories=_JoinedColumns(*(p.categories or p.covariates for p in parts)),  # type: ignore[arg-type]
+            arm_attributes=_JoinedColumns(*(part.arm_attributes for part in parts)),  # type: ignore[arg-type]
+            ratings=_JoinedColumns(*(part.ratings for part in parts)),  # type: ignore[arg-type]
             corrected=frozenset().union(*(part.corrected for part in parts)),
             double_zero=frozenset().union(*(part.double_zero for part in parts)),
             uninformative=frozenset().union(*(part.uninformative for part in parts)),
@@ -221,10 +227,10 @@ class Evidence:
         )
 
 
-class _JoinedColumns(ChainMap[str, Mapping[str, Any]]):
+class _JoinedColumns(ChainMap[str, Mapping[Any, Any]]):
     """Gathers a covariate's values from every part that has it."""
 
-    def __getitem__(self, name: str) -> Mapping[str, Any]:
+    def __getitem__(self, name: str) -> Mapping[Any, Any]:
         return {s: v for part in self.maps if name in part for s, v in part[name].items()}
 
 

@@ -1,7 +1,7 @@
 """What the numbers of an analysis mean."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,3 +40,15 @@ class Outcome:
         if self.better is None:
             raise ValueError(f"neither a higher nor a lower {self.name} is better")
         return 1 if self.better == "higher" else -1
+
+
+class Topic(NamedTuple):
+    """What a spec says of an outcome beyond its measure, whichever plugin reads it."""
+
+    name: str = ""
+    """Its key under `outcomes`."""
+    title: str = ""
+    unit: str = ""
+    role: Literal["primary", "secondary"] = "primary"
+    important: float | None = None
+    """The smallest difference that matters; for a ratio, a factor of at least 1."""

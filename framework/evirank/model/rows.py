@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evirank.arrays import Bools, label_array
+from evirank.arrays import Bools, Floats, label_array
 
 NAME_COLUMNS = ("treatment", "comparator", "study")
 NUMBER_COLUMNS = ("estimate", "se", "lower", "upper", "df", "p_value")
@@ -80,6 +80,21 @@ class Rows:
         names = set(self["treatment"])
         alone = {*self["comparator"], *self["study"]} == {None}
         return len(names) == len(self) > 1 and None not in names and alone
+
+    @property
+    def limits(self) -> Floats:
+        """(n, 3) each row's estimate, lower limit and upper limit."""
+        return np.column_stack([self[name] for name in ("estimate", "lower", "upper")])
+
+    def facing(self, comparator: str) -> Rows:
+        """Keep the comparisons with a treatment, turning those that have it first."""
+        turned = self["treatment"] == comparator
+        with np.errstate(divide="ignore", over="ignore"):
+            opposite = np.where(self["scale"][:, None] == "log", 1 / self.limits, -self.limits)
+        others = dict(zip(("estimate", "upper", "lower"), opposite.T, strict=True))
+        others |= {"treatment": self["comparator"], "comparator": self["treatment"]}
+        columns = {name: np.where(turned, other, self[name]) for name, other in others.items()}
+        return Rows({**self.columns, **columns}).where(turned | (self["comparator"] == comparator))
 
     def where(self, mask: Bools) -> Rows:
         """Keep the rows that a mask marks."""

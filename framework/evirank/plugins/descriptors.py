@@ -6,10 +6,9 @@ import math
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
-if TYPE_CHECKING:
-    from evirank.spec.steps import Step
+from evirank.plugins.quantities import Quantity
 
 Product = Literal["evidence", "cohorts", "fit"]
 
@@ -55,11 +54,25 @@ class Descriptor:
         return pkgutil.resolve_name(function) if isinstance(function, str) else function
 
 
+class Need(NamedTuple):
+    """A metric or check of the same input, whose rows a step reads.
+
+    The planner takes the first such step that has these options, and adds one if there is none.
+    """
+
+    kind: type[StepDescriptor]
+    name: str
+    options: Mapping[str, Any] = {}
+
+
 @dataclass(frozen=True, kw_only=True)
 class StepDescriptor(Descriptor):
     """A plugin that a spec runs as a step. `compute` takes a `Context`."""
 
-    takes: Product | None = "fit"
+    takes: Product | Literal["rows"] | None = "fit"
+    """With "rows" it takes any step, and reads `Context.records`."""
+    needs: Mapping[str, Need] = field(default_factory=dict)
+    """Further inputs, by the names under which `Context.needed` has them."""
     returns: Product | None = None
     requires: Set[str] = frozenset()
     """Traits that each input must have."""
@@ -67,10 +80,31 @@ class StepDescriptor(Descriptor):
     """Traits of what it returns."""
     min_inputs: int = 1
     max_inputs: int | None = 1
-    plan: Callable[[Step], None] | None = None
-    """Checks what a schema cannot, and adjusts `Step.traits`. It runs before any data are read."""
-    standard: bool = False
-    """Whether it runs for each fit when the spec leaves its section out."""
+    outcomes_together: bool | None = None
+    """Whether `of` a step with outcomes gives it all of them, or makes one step for each. Left
+    out, they come together to a metric or check that takes several inputs."""
+    keeps_outcome: bool = False
+    """Whether it returns its input's measure, so that later steps know that when they plan."""
+    plan: Callable[[Any], None] | None = None
+    """Takes the `Step` before any data are read, to check what a schema cannot and to adjust it."""
+    standard: bool | Callable[[Any], bool] = False
+    """Whether it runs for each fit, or for a fit's `Step`, when the spec leaves its section out."""
+    quantities: Mapping[str, Quantity] | Callable[[Any], Mapping[str, Quantity]] = field(
+        default_factory=dict
+    )
+    """What its quantities and labels mean, or a function from its `StepRecord` to that."""
+    report: Callable[..., Any] | str | None = None
+    """From `Results` and its `StepRecord` to the `Passage`s that it adds to the report."""
+    section: str = ""
+    """Where its tables stand: network, effects, rankings or checks. Left empty, by its kind."""
+    order: int = 100
+    """Its place among a fit's metrics or checks. The built-in ones lie between 10 and 90."""
+
+    @property
+    def takes_outcomes_together(self) -> bool:
+        """`outcomes_together`, or what holds where that is left out."""
+        usual = self.returns is None and self.max_inputs != 1
+        return usual if self.outcomes_together is None else self.outcomes_together
 
     def __post_init__(self) -> None:
         if any(isinstance(traits, str) for traits in (self.requires, self.gives)):
@@ -100,7 +134,7 @@ class Estimator(StepDescriptor):
     returns: Product | None = "fit"
     gives: Set[str] = frozenset({"direction", "network"})
     summarise: Callable[..., Any] | str | None = None
-    """For `evirank summarise`: from its steps' contexts and `Limits` to a list of JSON to send."""
+    """For `evirank.summarise`: from its steps' contexts, and any keywords, to the JSON to send."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,6 +150,8 @@ class Check(StepDescriptor):
     """Examines the assumptions of one or more fits."""
 
     kind = "check"
+    compares_variants: bool = False
+    """Whether it runs on each fit that has variants, followed by those."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,3 +201,10 @@ class Export(Descriptor):
     """A format of `evirank export`. `compute(results)` yields (file name, bytes), or nothing."""
 
     kind = "export"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command(Descriptor):
+    """A command of the program. `compute` is a `click.Command`, or names one."""
+
+    kind = "command"

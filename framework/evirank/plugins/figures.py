@@ -47,10 +47,10 @@ class Picture:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an .svg, a .pdf or a 300 dpi .png file."""
-        Path(path).write_bytes(self._image(Path(path).suffix[1:].lower()))
+        Path(path).write_bytes(self.image(Path(path).suffix[1:].lower()))
 
     def _repr_html_(self) -> str:
-        title, svg = html.escape(self.title), base64.b64encode(self._image("svg")).decode()
+        title, svg = html.escape(self.title), base64.b64encode(self.image("svg")).decode()
         # The classes stop notebooks from typesetting a name such as $x$.
         return (
             '<figure class="tex2jax_ignore mathjax_ignore">'
@@ -58,10 +58,11 @@ class Picture:
             f"<figcaption><b>{title}.</b> {html.escape(self.caption)}</figcaption></figure>"
         )
 
-    def _image(self, suffix: str) -> bytes:
-        from evirank.figures.drawing import image_bytes
+    def image(self, suffix: str) -> bytes:
+        """Return it as "svg", "pdf" or "png"."""
+        from evirank.figure_style import image_bytes
 
-        return image_bytes(self, suffix)
+        return image_bytes(self.figure, suffix)
 
 
 class Pictures(list[Picture]):

@@ -6,6 +6,7 @@ import pluggy
 
 from evirank.plugins.descriptors import (
     Check,
+    Command,
     Descriptor,
     Estimator,
     Export,
@@ -19,7 +20,16 @@ PROJECT = "evirank"
 hookimpl = pluggy.HookimplMarker(PROJECT)
 hookspec = pluggy.HookspecMarker(PROJECT)
 
-KINDS: tuple[type[Descriptor], ...] = (Reader, Estimator, Metric, Check, Measure, Figure, Export)
+KINDS: tuple[type[Descriptor], ...] = (
+    Reader,
+    Estimator,
+    Metric,
+    Check,
+    Measure,
+    Figure,
+    Export,
+    Command,
+)
 
 
 @hookspec
@@ -61,4 +71,10 @@ def evirank_figures() -> Iterable[Figure]:
 @hookspec
 def evirank_exports() -> Iterable[Export]:
     """Yield export formats."""
+    return ()
+
+
+@hookspec
+def evirank_commands() -> Iterable[Command]:
+    """Yield commands for the command line."""
     return ()

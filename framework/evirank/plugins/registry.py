@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib import metadata
 from typing import TypeVar
 
@@ -30,11 +31,12 @@ class Origin:
 
 
 class Registry:
-    """One runner's plugins. A plugin that fails to load is set aside in `broken`."""
+    """One runner's plugins. `broken` tells of those that fail to load, or share a name."""
 
     def __init__(self, plugins: Iterable[object] = ()) -> None:
         self.broken: list[str] = []
         self._found: dict[tuple[str, str], tuple[Descriptor, Origin]] = {}
+        self._clashes: dict[tuple[str, str], str] = {}
         self._names: dict[metadata.Distribution | str, str] = {}
         self._manager = pluggy.PluginManager(hooks.PROJECT)
         self._manager.add_hookspecs(hooks)
@@ -54,11 +56,20 @@ class Registry:
         for descriptor, origin in sorted(offers, key=lambda o: (o[0].name, o[1].module)):
             key = (descriptor.kind, descriptor.name)
             if key in self._found:
-                raise PluginError(
+                self._clashes[key] = message = (
                     f"{self._found[key][1]} and {origin} both provide the {descriptor.kind} "
                     f"{descriptor.name!r}; remove one, or have it renamed"
                 )
+                self.broken.append(message)
+                if getattr(self._found[key][0], "standard", False):
+                    descriptor = self._found[key][0]  # So that a spec cannot silently lose it.
+                descriptor = replace(descriptor, compute=partial(_refuse, message))
             self._found[key] = (descriptor, origin)
+
+    def refuse_clash(self, descriptor: Descriptor) -> None:
+        """Raise `PluginError` if another plugin of its kind has the same name."""
+        if message := self._clashes.get((descriptor.kind, descriptor.name)):
+            raise PluginError(message)
 
     def all(self, kind: type[D]) -> dict[str, D]:
         """Return the plugins of one kind by name, in alphabetical order."""
@@ -95,3 +106,7 @@ class Registry:
                     if not isinstance(descriptor, kind := kinds[caller.name]):
                         raise TypeError(f"{caller.name} must yield evirank.{kind.__name__} objects")
                     yield descriptor
+
+
+def _refuse(message: str, *_: object) -> None:
+    raise PluginError(message)

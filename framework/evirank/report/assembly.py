@@ -18,15 +18,19 @@ _PARTS = {
     "Effects": effects,
     "Rankings": rankings,
     "Checks": checks,
-    "Exclusions and notes": findings,
-    "Methods": methods,
 }
+_RECORD = {"Exclusions and notes": findings, "Methods": methods}
 
 
 def assemble(results: Results, gallery: Gallery | None = None, suffix: str = "svg") -> Document:
     """Build the report of a run, with the gallery's pictures in the image format `suffix`."""
     review, run = Review(results, gallery, suffix), results.run
     parts: list[Block] = [Section(title, list(part(review))) for title, part in _PARTS.items()]
+    places = (passage.place for passages in review.passages.values() for passage in passages)
+    for place in dict.fromkeys(p for p in places if p not in map(str.lower, _PARTS)):
+        steps = review.steps.values()
+        parts.append(Section(place, [*review.said(steps, place), *review.pictures(steps, place)]))
+    parts += [Section(title, list(part(review))) for title, part in _RECORD.items()]
     body = _pruned(Section(run.title or run.source, parts), set())
     _number(body)
     started = datetime.fromisoformat(run.started)

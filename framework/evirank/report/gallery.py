@@ -4,9 +4,9 @@ import logging
 from collections.abc import Collection, Iterator
 
 from evirank.blocks import Block, Image, Paragraph
-from evirank.figures.drawing import draw, figures_for, image_bytes
 from evirank.plugins.figures import Figure, Picture
 from evirank.plugins.registry import Registry
+from evirank.results.pictures import figures_for, pictures_of
 from evirank.results.records import StepRecord
 from evirank.results.results import Results
 
@@ -50,7 +50,23 @@ class Gallery:
         return self._images[key]
 
 
+def draw(figure: Figure, results: Results, step: StepRecord) -> Iterator[Picture]:
+    """Draw one plugin's pictures of one step, unless they would add nothing to a report."""
+    effects = (results.steps[name].rows.get("effect", ()) for name in (step.name, *step.inputs))
+    if not figure.pairwise and max(map(len, effects)) == 2:
+        return
+    if figure.shared:
+        alike = (
+            other.name
+            for other in results.steps.values()
+            if set(other.inputs) >= set(step.inputs) and set(figure.quantities) <= set(other.rows)
+        )
+        if next(alike, step.name) != step.name:
+            return
+    yield from pictures_of(figure, results, step)
+
+
 def _image(picture: Picture, suffix: str) -> Image:
-    content = image_bytes(picture, suffix)
+    content = picture.image(suffix)
     width, height = picture.figure.get_size_inches()
     return Image(picture.title, picture.caption, content, (float(width), float(height)))

@@ -6,9 +6,7 @@ from evirank.blocks import Block, Listing, Paragraph
 from evirank.formatting import format_level
 from evirank.model.outcome import Nouns
 from evirank.report.gallery import Gallery
-from evirank.results.effects import fits_of
 from evirank.results.findings import gathered
-from evirank.results.rankings import rankings_of
 from evirank.results.records import StepRecord
 from evirank.results.results import Results
 
@@ -18,8 +16,8 @@ class Review:
 
     def __init__(self, results: Results, gallery: Gallery | None = None, suffix: str = "") -> None:
         self.run, self.steps = results.run, results.steps
-        self.fits = fits_of(self.steps, self.run.level)
-        self.rankings = rankings_of(self.steps, self.fits)
+        self.fits, self.rankings = results.fits, results.rankings
+        self.passages = {name: results.passages(step) for name, step in self.steps.items()}
         self.level = format_level(self.run.level)
         self._gallery, self._suffix = gallery, suffix
 
@@ -31,20 +29,22 @@ class Review:
             families.setdefault(step.inputs[0] if serves_one else step.name, []).append(step)
         return families
 
+    def said(self, steps: Iterable[StepRecord], place: str) -> Iterator[Block]:
+        """Yield what the plugins of some steps have written for a place."""
+        for step in steps:
+            for passage in self.passages[step.name]:
+                if passage.place == place:
+                    yield from passage.blocks
+
+    def covered(self, step: StepRecord) -> set[str]:
+        """Return the quantities that a step's plugin has presented itself."""
+        return {quantity for passage in self.passages[step.name] for quantity in passage.covers}
+
     def pictures(self, steps: Iterable[StepRecord], section: str) -> Iterator[Block]:
         """Yield the pictures of some steps that belong in a section."""
         for step in steps:
             if self._gallery and step.status == "done":
-                yield from self._gallery.blocks(step, section, section_of(step), self._suffix)
-
-
-def section_of(step: StepRecord) -> str:
-    """Name the section that holds a step's tables."""
-    if step.kind == "metric":
-        return "rankings"
-    if step.kind == "check":
-        return "network" if "n_studies" in step.rows else "checks"
-    return "effects" if step.kind == "estimator" or "effect" in step.rows else "network"
+                yield from self._gallery.blocks(step, section, step.section, self._suffix)
 
 
 def nouns_of(step: StepRecord) -> Nouns:
@@ -63,5 +63,5 @@ def step_findings(steps: Sequence[StepRecord]) -> Iterator[Block]:
 def failures(steps: Iterable[StepRecord], section: str) -> Iterator[Block]:
     """Say so in the place where a failed step's results would have been."""
     for step in steps:
-        if step.status == "failed" and section_of(step) == section:
+        if step.status == "failed" and step.section == section:
             yield Paragraph(step.message, "warning", f"{step.name} failed.")

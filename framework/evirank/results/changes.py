@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from evirank.model.rows import NUMBER_COLUMNS, Rows
-from evirank.results.effects import Effects, fits_of
+from evirank.results.effects import Effects
 from evirank.results.findings import gathered
-from evirank.results.rankings import Ranking, rankings_of
+from evirank.results.rankings import Ranking
 from evirank.results.records import StepRecord
 from evirank.results.results import Results
 from evirank.results.summary import Section
@@ -21,13 +22,13 @@ _MOST_PAIRS_NAMED = 20
 
 def changes(old: Results, new: Results) -> list[Section]:
     """List the changed inputs and options, the moved effects and the changed ranks."""
-    fits = [fits_of(results.steps, results.run.level) for results in (old, new)]
-    ranked = [
-        {ranking.name: ranking for ranking in rankings_of(results.steps, held) if ranking.lead}
-        for results, held in zip((old, new), fits, strict=True)
-    ]
+    fits = [old.fits, new.fits]
+    ranked = [{r.steps[0].owner: r for r in results.rankings if r.lead} for results in (old, new)]
     sections = [Section("Inputs and options", lines=[f"- {line}" for line in _inputs(old, new)])]
-    sections += [_effects(fits[0][name], fit) for name, fit in fits[1].items() if name in fits[0]]
+    for name, fit in fits[1].items():
+        if before := fits[0].get(name):
+            said = zip_longest(old.lines(before.step), new.lines(fit.step), fillvalue="nothing")
+            sections.append(_effects(before, fit, [f"{a} -> {b}" for a, b in said if a != b]))
     sections += [
         _ranks(ranked[0][n], ranking) for n, ranking in ranked[1].items() if n in ranked[0]
     ]
@@ -46,7 +47,7 @@ def _inputs(old: Results, new: Results) -> Iterator[str]:
     for name, step in new.steps.items():
         if before := old.steps.get(name):
             yield from _differences(f"{name}: ", _settings(before), _settings(step))
-            hashes, earlier = step.about.get("data", {}), before.about.get("data", {})
+            hashes, earlier = step.files, before.files
             yield from _came_and_went(f"{name}: files", earlier, hashes)
             if edited := [file for file in hashes if earlier.get(file) not in (None, hashes[file])]:
                 yield f"{name}: the content of {listing(edited)} changed"
@@ -76,14 +77,12 @@ def _came_and_went(what: str, old: Collection[str], new: Collection[str]) -> Ite
             yield f"{what} {verb}: {listing(names)}"
 
 
-def _effects(old: Effects, new: Effects) -> Section:
+def _effects(old: Effects, new: Effects, said: list[str]) -> Section:
     lines = [
         *_came_and_went(new.nouns.treatments, old.names, new.names),
         *_studies(old.step, new.step, new.nouns.studies),
     ]
-    if old.heterogeneity() != new.heterogeneity():
-        lines.append(f"heterogeneity: {old.heterogeneity()} -> {new.heterogeneity()}")
-    lines += _verdicts(old, new)
+    lines += [*said, *_verdicts(old, new)]
     names = [name for name in dict.fromkeys([*new.names, *old.names]) if name != new.reference]
     rows = [[name, old.text(name, new.reference), new.text(name)] for name in names]
     return Section(

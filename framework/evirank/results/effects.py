@@ -1,33 +1,27 @@
 """A fit's stored effects, arranged for reading."""
 
-from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
 
 from evirank.arrays import Floats
+from evirank.errors import ResultsError
 from evirank.formatting import (
     decimals_for,
     format_estimate,
     format_interval,
     format_label,
     format_level,
-    format_number,
     format_p,
-    format_percents,
 )
+from evirank.model.distributions import Normal, StudentT
+from evirank.model.fit import Fit
 from evirank.model.rows import Rows
-from evirank.results.quantities import wording_of
+from evirank.plugins.quantities import Quantity
 from evirank.results.records import StepRecord
 from evirank.wording import count, listing
 
 _MOST_BETTER_NAMED = 5
-_Q_NAMES = {
-    "q_total": "Q",
-    "q_within": "Q within {}",
-    "q_between": "Q between {}, ignoring heterogeneity,",
-    "q_inconsistency": "Q for inconsistency",
-}
 
 
 class Effects:
@@ -37,16 +31,17 @@ class Effects:
         assert step.outcome is not None
         self.step, self.outcome = step, step.outcome
         self.nouns = self.outcome.nouns
-        self.reference: str = step.about["reference"]
+        self.reference: str = step.reference
         self.level = format_level(level)
         rows = step.rows["effect"]
         names = sorted({self.reference, *rows["treatment"], *rows["comparator"]})
         self._index = {name: at for at, name in enumerate(names)}
-        self._none = 1.0 if self.outcome.scale == "log" else 0.0
+        self.null = 1.0 if self.outcome.scale == "log" else 0.0
+        """The effect that means no difference."""
         self._effects = self._matrices(rows)
         self.decimals = decimals_for(rows.where(rows["comparator"] == self.reference))
         against = self._effects[:, self._index[self.reference], 0].copy()
-        against[self._index[self.reference]] = self._none
+        against[self._index[self.reference]] = self.null
         order = np.argsort(against * (1 if self.outcome.better == "lower" else -1), kind="stable")
         self.names: list[str] = [names[at] for at in order]
         """Best estimate first; highest first where neither direction is better."""
@@ -63,8 +58,7 @@ class Effects:
     @property
     def measure(self) -> str:
         """Such as "odds ratio", with the covariate values at which the effects hold."""
-        at = self.step.about.get("at")
-        values = [f"{k} = {format_label(v)}" for k, v in at.items()] if isinstance(at, dict) else []
+        values = [f"{name} = {format_label(value)}" for name, value in self.step.at.items()]
         return self.outcome.name + (f" at {listing(values)}" if values else "")
 
     @property
@@ -76,9 +70,9 @@ class Effects:
     def size(self) -> str:
         """Such as "26 studies, 10 treatments"."""
         treatments = count(len(self.names), self.nouns.treatment, self.nouns.treatments)
-        if "studies" not in self.step.about:
+        if self.step.studies is None:
             return treatments
-        studies = count(self.step.about["studies"], self.nouns.study, self.nouns.studies)
+        studies = count(self.step.studies, self.nouns.study, self.nouns.studies)
         return f"{studies}, {treatments}"
 
     def pair(self, name: str, comparator: str) -> list[float]:
@@ -102,7 +96,7 @@ class Effects:
         Where neither direction is better, the words are "higher" and "lower".
         """
         _, lower, upper, _ = self.pair(name, comparator)
-        side = "higher" if lower > self._none else "lower" if upper < self._none else ""
+        side = "higher" if lower > self.null else "lower" if upper < self.null else ""
         if not side or self.outcome.better is None:
             return side
         return "better" if side == self.outcome.better else "worse"
@@ -127,64 +121,64 @@ class Effects:
         return " ".join(sentences) or nothing
 
     def columns(self, names: list[str]) -> dict[str, list[str]]:
-        """Print the effects against the reference, with p-values and any prediction intervals."""
+        """Print the effects against the reference, with p-values and the intervals beside them."""
         p_values = [self.pair(name, self.reference)[3] for name in names]
         columns = {
             self.heading: [self.text(name) for name in names],
             "p": ["" if np.isnan(p) else format_p(p) for p in p_values],
         }
-        if self._predictions is not None:
+        for meaning, rows in self.beside.items():
             places = [self._index[name] for name in names]
-            limits = self._predictions[places, self._index[self.reference], 1:3].tolist()
-            columns["prediction interval"] = [
+            limits = self._matrices(rows)[places, self._index[self.reference], 1:3].tolist()
+            columns[meaning.title] = [
                 "" if name == self.reference else format_interval(lower, upper, self.decimals)
                 for name, (lower, upper) in zip(names, limits, strict=True)
             ]
         return columns
 
-    def may_not_hold(self, name: str) -> bool:
-        """Say whether a clear effect against the reference has an unclear prediction interval."""
-        if self._predictions is None or not self.verdict(name, self.reference):
-            return False
-        _, lower, upper, _ = self._predictions[self._index[name], self._index[self.reference]]
-        return bool(lower <= self._none <= upper)
+    @cached_property
+    def beside(self) -> dict[Quantity, Rows]:
+        """The other intervals that are printed beside the effects."""
+        held = {self.step.meaning(quantity): rows for quantity, rows in self.step.rows.items()}
+        return {
+            meaning: rows
+            for meaning, rows in held.items()
+            if meaning.place == "beside_effects" and not np.isnan(rows["lower"]).all()
+        }
+
+    def as_fit(self) -> Fit:
+        """Rebuild the differences and their standard errors from the stored rows."""
+        rows, size = self.step.rows["effect"], len(self._index)
+        kind = self.step.about.get("distribution", "Normal")
+        if kind not in ("Normal", "StudentT"):
+            message = f"the draws of {self.step.name!r} are not in the store; run its spec again"
+            raise ResultsError(message)
+        differences, se, df = np.where(
+            np.eye(size, dtype=bool), 0, np.full((3, size, size), np.nan)
+        )
+        a, b = ([self._index[name] for name in rows[c]] for c in ("treatment", "comparator"))
+        estimates = np.log(rows["estimate"]) if self.outcome.scale == "log" else rows["estimate"]
+        differences[b, a], differences[a, b] = -estimates, estimates
+        se[b, a] = se[a, b] = rows["se"]
+        df[b, a] = df[a, b] = rows["df"]
+        df = np.where(df > 0, df, np.inf)
+        return Fit(
+            treatments=tuple(self._index),
+            differences=differences,
+            se=se,
+            outcome=self.outcome,
+            reference=self.reference,
+            df=df if np.isfinite(df).any() else None,
+            distribution=StudentT(df=df) if kind == "StudentT" else Normal(),
+        )
 
     @cached_property
     def headlines(self) -> dict[str, Rows]:
         """What the model found beside the effects, and a summary should show."""
         step = self.step
-        return {q: rows for q, rows in step.rows.items() if rows and wording_of(q, step).headline}
-
-    @property
-    def heterogeneity_title(self) -> str:
-        """What `heterogeneity` is of."""
-        return "Residual heterogeneity" if self.step.rows.get("slope") else "Heterogeneity"
-
-    def heterogeneity(self) -> str:
-        """Print tau² and I², where the fit has them."""
-        parts = []
-        if rows := self.step.rows.get("tau2"):
-            how = f" ({self.step.about['tau2']})" if "tau2" in self.step.about else ""
-            parts.append(f"tau² {format_number(rows['estimate'][0])}{how}")
-        if (rows := self.step.rows.get("i2")) and not np.isnan(rows["estimate"][0]):
-            parts.append(f"I² {format_percents(rows)[0]}")
-        return ", ".join(parts)
-
-    def q_tests(self) -> Iterator[str]:
-        """Print each Q that has a degree of freedom, and is not the whole of an earlier one."""
-        whole = None
-        for quantity, name in _Q_NAMES.items():
-            if (rows := self.step.rows.get(quantity)) and not np.isnan(rows["p_value"][0]):
-                q, df, p = (rows[column][0] for column in ("estimate", "df", "p_value"))
-                if whole == df and quantity != "q_inconsistency":
-                    continue
-                whole = df if quantity == "q_total" else whole
-                yield f"{name.format(self.nouns.designs)} {q:.1f} on {df:.0f} df (p {format_p(p)})"
-
-    @cached_property
-    def _predictions(self) -> Floats | None:
-        rows = self.step.rows.get("prediction")
-        return self._matrices(rows) if rows and not np.isnan(rows["lower"]).all() else None
+        return {
+            q: rows for q, rows in step.rows.items() if rows and step.meaning(q).place == "summary"
+        }
 
     def _matrices(self, rows: Rows) -> Floats:
         matrices = np.full((len(self._index), len(self._index), 4), np.nan)
@@ -192,9 +186,3 @@ class Effects:
         columns = [rows[name] for name in ("estimate", "lower", "upper", "p_value")]
         matrices[a, b] = np.column_stack(columns)
         return matrices
-
-
-def fits_of(steps: Mapping[str, StepRecord], level: float) -> dict[str, Effects]:
-    """Return the finished fits of a run by name."""
-    done = (step for step in steps.values() if step.status == "done")
-    return {s.name: Effects(s, level) for s in done if s.about.get("product") == "fit"}

@@ -14,15 +14,12 @@ from evirank.formatting import (
     format_percents,
 )
 from evirank.model.rows import NAME_COLUMNS, Rows
-from evirank.results.quantities import wording_of
 from evirank.results.records import StepRecord
-
-_FRACTIONS_OF_VARIANCE = ("i2", "r2")
 
 
 def number_columns(step: StepRecord, quantity: str, rows: Rows, level: str) -> dict[str, list[str]]:
     """Print the estimates under their title, and the other columns that add to them."""
-    limits, heading = has(rows, "lower"), capitalised(wording_of(quantity, step).title)
+    limits, heading = has(rows, "lower"), capitalised(step.meaning(quantity).title)
     if quantity in rows.labels and step.outcome:  # A label's column already has that title.
         heading = capitalised(step.outcome.name)
     columns = {heading + (f" ({level} CI)" if limits else ""): estimates(step, quantity, rows)}
@@ -31,14 +28,17 @@ def number_columns(step: StepRecord, quantity: str, rows: Rows, level: str) -> d
         columns[name] = ["" if np.isnan(se) else format_number(se) for se in rows["se"]]
     if not limits and has(rows, "df"):
         columns["df"] = [format_label(round(df, 1)) for df in rows["df"].tolist()]
-    if has(rows, "p_value") and quantity != "study_effect":
+    if has(rows, "p_value") and step.meaning(quantity).p_values != "hidden":
         columns["p"] = ["" if np.isnan(p) else format_p(p) for p in rows["p_value"]]
     return columns
 
 
-def is_single(rows: Rows) -> bool:
-    """Say whether the rows are one number about a whole step."""
-    return len(rows) == 1 and not {*NAME_COLUMNS, "design", "group"} & set(rows.subjects)
+def is_single(step: StepRecord, quantity: str) -> bool:
+    """Say whether a quantity is one number about a whole step."""
+    rows = step.rows[quantity]
+    return len(rows) == 1 and not any(
+        name in NAME_COLUMNS or step.meaning(name).subject for name in rows.subjects
+    )
 
 
 def sentence(step: StepRecord, quantity: str, level: str) -> str:
@@ -46,14 +46,14 @@ def sentence(step: StepRecord, quantity: str, level: str) -> str:
     rows = step.rows[quantity]
     named = [key for key in rows.subjects if key not in ("statistic", "df_denominator")]
     labels = constants(step, rows, named)
-    title = wording_of(quantity, step).title + (f" ({labels})" if labels else "")
+    title = step.meaning(quantity).title + (f" ({labels})" if labels else "")
     return f"{capitalised(title)}: {_one_value(step, quantity, level)}."
 
 
 def constants(step: StepRecord, rows: Rows, labels: Sequence[str]) -> str:
     """Print labels that have one value in all the rows, such as "baseline risk 0.4"."""
     values = (format_label(rows[label].tolist()[0]) for label in labels)
-    titles = (wording_of(label, step).title for label in labels)
+    titles = (step.meaning(label).title for label in labels)
     return ", ".join(f"{title} {value}" for title, value in zip(titles, values, strict=True))
 
 
@@ -74,14 +74,13 @@ def _one_value(step: StepRecord, quantity: str, level: str) -> str:
 
 def estimates(step: StepRecord, quantity: str, rows: Rows) -> list[str]:
     """Print each estimate with its interval, to decimals that suit the whole column."""
-    if quantity.split("_")[-1] in _FRACTIONS_OF_VARIANCE:
+    meaning = step.meaning(quantity)
+    if meaning.style == "percent":
         return format_percents(rows)
-    if quantity.startswith("arm_") or quantity == "study_covariate":
+    if meaning.style == "typed":
         return [format_label(value) for value in rows["estimate"].tolist()]
-    decimals = wording_of(quantity, step).decimals
-    if decimals is None and "tau2" not in quantity:
-        decimals = _decimals(rows)
-    return format_estimates(rows, decimals)
+    suited = meaning.decimals is None and meaning.style == "number"
+    return format_estimates(rows, _decimals(rows) if suited else meaning.decimals)
 
 
 def has(rows: Rows, *columns: str) -> bool:

@@ -13,19 +13,15 @@ from evirank.formatting import (
     capitalised,
     format_estimates,
     format_label,
-    format_number,
     format_percent,
 )
 from evirank.model.rows import Rows
+from evirank.plugins.quantities import Quantity
 from evirank.results.effects import Effects
-from evirank.results.quantities import wording_of
 from evirank.results.records import StepRecord
 from evirank.wording import count, listing
 
-# The quantities that are known to rank, in order of preference: 1 if higher is better.
-_DIRECTIONS = {"p_score": 1, "sucra": 1, "mean_rank": -1, "p_best": 1, "median_rank": -1}
 _TIE = 1e-6
-_WEAK_LEAD = 0.05
 _MOST_OUTCOME_COLUMNS = 8
 _MOST_LEADERS_NAMED = 6
 
@@ -35,6 +31,7 @@ class Column(NamedTuple):
 
     step: str
     quantity: str
+    meaning: Quantity
     heading: str
     at: str
     """The settings under which it holds, other than those of a sweep, in words."""
@@ -50,13 +47,11 @@ class Ranking:
     """
 
     def __init__(self, steps: Sequence[StepRecord], fits: Mapping[str, Effects]) -> None:
-        self.steps = steps
-        self.standard = "." in steps[0].name
+        self.steps = steps = sorted(steps, key=lambda step: step.order)
+        self.standard, self.name = steps[0].standard, steps[0].label
         self.fits = [fits[name] for name in steps[0].inputs if name in fits]
-        self.name = steps[0].inputs[0] if self.standard else steps[0].name
         found = [column for step in steps for column in _columns(step)]
-        preferred = {quantity: at for at, quantity in enumerate(_DIRECTIONS)}
-        found.sort(key=lambda column: preferred.get(column.quantity, len(preferred)))
+        found.sort(key=lambda column: column.meaning.better is None)
         self.columns = [c for at, c in enumerate(found) if not _repeats(c, found[:at])]
         self.lead = self.columns[0] if self.columns else None
         self.columns[1:] = [
@@ -65,18 +60,24 @@ class Ranking:
         ]
         compared = {name for fit in self.fits for name in fit.names}
         self.ranks = bool(
-            self.lead and self.lead.quantity in _DIRECTIONS and self.lead.values.keys() <= compared
+            self.lead and self.lead.meaning.better and self.lead.values.keys() <= compared
         )
         """Whether the leading column is known to rank the fits' treatments."""
         self._step = next((s for s in steps if self.lead and s.name == self.lead.step), steps[0])
         self.sweeps = _sweeps(self._step, self.lead.quantity) if self.lead else []
-        self.sign = self._sign()
+        self.sign = -1 if self.lead and self.lead.meaning.better == "lower" else 1
+        """A quantity whose direction nobody has declared is listed from the largest down."""
         self.names = self._best_first()
 
     @property
     def fraction(self) -> bool:
-        """Whether the leading column runs from 0 to 1, and higher is better."""
-        return self.ranks and self.sign == 1
+        """Whether the leading column runs from 0 to 1."""
+        return bool(self.lead and self.lead.meaning.fraction)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it ranks the treatments of one fit, under no conditions."""
+        return self.ranks and bool(self.tied) and len(self.fits) == 1 and not self.point
 
     @property
     def tied(self) -> list[str]:
@@ -133,28 +134,9 @@ class Ranking:
         )
         return f"First place among the {settings}: {listing(shares, _MOST_LEADERS_NAMED)}."
 
-    def caution(self) -> str:
-        """Warn where even the leader is far from meeting the conditions of the ranking."""
-        if self.lead is None or not (self.fraction and self.lead.quantity == "p_score"):
-            return ""
-        scores = self.grid if self.sweeps else np.array(list(self.lead.values.values()))
-        weak = np.fmax.reduce(scores.reshape(-1, len(self.names)), axis=1) < _WEAK_LEAD
-        where = f" at {count(weak.sum(), 'setting')}" if self.sweeps else ""
-        text = f"No P-score reaches {_WEAK_LEAD}{where}, so the lead there means little."
-        return text if weak.any() else ""
-
     def _first(self, values: Floats) -> Bools:
         scores = self.sign * values
         return scores >= np.fmax.reduce(scores, axis=1, keepdims=True) - _TIE
-
-    def _sign(self) -> int:
-        """A quantity whose direction nobody has declared is listed from the largest down."""
-        if self.lead is None:
-            return 1
-        own = self._step.about.get("quantities", {}).get(self.lead.quantity, {})
-        return {"higher": 1, "lower": -1}.get(own.get("better")) or _DIRECTIONS.get(
-            self.lead.quantity, 1
-        )
 
     def _best_first(self) -> list[str]:
         if self.lead is None:
@@ -170,25 +152,23 @@ def rankings_of(steps: Mapping[str, StepRecord], fits: Mapping[str, Effects]) ->
     groups: dict[str, list[StepRecord]] = {}
     for step in steps.values():
         if step.kind == "metric" and step.status == "done":
-            groups.setdefault(step.label, []).append(step)
+            groups.setdefault(step.owner, []).append(step)
     return [Ranking(group, fits) for group in groups.values()]
 
 
 def _sweeps(step: StepRecord, quantity: str) -> list[Mapping[str, Any]]:
     """Return the described sweeps that label the rows of a quantity."""
-    labels, described = step.rows[quantity].labels, step.about.get("sweeps")
-    return [
-        {"text": sweep["label"], **sweep}
-        for sweep in (described if isinstance(described, list) else ())
-        if isinstance(sweep, dict) and sweep.get("label") in labels and sweep.get("values")
-    ]
+    return [sweep for sweep in step.sweeps if sweep.get("label") in step.rows[quantity].labels]
 
 
 def _columns(step: StepRecord) -> Iterator[Column]:
-    for quantity, rows in step.rows.items():
-        title, _, detail, decimals, _ = wording_of(quantity, step)
-        if detail or quantity == "leader":
+    """Yield first the quantities that rank, in the order in which they were declared."""
+    declared = [q for q in step.about.get("quantities", ()) if q in step.rows]
+    for quantity in dict.fromkeys([*(q for q in declared if step.meaning(q).better), *step.rows]):
+        rows, meaning = step.rows[quantity], step.meaning(quantity)
+        if meaning.place not in ("summary", "main"):
             continue
+        title = meaning.title
         first = {sweep["label"]: sweep["values"][0] for sweep in _sweeps(step, quantity)}
         for label, value in first.items():
             rows = rows.where(rows[label] == value)
@@ -201,17 +181,12 @@ def _columns(step: StepRecord) -> Iterator[Column]:
             settings = [{*map(format_label, part[label].tolist())} for label in fixed]
             if not part.one_per_treatment or any(len(s) > 1 for s in settings):
                 continue
-            titles = (wording_of(label, step).title for label in fixed)
+            titles = (step.meaning(label).title for label in fixed)
             at = ", ".join(f"{t} {s}" for t, (s,) in zip(titles, settings, strict=True))
             values = dict(zip(part["treatment"], part["estimate"].tolist(), strict=True))
-            texts = dict(zip(values, _texts(quantity, part, decimals), strict=True))
-            yield Column(step.name, quantity, heading, at, bool(first), values, texts)
-
-
-def _texts(quantity: str, rows: Rows, decimals: int | None) -> list[str]:
-    if quantity == "mean_rank":  # Its limits are those of the rank, as the median's are.
-        return [format_number(value, 1) for value in rows["estimate"]]
-    return format_estimates(rows, decimals)
+            shown = part if meaning.limits else Rows.of({"estimate": part["estimate"]})
+            texts = dict(zip(values, format_estimates(shown, meaning.decimals), strict=True))
+            yield Column(step.name, quantity, meaning, heading, at, bool(first), values, texts)
 
 
 def _repeats(column: Column, earlier: Sequence[Column]) -> bool:

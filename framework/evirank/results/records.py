@@ -1,13 +1,18 @@
 """What is kept of a run and of each of its steps."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from evirank.model.outcome import Nouns, Outcome
+from evirank.model.outcome import Nouns, Outcome, Topic
 from evirank.model.rows import Rows
+from evirank.plugins.quantities import Quantity
 
 Status = Literal["done", "failed", "skipped"]
+
+
+_SECTIONS = {"reader": "network", "estimator": "effects", "metric": "rankings", "check": "checks"}
 
 
 class Finding(NamedTuple):
@@ -37,14 +42,111 @@ class StepRecord:
     """Why it failed or was skipped."""
     seconds: float = 0.0
     about: Mapping[str, Any] = field(default_factory=dict)
-    """JSON: its `product`, `outcome`, `reference`, `method`, `data` hashes and plugin's facts."""
+    """JSON: what the properties below read, and the facts that its plugin described."""
     rows: Mapping[str, Rows] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
 
     @property
+    def is_fit(self) -> bool:
+        """Whether it gave a `Fit`."""
+        return self.about.get("product") == "fit"
+
+    @property
+    def standard(self) -> bool:
+        """Whether the planner added it."""
+        return bool(self._plan["standard"])
+
+    @property
+    def owner(self) -> str:
+        """Its name; for a standard step, its fit's."""
+        return self.inputs[0] if self.standard else self.name
+
+    @property
     def label(self) -> str:
-        """Its name in a title: a standard step goes by its fit's."""
-        return self.name.partition(".")[0]
+        """What a report calls it: by its outcome's title, or else as `owner`."""
+        return str(self._plan.get("title") or self.owner)
+
+    @property
+    def topic(self) -> Topic:
+        """What the spec says of its outcome."""
+        return Topic(**self._plan.get("topic", {}))
+
+    @property
+    def variant(self) -> str:
+        """The name of the variant that it is, if any."""
+        return str(self._plan.get("variant", ""))
+
+    @property
+    def needed(self) -> Sequence[str]:
+        """The steps whose rows it read, besides its inputs."""
+        return tuple(self._plan.get("needed", ()))
+
+    @property
+    def section(self) -> str:
+        """The report's section that holds its tables."""
+        usual = "effects" if self.is_fit else _SECTIONS[self.kind]
+        return str(self._plan.get("section") or usual)
+
+    @property
+    def order(self) -> int:
+        """Its place among a fit's metrics or checks."""
+        return int(self._plan.get("order", 100))
+
+    @property
+    def reference(self) -> str:
+        """The reference of the fit that it gave, or else of its first input."""
+        return str(self.about.get("reference", ""))
+
+    @property
+    def studies(self) -> int | None:
+        """How many studies a fit analysed."""
+        return self.about.get("studies")
+
+    @property
+    def method(self) -> str:
+        """Its sentences for the methods section."""
+        return str(self.about.get("method") or self.in_own_words(self.summary))
+
+    @property
+    def references(self) -> list[str]:
+        """Those of its plugin, and any that it described as `citation`."""
+        return f"{self.citation}\n{self.about.get('citation', '')}".strip().splitlines()
+
+    @property
+    def files(self) -> Mapping[str, str]:
+        """The SHA-256 of each file that it read."""
+        return dict(self.about.get("data", {}))
+
+    @property
+    def at(self) -> Mapping[str, float | str]:
+        """The values of covariates at which a fit's effects hold."""
+        at = self.about.get("at")
+        return at if isinstance(at, dict) else {}
+
+    @property
+    def sweeps(self) -> list[Mapping[str, Any]]:
+        """The settings over which it was repeated, each with its `label`, `text` and `values`."""
+        described = self.about.get("sweeps")
+        return [
+            {"text": sweep.get("label"), **sweep}
+            for sweep in (described if isinstance(described, list) else ())
+            if isinstance(sweep, dict) and sweep.get("values")
+        ]
+
+    def meaning(self, name: str) -> Quantity:
+        """Return what a quantity or a label means, always with a title."""
+        stored = self.about.get("quantities", {}).get(name, {})
+        return Quantity(**{"title": self.in_own_words(name.replace("_", " ")), **stored})
+
+    def in_own_words(self, text: str) -> str:
+        """Put its own nouns, such as "score" and "cohort", for "treatment" and "study"."""
+        outcome = self.about.get("outcome", {})
+        words = {"MEASURE": outcome.get("name", "effect"), **outcome.get("nouns", {})}
+        return re.sub(r"\w+", lambda word: words.get(word[0], word[0]), text)
+
+    @property
+    def _plan(self) -> Mapping[str, Any]:
+        return dict(self.about.get("plan") or {"standard": "." in self.name})
 
     @property
     def outcome(self) -> Outcome | None:

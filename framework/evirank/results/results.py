@@ -2,24 +2,47 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from evirank.arrays import label_array
+from evirank.blocks import Paragraph, Passage
 from evirank.errors import ResultsError
-from evirank.figures.drawing import figures_for, pictures_of
+from evirank.model.fit import Fit
 from evirank.model.rows import Rows
+from evirank.plugins.descriptors import StepDescriptor
 from evirank.plugins.figures import Picture, Pictures
 from evirank.plugins.registry import Registry
+from evirank.results.effects import Effects
+from evirank.results.pictures import figures_for, pictures_of
+from evirank.results.rankings import Ranking, rankings_of
 from evirank.results.records import Finding, RunRecord, StepRecord
-from evirank.results.summary import as_html, as_text, summarise
+from evirank.results.summary import Section, as_html, as_text, run_summary
+from evirank.spec.schema import SECTIONS
 from evirank.wording import count, suggest
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+_log = logging.getLogger("evirank")
+
+
+@dataclass
+class Live:
+    """What a run has in memory but not in its store. It does not travel between processes."""
+
+    registry: Registry | None = None
+    fits: Mapping[str, Fit] = field(default_factory=dict)
+    effects: dict[str, Effects] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[type[Live], tuple[()]]:
+        return Live, ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +51,7 @@ class Results:
 
     run: RunRecord
     steps: Mapping[str, StepRecord]
+    live: Live = field(default_factory=Live)
 
     @property
     def failed(self) -> tuple[str, ...]:
@@ -67,6 +91,58 @@ class Results:
             raise _no_quantity(step, quantity, set(held))
         return held[quantity]
 
+    def effects(self, step: str) -> Effects:
+        """Return a fit's effects, arranged for printing."""
+        if not (record := self._finished(step)).is_fit:
+            fits = [name for name, other in self.steps.items() if other.is_fit]
+            raise ResultsError(f"step {step!r} is not a fit; {suggest(step, fits)}")
+        if step not in self.live.effects:
+            self.live.effects[step] = Effects(record, self.run.level)
+        return self.live.effects[step]
+
+    def fit(self, step: str) -> Fit:
+        """Return a step's `Fit`. One from a store or a worker has no `evidence` and no `refit`."""
+        return self.live.fits.get(step) or self.effects(step).as_fit()
+
+    @property
+    def fits(self) -> dict[str, Effects]:
+        """The effects of every finished fit, by name."""
+        done = (step for step in self.steps.values() if step.status == "done")
+        return {step.name: self.effects(step.name) for step in done if step.is_fit}
+
+    @cached_property
+    def rankings(self) -> list[Ranking]:
+        """A ranking for each named metric, and one for each fit's standard metrics."""
+        return rankings_of(self.steps, self.fits)
+
+    def leader(self, fit: str) -> str:
+        """Name the first treatment in a fit's own ranking, or else the one with the best effect."""
+        own = (r for r in self.rankings if r.is_plain and r.fits[0].step.name == fit)
+        return next((ranking.tied[0] for ranking in own), self.effects(fit).names[0])
+
+    def plugin_of(self, step: StepRecord) -> StepDescriptor | None:
+        """Return the plugin that ran a step, if it is at hand."""
+        self.live.registry = self.live.registry or Registry()
+        (kind,) = (kind for kind in SECTIONS.values() if kind.kind == step.kind)
+        return self.live.registry.all(kind).get(step.plugin)
+
+    def passages(self, step: StepRecord) -> list[Passage]:
+        """Return what a step's plugin adds to the report. If that raises, a warning stands in."""
+        plugin = self.plugin_of(step)
+        if step.status != "done" or plugin is None or plugin.report is None:
+            return []
+        try:
+            return [Passage(*passage) for passage in plugin.imported(plugin.report)(self, step)]
+        except Exception as error:
+            _log.debug("the report on %r failed", step.name, exc_info=True)
+            cause = f"{type(error).__name__}: {error}"
+            text = f"{step.plugin!r} of {step.origin} could not report on {step.name}: {cause}"
+            return [Passage(step.section, [Paragraph(text, "warning")], lines=[text])]
+
+    def lines(self, step: StepRecord) -> list[str]:
+        """Return what a step's plugin says of it in brief."""
+        return [line for passage in self.passages(step) for line in passage.lines]
+
     def figures(self, step: str, *, plugins: Iterable[object] = ()) -> Pictures:
         """Draw every picture of a step, with the installed figure plugins and any in `plugins`."""
         record = self._finished(step)
@@ -89,10 +165,13 @@ class Results:
         return pictures[index]
 
     def __repr__(self) -> str:
-        return as_text(summarise(self.run, self.steps))
+        return as_text(self._summary())
 
     def _repr_html_(self) -> str:
-        return as_html(summarise(self.run, self.steps))
+        return as_html(self._summary())
+
+    def _summary(self) -> Iterable[Section]:
+        return run_summary(self.run, self.steps, self.fits, self.rankings, self.lines)
 
     def _finished(self, step: str) -> StepRecord:
         if step not in self.steps:

@@ -3,15 +3,14 @@
 import html
 import shutil
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from evirank.formatting import format_label, format_level
-from evirank.results.effects import Effects, fits_of
+from evirank.results.effects import Effects
 from evirank.results.findings import gathered
 from evirank.results.numbers import is_single, number_columns, sentence
-from evirank.results.quantities import wording_of
-from evirank.results.rankings import Column, Ranking, rankings_of
+from evirank.results.rankings import Column, Ranking
 from evirank.results.records import RunRecord, StepRecord
 from evirank.wording import count, listing
 
@@ -19,7 +18,6 @@ _MOST_ROWS = 40
 _WIDEST_HEADING = 18
 _MOST_FINDINGS = {"note": 5, "warning": 20}
 _MOST_CHARACTERS = 600
-_LEFT_TO_THE_REPORT = {"mean_rank", "median_rank", "outcome_p_score"}
 
 
 class Section(NamedTuple):
@@ -31,21 +29,30 @@ class Section(NamedTuple):
     lines: Sequence[str] = ()
 
 
-def summarise(run: RunRecord, steps: Mapping[str, StepRecord]) -> Iterator[Section]:
+def run_summary(
+    run: RunRecord,
+    steps: Mapping[str, StepRecord],
+    fits: Mapping[str, Effects],
+    rankings: Sequence[Ranking],
+    lines_of: Callable[[StepRecord], list[str]],
+) -> Iterator[Section]:
     """Yield each fit with its standard ranking, then the other rankings, then the findings."""
     yield Section((run.title or run.source) + (f" (run {run.number})" if run.number else ""))
-    fits = fits_of(steps, run.level)
     if all(step.kind == "reader" for step in steps.values()) and not fits:
         yield Section("Nothing was fitted: data need a step under `estimators`.")
-    rankings = rankings_of(steps, fits)
     percent = format_level(run.level)
-    standard = {ranking.name: ranking for ranking in rankings if ranking.standard}
+    standard = {ranking.steps[0].owner: ranking for ranking in rankings if ranking.standard}
     for name, fit in fits.items():
         # Where a target is best, differences do not say which is nearer to it.
         if fit.outcome.better or not fit.headlines:
-            yield _fit(fit, standard.get(name))
+            yield _fit(fit, standard.get(name), lines_of(fit.step))
         yield from _headline_tables(fit)
-    yield from (_ranking(ranking, percent) for ranking in rankings if not ranking.standard)
+    for ranking in (ranking for ranking in rankings if not ranking.standard):
+        yield _ranking(ranking, percent, lines_of(ranking.steps[0]))
+    for step in steps.values():
+        said = step.is_fit or (step.kind == "metric" and not step.standard)
+        if not said and (lines := lines_of(step)):
+            yield Section(step.name, lines=lines)
     for level in ("note", "warning"):
         if lines := list(_findings(steps, level)):
             yield Section(f"{level.capitalize()}s", lines=lines)
@@ -86,15 +93,14 @@ def _table(section: Section, style: str) -> list[str]:
     return [tabulate(rows, section.header, style, disable_numparse=True, colalign=align)]
 
 
-def _fit(fit: Effects, ranking: Ranking | None) -> Section:
+def _fit(fit: Effects, ranking: Ranking | None, lines: list[str]) -> Section:
     names = [name for name in fit.names if name != fit.reference]
     if ranking and ranking.names and len(fit.names) > 2:
         names = [name for name in dict.fromkeys([*ranking.names, *fit.names]) if name in fit]
     columns = [(fit.nouns.treatment, names), *fit.columns(names).items()]
     if ranking and fit.reference in names:
         columns += _scores(ranking.columns, names)
-    heterogeneity = fit.heterogeneity()
-    lines = [heterogeneity and f"{fit.heterogeneity_title}: {heterogeneity}", *fit.q_tests()]
+
     lines += _single_values(fit.step, fit.headlines, fit.level)
     if worse := fit.with_verdict("worse"):
         lines.insert(0, f"Worse than {fit.reference}: {listing(worse, None)}.")
@@ -105,36 +111,41 @@ def _fit(fit: Effects, ranking: Ranking | None) -> Section:
 def _headline_tables(fit: Effects) -> Iterator[Section]:
     step = fit.step
     for quantity, rows in fit.headlines.items():
-        if not is_single(rows):
+        if not is_single(step, quantity):
             columns = [
-                (wording_of(key, step).title, [*map(format_label, rows[key].tolist())])
+                (step.meaning(key).title, [*map(format_label, rows[key].tolist())])
                 for key in rows.subjects
             ]
             columns += number_columns(step, quantity, rows, fit.level).items()
-            words = wording_of(quantity, step)
+            words = step.meaning(quantity)
             yield _section(f"{step.name}: {words.title}", columns, [words.note])
 
 
 def _single_values(step: StepRecord, quantities: Iterable[str], level: str) -> list[str]:
-    return [sentence(step, q, level) for q in quantities if is_single(step.rows[q])]
+    return [sentence(step, q, level) for q in quantities if is_single(step, q)]
 
 
-def _ranking(ranking: Ranking, level: str) -> Section:
+def _ranking(ranking: Ranking, level: str, lines: list[str]) -> Section:
     (step,) = ranking.steps
     title = f"{step.name} (on the effects of {listing(step.inputs)} above): {step.summary}"
     if not ranking.names:
-        others = [q for q, rows in step.rows.items() if rows and not is_single(rows)]
-        lines = _single_values(step, step.rows, level)
-        return Section(title, lines=lines + [f"Also stored: {listing(others)}."] * bool(others))
+        others = [q for q, rows in step.rows.items() if rows and not is_single(step, q)]
+        lines += _single_values(step, step.rows, level)
+        if others:
+            lines.append(f"Also stored: {listing(others)}.")
+        return Section(title, lines=lines)
     names, noun = ranking.names, step.outcome.nouns.treatment if step.outcome else "treatment"
     columns = [(noun, names), *_scores(ranking.columns, names)]
-    return _section(title, columns, [ranking.point, ranking.leaders(), ranking.caution()])
+    return _section(title, columns, [ranking.point, ranking.leaders(), *lines])
 
 
 def _scores(columns: Sequence[Column], names: Sequence[str]) -> list[tuple[str, list[str]]]:
-    shown = [column for column in columns if column.quantity not in _LEFT_TO_THE_REPORT] or columns
-    if any(column.quantity == "p_score" for column in shown):
-        shown = [column for column in shown if column.quantity != "sucra"]  # Its simulated twin.
+    chosen = {column.step for column in columns if column.meaning.place == "summary"}
+    shown = [
+        column
+        for column in columns
+        if column is columns[0] or column.meaning.place == "summary" or column.step not in chosen
+    ]
     return [
         (textwrap.fill(c.heading, _WIDEST_HEADING), [c.texts.get(name, "") for name in names])
         for c in shown

@@ -38,7 +38,7 @@ class Context:
     inputs: Mapping[str, Any]
     """The products of the steps under `of`, by name and in that order."""
     records: Mapping[str, StepRecord]
-    """What those steps stored."""
+    """What those steps stored, and the steps that it needs."""
     level: float
     intervals: str
     """The step's own option `intervals`, or else the spec's."""
@@ -66,6 +66,13 @@ class Context:
     def rng(self) -> np.random.Generator:
         """The step's own generator, from the spec's seed and the step's name."""
         return np.random.default_rng(self.seed_for("step", self.step.name))
+
+    def needed(self, need: str, of: str | None = None) -> StepRecord:
+        """Return the step that meets one of `needs`, for the first input or the one named `of`.
+
+        Look at its `status`: one that failed or did not apply has no rows.
+        """
+        return self.records[self.step.needed[need, of or next(iter(self.step.inputs))]]
 
     def seed_for(self, *labels: str) -> np.random.SeedSequence:
         """Return a seed that depends on the spec's seed and these labels, and on nothing else."""
@@ -112,7 +119,10 @@ class Context:
     def describe(self, method: str = "", /, **facts: Any) -> None:
         """Store sentences for the report's methods section, and JSON facts for its figures."""
         try:
-            self.about.update(json.loads(json.dumps(facts, allow_nan=False)))
+            facts = json.loads(json.dumps(facts, allow_nan=False))
+            if "quantities" in facts:
+                facts["quantities"] = self.about.get("quantities", {}) | facts["quantities"]
+            self.about.update(facts)
         except (TypeError, ValueError) as error:
             raise PluginError(f"the facts that it describes are not JSON: {error}") from error
         if method:

@@ -13,9 +13,11 @@ from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
 from evirank.errors import DataError, NotApplicable, PluginError, SpecError
+from evirank.model.fit import Fit
 from evirank.model.rows import Rows
+from evirank.results.meanings import meanings
 from evirank.results.records import RunRecord, Status, StepRecord
-from evirank.results.results import Results
+from evirank.results.results import Live, Results
 from evirank.running.context import Context
 from evirank.running.executors import Progress
 from evirank.running.products import record_product
@@ -48,18 +50,19 @@ def execute(
         context = Context(
             step=step,
             inputs={name: products[name] for name in step.inputs if name in products},
-            records={name: records[name] for name in step.inputs},
+            records={name: records[name] for name in (*step.inputs, *step.needed.values())},
             level=run.level,
             intervals=step.options.get("intervals", plan.settings["intervals"]),
             seed=run.seed,
             executor=executor,
             progress=progress,
-            frame=frames.get(step.name),
+            frame=frames.get(str(step.source.written[1])),
         )
         started = time.perf_counter()
         status, message = _attempt(context, products, errors)
         records[step.name] = _record(context, status, message, time.perf_counter() - started)
-    return Results(run, records), errors
+    fits = {name: product for name, product in products.items() if isinstance(product, Fit)}
+    return Results(run, records, Live(plan.steps[0].registry, fits)), errors
 
 
 def _attempt(
@@ -73,6 +76,7 @@ def _attempt(
             raise NotApplicable(step.skipped)
         product = step.plugin.function(context)
         record_product(context, product)
+        context.about |= meanings(step.plugin, _record(context, "done", "", 0))
     except (SpecError, DataError) as error:
         if step.automatic and isinstance(error, NotApplicable):
             context.note("step_skipped", f"Skipped: {error}")
@@ -102,6 +106,17 @@ def _saved_text(step: Step, error: Exception, text: str) -> str:
 def _record(context: Context, status: Status, message: str, seconds: float) -> StepRecord:
     step = context.step
     rows = context.rows if status == "done" else {}
+    # Stacking is done once: the parts are replaced by their whole.
+    rows.update({quantity: [Rows.stack(parts)] for quantity, parts in rows.items()})
+    planned = {
+        "standard": step.automatic,
+        "title": step.title,
+        "variant": step.variant,
+        "topic": step.topic._asdict(),
+        "section": step.plugin.section,
+        "order": step.plugin.order,
+        "needed": list(step.needed.values()),
+    }
     return StepRecord(
         name=step.name,
         kind=step.plugin.kind,
@@ -114,8 +129,8 @@ def _record(context: Context, status: Status, message: str, seconds: float) -> S
         status=status,
         message=message,
         seconds=seconds,
-        about=context.about,
-        rows={quantity: Rows.stack(parts) for quantity, parts in rows.items()},
+        about={**context.about, "plan": planned},
+        rows={quantity: whole for quantity, (whole,) in rows.items()},
         findings=tuple(context.findings),
     )
 

@@ -28,6 +28,7 @@ def record_product(context: Context, product: object) -> None:
     if isinstance(product, Evidence):
         _add_arms(context, product)
     if isinstance(product, Fit):
+        context.about["distribution"] = type(product.distribution).__name__
         _add_effects(context, product)
         if product.evidence is not None:
             _add_study_effects(context, product.evidence)

@@ -13,8 +13,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from jsonschema import Draft202012Validator
-
 from evirank.errors import DataError, EvirankError, SpecError
 from evirank.plugins.registry import Registry
 from evirank.running.executors import Progress, SerialExecutor, no_progress
@@ -119,7 +117,7 @@ class Runner:
         return _in_worker, (pickle.dumps(plugins),)
 
     def _plan(self, document: Document, data: Collection[str]) -> Plan:
-        return make_plan(document, self.registry, Draft202012Validator(self.schema), data)
+        return make_plan(document, self.registry, data)
 
     def _run_task(self, task: tuple[Document, Job] | EvirankError) -> Results | EvirankError:
         if isinstance(task, EvirankError):
@@ -141,7 +139,7 @@ class Runner:
             if job.report:
                 check_report_path(folder)
         results, errors = execute(plan, job.data, executor, progress)
-        fitted = any(step.about.get("product") == "fit" for step in results.steps.values())
+        fitted = any(step.is_fit for step in results.steps.values())
         # A run that a typing slip stopped before any fit must not displace the last good one.
         if folder and (fitted or not errors):
             results = append(folder, results)

@@ -8,7 +8,6 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from evirank.cohorts import Limits
 from evirank.errors import DataError, PluginError, SpecError
 from evirank.plugins.descriptors import Estimator
 from evirank.results.records import Finding
@@ -34,17 +33,19 @@ def summarise(
     spec: SpecSource,
     *,
     data: Mapping[str, pd.DataFrame] | None = None,
-    limits: Limits | None = None,
     runner: Runner | None = None,
     executor: Executor | None = None,
+    **options: object,
 ) -> SiteSummary:
-    """Summarise a site's patients for each estimator that can work from summaries."""
+    """Summarise a site's data for each estimator that can work from summaries, with `options`."""
     data = Job(spec, {} if data is None else data).data
     plan = (runner or Runner()).plan(spec, data)
     contexts: list[Context] = []
     steps = [s for s in plan.steps if isinstance(s.plugin, Estimator) and s.plugin.summarise]
     sending = [
-        replace(step, plugin=replace(step.plugin, compute=contexts.append, returns=None))
+        replace(
+            step, plugin=replace(step.plugin, compute=contexts.append, returns=None, quantities={})
+        )
         for step in steps
     ]
     if not sending:
@@ -59,7 +60,7 @@ def summarise(
     plugin = steps[0].plugin
     assert isinstance(plugin, Estimator)
     assert plugin.summarise
-    analyses = plugin.imported(plugin.summarise)(contexts, limits or Limits())
+    analyses = plugin.imported(plugin.summarise)(contexts, **options)
     content = {"evirank": results.run.versions["evirank"], "analyses": analyses}
     findings = (
         *(finding for step in results.steps.values() for finding in step.findings),

@@ -1,21 +1,19 @@
-"""Resolving a document's steps: what each takes, in what order, and whether it can."""
+"""Turning a spec's expanded steps into a plan: what each takes, and whether it can."""
 
-import graphlib
+from collections import Counter
 from collections.abc import Collection, Iterator
-from typing import Any
+from dataclasses import dataclass, field
 
-from jsonschema import Draft202012Validator
-
-from evirank.errors import Fault, PluginError, SpecError
-from evirank.plugins.descriptors import TRAITS, StepDescriptor
+from evirank.errors import PluginError
+from evirank.model.outcome import Topic
+from evirank.plugins.descriptors import TRAITS, Need
 from evirank.plugins.registry import Registry
 from evirank.spec.document import Document
-from evirank.spec.schema import SECTIONS, SETTINGS, with_defaults
+from evirank.spec.expansion import Entry, expand
+from evirank.spec.schema import SECTIONS, SETTINGS, TOPIC, keywords, with_defaults
 from evirank.spec.steps import Plan, Step
-from evirank.spec.validation import validate
+from evirank.spec.validation import validate_outline, validate_step
 from evirank.wording import count, listing, suggest
-
-MAX_STEPS = 1_000
 
 _PRODUCTS = {
     "evidence": "study data",
@@ -25,138 +23,150 @@ _PRODUCTS = {
 }
 
 
-def make_plan(
-    document: Document,
-    registry: Registry,
-    validator: Draft202012Validator,
-    frames: Collection[str],
-) -> Plan:
+def make_plan(document: Document, registry: Registry, frames: Collection[str]) -> Plan:
     """Validate a document and order its steps; `frames` names the readers given a DataFrame."""
-    entries = _entries(document) if isinstance(document.data, dict) else {}
-    if len(entries) > MAX_STEPS:
-        raise SpecError(document.fault((), f"a spec may have at most {MAX_STEPS:,} steps"))
-    try:
-        faulty = {path[:2] for path in validate(document, validator, registry)}
-    except Exception as error:
-        raise PluginError(*_broken_schemas(document, registry, entries, error)) from error
+    validate_outline(document, registry)
     if not isinstance(document.data, dict):
         document.raise_faults()
-    inputs = {name: _inputs(document, entries, name) for name in entries}
-    steps: dict[str, Step] = {}
-    unsure: set[str] = set()
-    for name in _order(document, entries, inputs):
-        section, entry = entries[name]
-        plugin = registry.all(SECTIONS[section]).get(str(entry.get("use")))
-        if plugin is None:
-            continue
-        options = {key: value for key, value in entry.items() if key not in ("use", "of")}
-        known = {other: steps[other] for other in inputs[name] if other in steps}
-        steps[name] = step = _step(document, registry, name, section, plugin, options, known)
-        # A plugin's own checks may rely on valid options, its inputs' too.
-        if (section, name) in faulty or len(known) < len(inputs[name]) or unsure & set(known):
-            unsure.add(name)
-        if not _check_inputs(step, len(inputs[name]), unsure):
-            unsure.add(name)
-        if name not in unsure:
-            _let_plugin_plan(step)
-    _check_sources(document, steps, frames)
+    planner = _Planner(document, registry)
+    for entry in expand(document, registry).values():
+        planner.add(entry)
+    _check_sources(document, planner.steps.values(), frames)
     document.raise_faults()
-    ordered = [*steps.values(), *_standard_steps(document, registry, steps)]
+    planner.add_standard_steps()
+    steps = tuple(planner.after_their_needs())
+    document.raise_faults()
+    _give_titles(steps)
     settings = {key: document.data[key] for key in SETTINGS if key in document.data}
     settings = with_defaults(settings, {"properties": SETTINGS})
-    return Plan(source=document.source, settings=settings, steps=tuple(ordered))
+    return Plan(source=document.source, settings=settings, steps=steps)
 
 
-def _entries(document: Document) -> dict[str, tuple[str, dict[str, Any]]]:
-    """Return each step's section and entry by name."""
-    entries: dict[str, tuple[str, dict[str, Any]]] = {}
-    for section in SECTIONS:
-        listed = document.data.get(section)
-        for name, entry in listed.items() if isinstance(listed, dict) else ():
-            if "." in name or not name.strip():
-                message = "a step's name must not be blank or hold a dot; use '_'"
-                document.refuse((section, name), message, at_key=True)
-            if name in entries:
-                message = f"the name {name!r} is already used under '{entries[name][0]}'"
-                document.refuse((section, name), message + "; rename one", at_key=True)
-            else:
-                entries[name] = (section, entry if isinstance(entry, dict) else {})
-    return entries
+@dataclass
+class _Planner:
+    document: Document
+    registry: Registry
+    steps: dict[str, Step] = field(default_factory=dict)
+    unsure: set[str] = field(default_factory=set)
+    """The faulty steps, and those after them: a plugin's own checks rely on valid options."""
+
+    def add(self, entry: Entry) -> None:
+        """Plan one step, however it came to be asked for."""
+        # A variant would only repeat the faults of the step that it differs from.
+        valid = entry.base not in self.unsure and (
+            entry.automatic or validate_step(self.document, self.registry, entry)
+        )
+        if (plugin := entry.plugin) is None:
+            return
+        self.registry.refuse_clash(plugin)
+        inputs = {name: self.steps[name] for name in entry.inputs if name in self.steps}
+        ours = {"use", "of", *keywords(plugin)}
+        options = {key: value for key, value in entry.options.items() if key not in ours}
+        topics = {source.topic for source in inputs.values()}
+        stated = {key: entry.options[key] for key in ours & TOPIC.keys() & entry.options.keys()}
+        self.steps[entry.name] = step = Step(
+            name=entry.name,
+            section=entry.section,
+            plugin=plugin,
+            options=with_defaults(options, plugin.options_schema),
+            inputs=inputs,
+            needs=dict(plugin.needs),
+            traits=set(plugin.gives),
+            topic=topics.pop()
+            if len(topics) == 1
+            else Topic(entry.outcome, **(stated if valid else {})),
+            variant=entry.variant,
+            automatic=entry.automatic,
+            source=entry.source,
+            document=self.document,
+            registry=self.registry,
+        )
+        if plugin.keeps_outcome and inputs:
+            step.outcome = next(iter(inputs.values())).outcome
+        sound = _check_inputs(step, len(entry.inputs), self.unsure)
+        if valid and sound and len(inputs) == len(entry.inputs) and not self.unsure & set(inputs):
+            _let_plugin_plan(step)
+        else:
+            self.unsure.add(step.name)
+
+    def add_standard_steps(self) -> None:
+        fits = [s for s in self.steps.values() if s.plugin.returns == "fit" and not s.variant]
+        for section in ("metrics", "checks"):
+            if section in self.document.data and not self.document.data.get("keep_standard"):
+                continue
+            for fit in fits:
+                for plugin in self.registry.all(SECTIONS[section]).values():
+                    if plugin.standard(fit) if callable(plugin.standard) else plugin.standard:
+                        self._add_automatic(Need(type(plugin), plugin.name), fit, plugin.name)
+
+    def after_their_needs(self) -> Iterator[Step]:
+        """Yield every step once, after the steps that it needs, adding those that are absent."""
+        done: set[str] = set()
+
+        def visit(step: Step, waiting: tuple[str, ...]) -> Iterator[Step]:
+            if step.name in done:
+                return
+            if step.plugin.name in waiting:
+                raise PluginError(step.fault(f"{step.provider} needs itself"))
+            for source in step.inputs.values():
+                yield from visit(source, ())
+            for key, need in () if step.skipped else step.needs.items():
+                for source in step.inputs.values():
+                    found = self._meeting(need, source, step)
+                    step.needed[key, source.name] = found.name
+                    yield from visit(found, (*waiting, step.plugin.name))
+            done.add(step.name)
+            yield step
+
+        for step in list(self.steps.values()):
+            yield from visit(step, ())
+
+    def _meeting(self, need: Need, fit: Step, asker: Step) -> Step:
+        """Return the first step that gives what is needed of a fit, or else a new one."""
+        if need.name not in self.registry.all(need.kind):
+            message = f"{asker.provider} needs the {need.kind.kind} {need.name!r}; install it"
+            raise PluginError(asker.fault(message))
+        plugin = self.registry.all(need.kind)[need.name]
+        for step in self.steps.values():
+            alike = step.plugin is plugin and list(step.inputs) == [fit.name]
+            if alike and all(step.options.get(k) == v for k, v in need.options.items()):
+                return step
+        name = need.name
+        while f"{fit.name}.{name}" in self.steps:
+            name += f"_for_{asker.plugin.name}"
+        return self._add_automatic(need, fit, name)
+
+    def _add_automatic(self, need: Need, fit: Step, name: str) -> Step:
+        if (taken := self.steps.get(f"{fit.name}.{name}")) and not taken.automatic:
+            taken.refuse(f"a standard step is called {taken.name!r} too; rename this one")
+            return taken
+        entry = Entry(
+            name=f"{fit.name}.{name}",
+            section=f"{need.kind.kind}s",
+            plugin=self.registry.all(need.kind)[need.name],
+            options=dict(need.options),
+            inputs=(fit.name,),
+            source=fit.source._replace(written=(f"{need.kind.kind}s", f"{fit.name}.{name}")),
+            automatic=True,
+        )
+        self.add(entry)
+        return self.steps[entry.name]
 
 
-def _broken_schemas(
-    document: Document, registry: Registry, entries: dict[str, tuple[str, Any]], error: Exception
-) -> Iterator[Fault]:
-    """Find whose schema made the validator fail, by trying each step alone."""
-    for name, (section, entry) in entries.items():
-        if plugin := registry.all(SECTIONS[section]).get(str(entry.get("use"))):
-            try:
-                list(Draft202012Validator(dict(plugin.options_schema)).iter_errors(entry))
-            except Exception as own:
-                message = f"{registry.describe(plugin)} has a faulty options schema: {own}"
-                yield document.fault((section, name), message.splitlines()[0])
-    yield document.fault((), f"the spec could not be validated ({type(error).__name__})")
+def _give_titles(steps: Collection[Step]) -> None:
+    """Call a step by its outcome's title, adding the spec's name where that alone is not enough."""
+    titled = [step for step in steps if step.topic.title and not step.automatic]
+    uses = Counter((s.section, s.topic.title, s.variant) for s in titled)
+    for step in titled:
+        alone = uses[step.section, step.topic.title, step.variant] == 1 and step.plugin.returns
+        marks = filter(None, ["" if alone else str(step.source.written[1]), step.variant])
+        step.title = ", ".join([step.topic.title, *marks])
+    for step in steps:
+        if step.automatic:
+            step.title = next(iter(step.inputs.values())).title
 
 
-def _inputs(document: Document, entries: dict[str, tuple[str, Any]], name: str) -> list[str]:
-    section, entry = entries[name]
-    of = entry.get("of", [])
-    names = [other for other in (of if isinstance(of, list) else [of]) if isinstance(other, str)]
-    for other in names:
-        if other not in entries:
-            message = f"there is no step {other!r}; {suggest(other, sorted(set(entries) - {name}))}"
-            document.refuse((section, name, "of"), message)
-    return names
-
-
-def _order(
-    document: Document, entries: dict[str, tuple[str, Any]], inputs: dict[str, list[str]]
-) -> list[str]:
-    """Keep the order of the spec, except that a step comes after its inputs."""
-    graph = {name: [other for other in inputs[name] if other in entries] for name in entries}
-    while True:
-        sorter = graphlib.TopologicalSorter(graph)
-        try:
-            sorter.prepare()
-            break
-        except graphlib.CycleError as error:
-            cycle = error.args[1][::-1]
-            message = f"'of' is circular: {' -> '.join(cycle)}; point one of them at data"
-            document.refuse((entries[cycle[0]][0], cycle[0], "of"), message)
-            graph[cycle[0]] = []
-    position = {name: at for at, name in enumerate(entries)}
-    order: list[str] = []
-    ready: set[str] = set()
-    while sorter.is_active():
-        ready.update(sorter.get_ready())
-        order.append(min(ready, key=position.__getitem__))
-        ready.remove(order[-1])
-        sorter.done(order[-1])
-    return order
-
-
-def _step(
-    document: Document,
-    registry: Registry,
-    name: str,
-    section: str,
-    plugin: StepDescriptor,
-    options: dict[str, Any],
-    inputs: dict[str, Step],
-) -> Step:
-    return Step(
-        name=name,
-        section=section,
-        plugin=plugin,
-        options=with_defaults(options, plugin.options_schema),
-        inputs=inputs,
-        traits=set(plugin.gives),
-        document=document,
-        registry=registry,
-    )
-
-
-def _check_inputs(step: Step, given: int, unsure: Collection[str] = ()) -> bool:
+def _check_inputs(step: Step, given: int, unsure: Collection[str]) -> bool:
     """Refuse inputs that the plugin cannot use, and say whether all is well."""
     plugin = step.plugin
     if plugin.takes is None:
@@ -168,7 +178,7 @@ def _check_inputs(step: Step, given: int, unsure: Collection[str] = ()) -> bool:
         limit = count(plugin.max_inputs, "input")
         messages.append(f"{plugin.name} takes {limit}, not {given}; write one step for each")
     for name, source in step.inputs.items():
-        if source.plugin.returns != plugin.takes:
+        if plugin.takes != "rows" and source.plugin.returns != plugin.takes:
             fix = "; name an estimator of it" if source.section == "data" else ""
             messages.append(
                 f"{plugin.name} takes {_PRODUCTS[plugin.takes]}, but {name!r} gives "
@@ -186,39 +196,24 @@ def _let_plugin_plan(step: Step) -> None:
     try:
         if step.plugin.plan:
             step.plugin.plan(step)
+    except PluginError:
+        raise
     except Exception as error:
         raise PluginError(
             step.fault(f"{step.provider} failed while planning: {error!r}")
         ) from error
 
 
-def _check_sources(document: Document, steps: dict[str, Step], frames: Collection[str]) -> None:
+def _check_sources(document: Document, steps: Collection[Step], frames: Collection[str]) -> None:
     readers = document.data.get("data")
     names = list(readers) if isinstance(readers, dict) else []
     for name in frames:
         if name not in names:
             message = f"a DataFrame was given for {name!r}, which is not a data step"
             document.refuse(("data",), f"{message}; {suggest(name, names)}")
-    for step in steps.values():
+    for step in steps:
         reads_file = "file" in step.plugin.options_schema.get("properties", {})
-        given = "file" in step.options or step.name in frames
+        given = "file" in step.options or step.source.written[1] in frames
         if step.section == "data" and reads_file and not given:
-            step.refuse("the key 'file' is missing. Name the data file, or pass a DataFrame.")
-
-
-def _standard_steps(
-    document: Document, registry: Registry, steps: dict[str, Step]
-) -> Iterator[Step]:
-    fits = {name: step for name, step in steps.items() if step.plugin.returns == "fit"}
-    for section in ("metrics", "checks"):
-        if section in document.data and not document.data.get("keep_standard"):
-            continue
-        plugins = [plugin for plugin in registry.all(SECTIONS[section]).values() if plugin.standard]
-        for name, fit in fits.items():
-            for plugin in plugins:
-                label = f"{name}.{plugin.name}"
-                step = _step(document, registry, label, section, plugin, {}, {name: fit})
-                step.automatic = True
-                if _check_inputs(step, 1):
-                    _let_plugin_plan(step)
-                yield step
+            message = "the key 'file' is missing. Name the data file, or pass a DataFrame."
+            document.refuse(step.source.written, message)

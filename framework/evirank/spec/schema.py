@@ -66,9 +66,40 @@ _OF = {
 }
 
 
-def compose(registry: Registry) -> dict[str, Any]:
-    """Return the schema of a whole spec."""
-    sections = {name: _section(kind, registry.all(kind)) for name, kind in SECTIONS.items()}
+TOPIC: dict[str, dict[str, Any]] = {
+    "title": {"description": "What reports call the outcome.", "type": "string"},
+    "unit": {"description": "The outcome's unit.", "type": "string"},
+    "role": {"description": "Left out, primary.", "enum": ["primary", "secondary"]},
+    "important": {
+        "description": "The smallest difference that matters; for a ratio, a factor of at least 1.",
+        "type": "number",
+        "minimum": 0,
+    },
+}
+_OVERRIDES = {"type": "object", "minProperties": 1, "additionalProperties": {"type": "object"}}
+_KEYWORDS = {
+    "reader": TOPIC
+    | {"outcomes": {"description": "By name, what each outcome does differently.", **_OVERRIDES}},
+    "estimator": {
+        "variants": {
+            "description": "Sensitivity analyses by name: other options for this step or its data.",
+            **_OVERRIDES,
+        }
+    },
+}
+
+
+def keywords(plugin: StepDescriptor) -> dict[str, Any]:
+    """Return the keys that any step of a kind takes, but for those that a plugin has itself."""
+    own = plugin.options_schema.get("properties", {})
+    return {key: rule for key, rule in _KEYWORDS.get(plugin.kind, {}).items() if key not in own}
+
+
+def compose(registry: Registry, *, outline: bool = False) -> dict[str, Any]:
+    """Return the schema of a whole spec. Its `outline` leaves out the steps' options."""
+    sections = {
+        name: _section(kind, registry.all(kind), outline) for name, kind in SECTIONS.items()
+    }
     sections["data"]["minProperties"] = 1
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -97,18 +128,22 @@ def with_defaults(value: Any, schema: Any) -> Any:
     return {k: with_defaults(v, known.get(k, other)) for k, v in (value | defaults).items()}
 
 
-def _section(kind: type[StepDescriptor], plugins: Mapping[str, StepDescriptor]) -> dict[str, Any]:
+def _section(
+    kind: type[StepDescriptor], plugins: Mapping[str, StepDescriptor], outline: bool
+) -> dict[str, Any]:
     step: dict[str, Any] = {
         "type": "object",
         "required": ["use"],
         "properties": {"use": {"description": f"The {kind.kind} to run.", "enum": list(plugins)}},
     }
-    if plugins:
+    if outline:
+        step["properties"]["of"] = _OF
+    elif plugins:
         # if/then keeps each error with the plugin that was named; oneOf would report them all.
         step["allOf"] = [
             {
                 "if": {"type": "object", "required": ["use"], "properties": {"use": {"const": n}}},
-                "then": _step(plugin),
+                "then": _as_written(plugin),
             }
             for n, plugin in plugins.items()
         ]
@@ -119,7 +154,8 @@ def _section(kind: type[StepDescriptor], plugins: Mapping[str, StepDescriptor]) 
     }
 
 
-def _step(plugin: StepDescriptor) -> dict[str, Any]:
+def step_schema(plugin: StepDescriptor) -> dict[str, Any]:
+    """Return the schema of one expanded step."""
     schema = dict(plugin.options_schema)
     inputs = {"of": _OF} if plugin.takes else {}
     return {
@@ -127,6 +163,15 @@ def _step(plugin: StepDescriptor) -> dict[str, Any]:
         "description": plugin.summary,
         "additionalProperties": False,
         **schema,
-        "properties": {"use": True, **inputs, **schema.get("properties", {})},
+        "properties": {"use": True, **inputs, **schema.get("properties", {}), **keywords(plugin)},
         "required": [*inputs, *schema.get("required", [])],
     }
+
+
+def _as_written(plugin: StepDescriptor) -> dict[str, Any]:
+    """A required option may be left to the outcomes."""
+    schema = step_schema(plugin)
+    if "outcomes" in keywords(plugin):
+        required = {"if": {"required": ["outcomes"]}, "else": {"required": schema.pop("required")}}
+        schema["allOf"] = [*schema.get("allOf", []), required]
+    return schema

@@ -4,12 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from evirank.errors import Fault
-from evirank.plugins.descriptors import StepDescriptor
+from evirank.model.outcome import Outcome, Topic
+from evirank.plugins.descriptors import Need, StepDescriptor
 from evirank.plugins.registry import Registry
-from evirank.spec.document import Document, Key
+from evirank.spec.document import Document, Key, KeyPath
+
+
+class Source(NamedTuple):
+    """Where in the spec a step was written."""
+
+    written: KeyPath
+    """Its section and its name there."""
+    overrides: tuple[tuple[KeyPath, Mapping[str, Any]], ...] = ()
+    """The place and the options of its variant and of its outcome, the strongest first."""
+
+    def place(self, *path: Key) -> KeyPath:
+        """Return where the user wrote the option at `path`; for none, the step itself."""
+        for place, options in self.overrides:
+            if not path or path[0] in options:
+                inner = options[str(path[0])] if path else None
+                if not (path[1:] and isinstance(inner, dict) and path[1] not in inner):
+                    return (*place, *path)
+        return (*self.written, *path)
 
 
 @dataclass(kw_only=True)
@@ -24,10 +43,21 @@ class Step:
     inputs: Mapping[str, Step]
     traits: set[str]
     """What its product offers to later steps."""
+    needs: dict[str, Need]
+    needed: dict[tuple[str, str], str] = field(default_factory=dict)
+    """For each need and input, the step that meets it."""
+    topic: Topic
+    """What the spec says of its outcome; empty if its inputs have several."""
+    outcome: Outcome | None = None
+    """The measure and direction of its product, where they are known before the data are read."""
+    variant: str = ""
+    title: str = ""
+    """What reports call it, where its outcome has a title."""
     automatic: bool = False
     """Whether it is a standard step that the spec did not name."""
     skipped: str = ""
     """Why a standard step does not apply."""
+    source: Source = field(repr=False)
     document: Document = field(repr=False)
     registry: Registry = field(repr=False)
 
@@ -38,14 +68,14 @@ class Step:
 
     def fault(self, message: str, *path: Key) -> Fault:
         """Word a fault with the place in the spec of the option at `path`."""
-        return self.document.fault((self.section, self.name, *path), message)
+        return self.document.fault(self.source.place(*path), message)
 
     def refuse(self, message: str, *path: Key) -> None:
         """Report a fault in the option at `path`. Planning goes on, to find the other faults."""
         if self.automatic:
             self.skipped = self.skipped or message
         else:
-            self.document.refuse((self.section, self.name, *path), message)
+            self.document.refuse(self.source.place(*path), message)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,5 +92,8 @@ class Plan:
         for step in self.steps:
             inputs = {"of": list(step.inputs)} if step.inputs else {}
             entry = {"use": step.plugin.name, **inputs, **step.options}
+            if step.section == "data":
+                usual, topic = Topic(step.topic.name)._asdict(), step.topic._asdict()
+                entry |= {key: value for key, value in topic.items() if value != usual[key]}
             spec.setdefault(step.section, {})[step.name] = entry
         return spec

@@ -1,7 +1,7 @@
 """Checking a document against the schema, in words that say how to mend it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import reduce
 from operator import getitem
 from typing import Any
@@ -9,10 +9,12 @@ from typing import Any
 from jsonschema import Draft202012Validator, ValidationError
 from jsonschema.exceptions import best_match
 
+from evirank.errors import PluginError
 from evirank.plugins.reference import TYPE_WORDS
 from evirank.plugins.registry import Registry
 from evirank.spec.document import Document, KeyPath
-from evirank.spec.schema import SECTIONS
+from evirank.spec.expansion import Entry
+from evirank.spec.schema import SECTIONS, compose, step_schema
 from evirank.wording import listing, suggest
 
 _BOUNDS = {
@@ -23,28 +25,46 @@ _BOUNDS = {
 }
 
 
-def validate(
-    document: Document, validator: Draft202012Validator, registry: Registry
-) -> set[KeyPath]:
-    """Collect every schema fault in the document, and return where they lie."""
-    errors = list(validator.iter_errors(document.data))
-    if _restore_names(document, errors):
-        errors = list(validator.iter_errors(document.data))
-    faulty = set()
+def validate_outline(document: Document, registry: Registry) -> None:
+    """Collect the faults in a spec's settings, and in how its steps are laid out."""
+    _validate(document, registry, compose(registry, outline=True), document.data, lambda *p: p)
+
+
+def validate_step(document: Document, registry: Registry, entry: Entry) -> bool:
+    """Collect the faults in a step's options, each at the line that the user wrote."""
+    if entry.plugin is None:
+        if entry.variant:
+            fault = _unknown_plugin(entry.section, entry.options.get("use"), registry)
+            document.refuse(entry.source.place("use"), fault)
+        return False
+    try:
+        schema = step_schema(entry.plugin)
+        return _validate(document, registry, schema, entry.options, entry.source.place)
+    except Exception as error:
+        message = f"{registry.describe(entry.plugin)} has a faulty options schema: {error}"
+        raise PluginError(document.fault(entry.source.written, message.splitlines()[0])) from error
+
+
+def _validate(
+    document: Document, registry: Registry, schema: Any, data: Any, place: Callable[..., KeyPath]
+) -> bool:
+    validator = Draft202012Validator(schema)
+    errors = list(validator.iter_errors(data))
+    if _restore_names(document, data, place, errors):
+        errors = list(validator.iter_errors(data))
     for error in errors:
         path = tuple(error.absolute_path)
-        faulty.add(path)
         if error.validator == "additionalProperties":
             known = _schema(error).get("properties", {})
             for key in (key for key in _value(error) if key not in known):
                 message = f"unknown key {key!r}; {suggest(key, known)}"
-                document.refuse((*path, key), message, at_key=True)
-        elif len(path) == 3 and path[2] == "use":
+                document.refuse(place(*path, key), message, at_key=True)
+        elif data is document.data and path[2:] == ("use",):
             document.refuse(path, _unknown_plugin(str(path[0]), error.instance, registry))
         else:
             for message in _explain(error):
-                document.refuse(path, message)
-    return faulty
+                document.refuse(place(*path), message)
+    return not errors
 
 
 def _schema(error: ValidationError) -> Any:
@@ -60,16 +80,18 @@ def _types(error: ValidationError) -> list[str]:
     return [wanted] if isinstance(wanted, str) else list(wanted)
 
 
-def _restore_names(document: Document, errors: list[ValidationError]) -> bool:
+def _restore_names(
+    document: Document, data: Any, place: Callable[..., KeyPath], errors: list[ValidationError]
+) -> bool:
     """Where text is wanted, take a value such as 1.10 or null as it was typed."""
     names = [
         path
         for error in errors
         if error.validator == "type" and "string" in _types(error)
-        if (path := tuple(error.absolute_path)) and path in document.typed
+        if (path := tuple(error.absolute_path)) and place(*path) in document.typed
     ]
     for path in names:
-        reduce(getitem, path[:-1], document.data)[path[-1]] = document.typed[path]
+        reduce(getitem, path[:-1], data)[path[-1]] = document.typed[place(*path)]
     return bool(names)
 
 

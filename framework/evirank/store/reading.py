@@ -3,11 +3,13 @@
 import json
 import os
 import sqlite3
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from evirank.errors import Fault, StoreError
 from evirank.model.rows import COLUMNS, Rows
+from evirank.results.meanings import with_meanings
 from evirank.results.records import Finding, RunRecord, StepRecord
 from evirank.results.results import Results
 from evirank.store.database import FILE_NAME, transaction
@@ -30,7 +32,13 @@ def load(folder: str | os.PathLike[str], run: int | None = None) -> Results:
         (record,) = _records(database, "runs", number, ["spec", "versions"])
         documents = ["inputs", "options", "about", "quantities"]
         steps = [_step(database, number, s) for s in _records(database, "steps", number, documents)]
-    return Results(RunRecord(number=number, **record), {step.name: step for step in steps})
+    results = Results(RunRecord(number=number, **record), {step.name: step for step in steps})
+    return replace(results, steps={step.name: _completed(results, step) for step in steps})
+
+
+def _completed(results: Results, step: StepRecord) -> StepRecord:
+    """Release 0.1.0 stored no meanings."""
+    return step if "plan" in step.about else with_meanings(results.plugin_of(step), step)
 
 
 def _records(

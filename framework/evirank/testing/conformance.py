@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from evirank.errors import DataError, PluginError, SpecError
 from evirank.exports.formats import plugin_files
-from evirank.figures.drawing import draw, figures_for, image_bytes
-from evirank.plugins.descriptors import Descriptor, Export, Measure, Reader, StepDescriptor
+from evirank.plugins.descriptors import Command, Descriptor, Export, Measure, Reader, StepDescriptor
 from evirank.plugins.figures import Figure
 from evirank.plugins.hooks import KINDS
+from evirank.report.gallery import draw
+from evirank.results.pictures import figures_for
 from evirank.results.records import StepRecord
 from evirank.results.results import Results
 from evirank.running.runner import Job, Runner
@@ -74,6 +75,8 @@ def check_plugin(
         raise AssertionError(f"{len(found)} plugins are called {name!r}; {fix}")
     trial = _Trial(runner, found[0], options or {}, data)
     faults, used, refusals = list(declaration_faults(trial.plugin)), [], []
+    if isinstance(trial.plugin, Command) and not faults:
+        return ["its declaration"]
     for sample in () if faults else trial.samples():
         try:
             results = trial.run(sample)
@@ -112,10 +115,15 @@ class _Trial:
         options = _renamed(self.options, dict(zip(NAMES, names, strict=True)))
         if isinstance(plugin, Measure):
             step = {**spec.get("estimators", {}).get("first", {}), "measure": plugin.name}
+            own = {
+                k: options.pop(k) for k in [*options] if k in plugin.options_schema["properties"]
+            }
+            options |= {"measure_options": own} if own else {}
             spec |= {"estimators": {_STEP: step | options}, "metrics": {}, "checks": {}}
         elif isinstance(plugin, StepDescriptor):
             fits = ["first", "second"][: plugin.min_inputs]
-            inputs = {"of": fits if plugin.takes == "fit" else "first_data"} if plugin.takes else {}
+            of = fits if plugin.takes in ("fit", "rows") else "first_data"
+            inputs = {"of": of} if plugin.takes else {}
             section = "data" if isinstance(plugin, Reader) else f"{plugin.kind}s"
             spec |= {"metrics": {}, "checks": {}}
             spec[section] = {
@@ -137,6 +145,8 @@ class _Trial:
         first = _finished(results, sample)
         names = () if isinstance(self.plugin, Reader) else NAMES
         yield from row_faults(first, set(names))
+        if isinstance(self.plugin, StepDescriptor) and self.plugin.report:
+            list(self.plugin.imported(self.plugin.report)(results, first))  # Lets it raise.
         exact = digest(first, names, signed=True)
         if any(gaps(exact, digest(self._rerun(sample), names, signed=True)).values()):
             yield "one seed gives different results; draw only from context.rng"
@@ -177,7 +187,7 @@ class _Trial:
             steps = [
                 s for s in results.steps.values() if plugin in figures_for(self.runner.registry, s)
             ]
-            return [image_bytes(p, "svg") for step in steps for p in draw(plugin, results, step)]
+            return [p.image("svg") for step in steps for p in draw(plugin, results, step)]
 
         try:
             if output() != output():

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from evirank import Estimator, hookimpl, options_schema
 from evirank_builtin import options as shared
+from evirank_builtin.components.quantities import COMPONENTS
 from evirank_builtin.options import plan_estimator
 
 
@@ -15,6 +16,9 @@ def evirank_estimators() -> Iterator[Estimator]:
         citation="Rücker G, Petropoulou M, Schwarzer G (2020). Network meta-analysis of "
         "multicomponent interventions. Biometrical Journal 62, 808-821.",
         compute="evirank_builtin.components.additive_model:estimate",
+        quantities=COMPONENTS,
+        report="evirank_builtin.engine.report:heterogeneity",
+        keeps_outcome=True,
         gives={"evidence", "network"},
         max_inputs=None,
         plan=plan_estimator,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from evirank import Check, Figure, Step, hookimpl, options_schema
 from evirank_builtin import options as shared
+from evirank_builtin.consistency.quantities import DESIGN_INCONSISTENCY, NODE_SPLIT, TRANSITIVITY
 from evirank_builtin.options import CATEGORICAL, choice, plan_covariates
 
 
@@ -19,6 +20,8 @@ def evirank_checks() -> Iterator[Check]:
         "mixed treatment comparison meta-analysis. Statistics in Medicine 29, "
         "932-944.",
         compute="evirank_builtin.consistency.node_split:compute",
+        quantities=NODE_SPLIT,
+        order=30,
         requires={"evidence"},
         standard=True,
         plan=_plan_node_split,
@@ -47,6 +50,8 @@ def evirank_checks() -> Iterator[Check]:
         "inconsistency in network meta-analyses. BMC Medical Research Methodology 13, "
         "35.",
         compute="evirank_builtin.consistency.design_inconsistency:compute",
+        quantities=DESIGN_INCONSISTENCY,
+        order=40,
         requires={"evidence", "linear"},
         standard=True,
     )
@@ -57,6 +62,7 @@ def evirank_checks() -> Iterator[Check]:
         "network meta-analysis approach to comparison and external validation of prognostic "
         "scores. BMC Medical Research Methodology 17, 172.",
         compute="evirank_builtin.consistency.transitivity:compute",
+        quantities=TRANSITIVITY,
         requires={"evidence"},
         plan=_plan_transitivity,
         options_schema=options_schema(

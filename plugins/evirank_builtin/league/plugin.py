@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evirank import Reader, Step, hookimpl, options_schema
 from evirank_builtin import options as shared
-from evirank_builtin.trials.effect_measures import MEASURE
+from evirank_builtin.trials.effect_measures import MEASURE, state_outcome
 
 
 @hookimpl
@@ -57,6 +57,7 @@ def evirank_readers() -> Iterator[Reader]:
 
 
 def _plan(step: Step) -> None:
+    state_outcome(step)
     if "orientation" in step.options:
         for option in ("columns", "filter"):
             if step.options[option]:

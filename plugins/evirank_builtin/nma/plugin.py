@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from evirank import Check, Estimator, Figure, hookimpl, options_schema
 from evirank_builtin import options as shared
+from evirank_builtin.engine.quantities import ANY_FIT
+from evirank_builtin.nma.quantities import CONTRIBUTIONS, HETEROGENEITY, NETWORK, PAIRWISE
 from evirank_builtin.options import choice, plan_estimator
 
 
@@ -15,6 +17,9 @@ def evirank_estimators() -> Iterator[Estimator]:
         citation="Rücker G (2012). Network meta-analysis, electrical networks and graph theory. "
         "Research Synthesis Methods 3, 312-324.",
         compute="evirank_builtin.nma.estimator:estimate",
+        quantities=ANY_FIT,
+        report="evirank_builtin.engine.report:heterogeneity",
+        keeps_outcome=True,
         gives={"evidence", "linear", "network"},
         max_inputs=None,
         plan=plan_estimator,
@@ -40,6 +45,8 @@ def evirank_checks() -> Iterator[Check]:
         "systematic reviews incorporating network meta-analyses of health care interventions. "
         "Annals of Internal Medicine 162, 777-784.",
         compute="evirank_builtin.nma.network:compute",
+        quantities=NETWORK,
+        section="network",
         requires={"evidence"},
         standard=True,
     )
@@ -49,6 +56,8 @@ def evirank_checks() -> Iterator[Check]:
         citation="Viechtbauer W (2007). Confidence intervals for the amount of heterogeneity in "
         "meta-analysis. Statistics in Medicine 26, 37-52.",
         compute="evirank_builtin.nma.heterogeneity:compute",
+        quantities=HETEROGENEITY,
+        order=20,
         requires={"evidence", "linear"},
         standard=True,
     )
@@ -56,6 +65,8 @@ def evirank_checks() -> Iterator[Check]:
         name="pairwise",
         summary="Each direct comparison's own meta-analysis.",
         compute="evirank_builtin.nma.pairwise:compute",
+        quantities=PAIRWISE,
+        order=10,
         requires={"evidence"},
         standard=True,
     )
@@ -68,6 +79,7 @@ def evirank_checks() -> Iterator[Check]:
         "Papakonstantinou T et al. (2018). Estimating the contribution of studies in "
         "network meta-analysis: paths, flows and streams. F1000Research 7, 610.",
         compute="evirank_builtin.nma.contributions:compute",
+        quantities=CONTRIBUTIONS,
         requires={"evidence", "linear"},
         standard=True,
         options_schema=options_schema(

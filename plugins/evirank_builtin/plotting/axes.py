@@ -1,15 +1,17 @@
 """Axes: from numbers to places on a canvas, with ticks that never overlap, alone or in a grid."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from evirank.arrays import Floats
 from evirank_builtin.plotting.canvas import Canvas
+from evirank_builtin.plotting.colours import INK
 from evirank_builtin.plotting.text import SMALL, Text, figures_text, typeset, typeset_name
 
 _TICK = 3.0
@@ -86,7 +88,8 @@ class Axis:
 
     def draw_below(self, canvas: Canvas, y: float, title: str = "", labelled: bool = True) -> float:
         """Draw it from left to right, and return the y below it."""
-        places, labels = self._ticks(lambda label: label.width + 5, 34)
+        values, labels = self.ticks(upright=False)
+        places = self(values)
         canvas.line([self.start, self.end], y)
         canvas.line(places[:, None], [y, y + _TICK])
         if labelled:
@@ -101,7 +104,8 @@ class Axis:
 
     def draw_beside(self, canvas: Canvas, x: float, title: str = "", labelled: bool = True) -> None:
         """Draw it upright, with its labels on the left."""
-        places, labels = self._ticks(lambda label: label.height + 3, 24)
+        values, labels = self.ticks(upright=True)
+        places = self(values)
         canvas.line(x, [self.start, self.end])
         canvas.line([x - _TICK, x], places[:, None])
         if labelled:
@@ -112,7 +116,9 @@ class Axis:
             text = typeset(title, abs(self.end - self.start))
             canvas.upright_text(right, (self.start + self.end) / 2, text)
 
-    def _ticks(self, room: Callable[[Text], float], spacing: float) -> tuple[Floats, list[Text]]:
+    def ticks(self, upright: bool) -> tuple[Floats, list[Text]]:
+        """Return round values whose labels do not overlap, with those labels."""
+        spacing = 24 if upright else 34
         choose = log_ticks if self.log else linear_ticks
         wanted = 12 if self.whole else min(max(round(abs(self.end - self.start) / spacing), 6), 8)
         for most in range(wanted, 0, -1):
@@ -120,10 +126,10 @@ class Axis:
             if self.whole:
                 values = np.union1d(np.ceil(self.low), values[values % 1 == 0])
             places, labels = self(values), [typeset(tick_text(v), size=SMALL) for v in values]
-            needs = np.array([room(label) for label in labels])
+            needs = np.array([label.height + 3 if upright else label.width + 5 for label in labels])
             if (np.abs(np.diff(places)) >= (needs[1:] + needs[:-1]) / 2).all():
-                return places, labels
-        return places[:1], labels[:1]
+                return values, labels
+        return values[:1], labels[:1]
 
 
 def straightened(values: ArrayLike, log: bool) -> Floats:
@@ -140,10 +146,45 @@ def tick_text(value: float) -> str:
     return figures_text(f"{value:z.11g}")
 
 
+def plot_area(
+    canvas: Canvas,
+    x: Axis,
+    y: Axis,
+    titles: tuple[str, str] = ("", ""),
+    labelled: tuple[bool, bool] = (True, True),
+) -> Axes:
+    """Add real matplotlib `Axes` that span two axes, for data that users may want to restyle."""
+    top, bottom = sorted([y.start, y.end])
+    axes = canvas.axes(x.start, top, x.end, bottom)
+    axes.set(xscale="log" if x.log else "linear", yscale="log" if y.log else "linear")
+    axes.minorticks_off()
+    (xs, below), (ys, beside) = x.ticks(upright=False), y.ticks(upright=True)
+    axes.set_xticks(xs, [tick_text(value) if labelled[0] else "" for value in xs])
+    axes.set_yticks(ys, [tick_text(value) if labelled[1] else "" for value in ys])
+    axes.tick_params(labelsize=SMALL, length=_TICK, pad=2, width=0.6, colors=INK)
+    axes.spines[:].set(linewidth=0.6, color=INK)
+    axes.set(xlim=(x.low, x.high), ylim=(y.low, y.high) if y.start > y.end else (y.high, y.low))
+    left = x.start - _TICK - 4 - max((text.width for text in beside), default=0)
+    overhang = max((text.width for text in below), default=0) / 2
+    width, height = x.end - x.start, bottom - top
+    under, aside = typeset(titles[0], max(width, 150)), typeset(titles[1], height)
+    axes.set_xlabel("\n".join(under.lines), color=INK)
+    axes.set_ylabel("\n".join(aside.lines), color=INK)
+    axes.xaxis.set_label_coords(0.5, -(_TICK + 13) / height)
+    axes.yaxis.set_label_coords((left - x.start - 2) / width, 0.5)
+    canvas.reserve(
+        left - (aside.height + 4 if titles[1] else 0),
+        top - 4,
+        x.end + overhang,
+        bottom + _TICK + 13 + (under.height if titles[0] else 0),
+    )
+    return axes
+
+
 def panels(
     canvas: Canvas, titles: Sequence[str], columns: int, x: Axis, y: Axis, labels: tuple[str, str]
-) -> Iterator[tuple[Axis, Axis]]:
-    """Yield each panel's axes for the caller to draw in, then draw its title and frame.
+) -> Iterator[tuple[Axis, Axis, tuple[bool, bool]]]:
+    """Yield each panel's axes for the caller to draw, and whether their ticks need labels.
 
     `x` runs from 0 to a panel's width and `y` from its height to 0. `labels` are their titles.
     """
@@ -155,10 +196,9 @@ def panels(
         tops.append(top)
         for column, text in enumerate(row):
             across, down = x.moved(column * (x.end + _PANEL_GAP)), y.moved(top)
-            yield across, down
+            yield across, down, (first + column + columns >= len(titles), not column)
             canvas.text((across.start + across.end) / 2, top - 4, text, "center", "bottom")
-            across.draw_below(canvas, down.start, labelled=first + column + columns >= len(titles))
-            down.draw_beside(canvas, across.start, labelled=not column)
+
         top += y.start + 10
     left, _, _, bottom = canvas.box
     width, height = (

@@ -1,7 +1,7 @@
 """A drawing surface that grows to hold whatever is put on it, so that nothing is clipped.
 
-It has no Axes and no layout engine, which take most of matplotlib's time: all shapes are one
-collection, and each line of text is placed from its measured width.
+It has no layout engine, and Axes only where it is asked for them, as those take most of
+matplotlib's time: all shapes are one collection, and text is placed from its measured width.
 """
 
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ import matplotlib.figure
 import matplotlib.text
 import numpy as np
 from matplotlib import rcParams
+from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.collections import PathCollection
@@ -57,12 +58,24 @@ class Canvas:
         self._to_page = self._transform + self._figure.dpi_scale_trans
         self._shapes: list[tuple[Path, Any, Any, float, Any]] = []
         self._extents: list[Sequence[float]] = []
+        self._axes: list[tuple[Axes, tuple[float, float, float, float]]] = []
 
     @property
     def box(self) -> tuple[float, float, float, float]:
         """The left, top, right and bottom of all that has been drawn."""
         left, top, right, bottom = np.array(self._extents).T
         return left.min(), top.min(), right.max(), bottom.max()
+
+    def axes(self, left: float, top: float, right: float, bottom: float) -> Axes:
+        """Add matplotlib `Axes`, which lie beneath everything else."""
+        axes = self._figure.add_axes((0, 0, 1, 1), zorder=-1)
+        self._axes.append((axes, (left, top, right, bottom)))
+        self.reserve(left, top, right, bottom)
+        return axes
+
+    def reserve(self, left: float, top: float, right: float, bottom: float) -> None:
+        """Keep room for something that matplotlib draws itself."""
+        self._extents.append((left, top, right, bottom))
 
     def text(
         self,
@@ -144,6 +157,10 @@ class Canvas:
         left, top, right, bottom = np.add(self.box, [-_MARGIN, -_MARGIN, _MARGIN, _MARGIN])
         self._transform.translate(-left, -bottom).scale(1 / 72, -1 / 72)
         self._figure.set_size_inches((right - left) / 72, (bottom - top) / 72)
+        across, down = right - left, bottom - top
+        for axes, (x0, y0, x1, y1) in self._axes:
+            place = (x0 - left) / across, (bottom - y1) / down, (x1 - x0) / across, (y1 - y0) / down
+            axes.set_position(place)
         if self._shapes:
             paths, fills, edges, widths, dashes = zip(*self._shapes, strict=True)
             shapes = PathCollection(

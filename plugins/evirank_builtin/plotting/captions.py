@@ -5,23 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from evirank import Outcome, Results, Rows, StepRecord
-from evirank.arrays import Floats, Ints, Labels
+from evirank.arrays import Floats, Ints
 from evirank.formatting import capitalised, format_estimate, format_level
 from evirank.wording import listing
 from evirank_builtin.plotting.text import figures_text
-
-LIMITS = ("estimate", "lower", "upper")
 
 
 def outcome_of(step: StepRecord) -> Outcome:
     """Return the outcome of a step that gave or took a fit."""
     assert step.outcome is not None
     return step.outcome
-
-
-def is_fit(step: StepRecord) -> bool:
-    """Whether the step gave a fit."""
-    return step.about.get("product") == "fit"
 
 
 def null_of(outcome: Outcome) -> float:
@@ -52,43 +45,28 @@ def favours(outcome: Outcome, treatment: str, comparator: str) -> tuple[str, ...
     return (f"Favours {comparator}", f"Favours {treatment}")[:: outcome.sign]
 
 
-def limits_of(rows: Rows) -> Floats:
-    """Return each row's estimate, lower limit and upper limit."""
-    return np.column_stack([rows[column] for column in LIMITS])
-
-
 def estimate_text(limits: Iterable[float], decimals: int | None) -> str:
     """Print an estimate with its interval."""
     estimate, lower, upper = limits
     return figures_text(format_estimate(estimate, lower, upper, decimals))
 
 
-def limits_against(rows: Rows, comparator: str, outcome: Outcome) -> tuple[Labels, Floats]:
-    """Turn rows that all involve `comparator` to face it. Return the other names and the limits."""
-    limits, turned = limits_of(rows), rows["treatment"] == comparator
-    with np.errstate(divide="ignore", over="ignore"):
-        opposite = 1 / limits[turned] if outcome.scale == "log" else -limits[turned]
-    limits[turned] = opposite[:, [0, 2, 1]]
-    return np.where(turned, rows["comparator"], rows["treatment"]), limits
-
-
-def against(rows: Rows | None, comparator: str, outcome: Outcome) -> dict[str, Floats]:
+def against(rows: Rows | None, comparator: str) -> dict[str, Floats]:
     """Return each treatment's estimate and limits against one comparator.
 
-    A pair that is stored only the other way round is turned.
+    Where a pair is stored both ways round, the row that needs no turning is taken.
     """
     found: dict[str, Floats] = {}
-    if rows:
-        for side in ("treatment", "comparator"):
-            part = rows.where(rows[side] == comparator)
-            found.update(zip(*limits_against(part, comparator, outcome), strict=True))
+    for side in ("treatment", "comparator"):
+        if rows and (part := rows.where(rows[side] == comparator).facing(comparator)):
+            found.update(zip(part["treatment"], part.limits, strict=True))
     return found
 
 
 def by_pair(rows: Rows) -> dict[tuple[str, str], Floats]:
     """Return the estimate and limits of each treatment and comparator."""
     pairs = zip(rows["treatment"], rows["comparator"], strict=True)
-    return dict(zip(pairs, limits_of(rows), strict=True))
+    return dict(zip(pairs, rows.limits, strict=True))
 
 
 def by_treatment(rows: Rows) -> dict[str, float]:
@@ -101,21 +79,13 @@ def descending(values: Mapping[str, float]) -> list[str]:
     return sorted(values, key=lambda n: (np.inf if np.isnan(values[n]) else -values[n], n))
 
 
-def best_first(fit: StepRecord) -> list[str]:
-    """Return a fit's treatments by their effect, best first; largest first for a target."""
-    outcome, reference = outcome_of(fit), fit.about["reference"]
-    effects = {n: e[0] for n, e in against(fit.rows["effect"], reference, outcome).items()}
-    sign = outcome.sign if outcome.better else 1
-    return descending({n: sign * e for n, e in (effects | {reference: null_of(outcome)}).items()})
-
-
 def first_few(
     ordered: Sequence[str], most: int, step: StepRecord, by: str
 ) -> tuple[list[str], str]:
     """Keep at most `most` of the names, the reference among them. Also return a sentence on it."""
     if len(ordered) <= most:
         return list(ordered), ""
-    nouns, reference = outcome_of(step).nouns, step.about.get("reference")
+    nouns, reference = outcome_of(step).nouns, step.reference
     start = f"Of {len(ordered):,} {nouns.treatments}, only the"
     if reference in ordered[most:]:
         kept = [*ordered[: most - 1], str(reference)]
@@ -124,13 +94,13 @@ def first_few(
 
 
 def order_words(outcome: Outcome) -> str:
-    """Describe the treatments that `best_first` puts first."""
+    """Describe the treatments that `Effects.names` puts first."""
     return f"with the {'best' if outcome.better else 'largest'} estimates"
 
 
 def point_words(fit: StepRecord) -> str:
     """Say at which values of its covariates a fit's effects hold, if it has any."""
-    values = (f"{name} = {_plain(value)}" for name, value in fit.about.get("at", {}).items())
+    values = (f"{name} = {_plain(value)}" for name, value in fit.at.items())
     where = listing(values, None)
     return where and f"The model's estimates are for {where}."
 
@@ -157,9 +127,10 @@ def thinned(rows: Rows, most: int) -> Rows:
 
 
 def thinning(shown: int, total: int) -> str:
-    return (
-        shown < total
-    ) * f"Of {total:,} points, {shown:,} are shown, evenly spread by precision."
+    """Say that `thinned` has left points out, if it has."""
+    if shown == total:
+        return ""
+    return f"Of {total:,} points, {shown:,} are shown, evenly spread by precision."
 
 
 def direction_words(outcome: Outcome) -> str:

@@ -17,20 +17,15 @@ _NAME_WIDTH, _FEW = 110.0, 24
 def spread(wanted: Floats, sizes: Floats) -> Floats:
     """Move intervals apart along a line, keeping their order, by least squares.
 
-    Subtracting the centres that they would have when packed tight leaves an isotonic
-    regression, which pooling adjacent violators solves.
+    Subtracting the centres that they would have when packed tight leaves an isotonic regression.
     """
     order = np.argsort(wanted, kind="stable")
     packed = np.cumsum(sizes[order]) - sizes[order] / 2
-    pools: list[tuple[float, int]] = []
-    for total in wanted[order] - packed:
-        size = 1
-        while pools and pools[-1][0] / pools[-1][1] > total / size:
-            before = pools.pop()
-            total, size = total + before[0], size + before[1]
-        pools.append((total, size))
-    centres = np.empty(len(wanted))
-    centres[order] = packed + [total / size for total, size in pools for _ in range(size)]
+    centres = np.array(wanted, dtype=float)
+    if (np.diff(slack := wanted[order] - packed) < 0).any():
+        from scipy.optimize import isotonic_regression
+
+        centres[order] = packed + isotonic_regression(slack).x
     return centres
 
 

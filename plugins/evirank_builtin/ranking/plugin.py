@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evirank import Figure, Metric, Outcome, Step, hookimpl, options_schema
 from evirank.wording import listing
 from evirank_builtin.options import Schema
-from evirank_builtin.ranking.options.civ import CIV, plan_civs, stated_outcome
+from evirank_builtin.ranking.options.civ import CIV, plan_civs
 from evirank_builtin.ranking.options.correlation import (
     CORRELATION,
     SWEPT_CORRELATION,
@@ -14,6 +14,7 @@ from evirank_builtin.ranking.options.correlation import (
 )
 from evirank_builtin.ranking.options.sweeps import MOST_POINTS
 from evirank_builtin.ranking.options.weights import WEIGHTING, plan_weights
+from evirank_builtin.ranking.quantities import of_rankings
 
 _MOST_OUTCOMES = 20
 
@@ -65,6 +66,9 @@ def evirank_metrics() -> Iterator[Metric]:
         "network meta-analysis to reflect clinically important relative differences "
         "on many outcomes. Biometrical Journal 62, 375-385.",
         compute="evirank_builtin.ranking.p_score:compute",
+        quantities=of_rankings,
+        report="evirank_builtin.ranking.report:weak_lead",
+        order=10,
         standard=True,
         max_inputs=_MOST_OUTCOMES,
         plan=_plan_grid,
@@ -77,6 +81,8 @@ def evirank_metrics() -> Iterator[Metric]:
         "summaries for presenting results from multiple-treatment meta-analysis: an overview and "
         "tutorial. Journal of Clinical Epidemiology 64, 163-171.",
         compute="evirank_builtin.ranking.rank_probabilities:compute",
+        quantities=of_rankings,
+        order=20,
         standard=True,
         plan=_plan_grid,
         options_schema=options_schema(draws=_DRAWS, civ=CIV),
@@ -88,6 +94,7 @@ def evirank_metrics() -> Iterator[Metric]:
         "network meta-analysis: partial ordering of treatments. Research Synthesis Methods 8, "
         "526-536.",
         compute="evirank_builtin.ranking.partial_order:compute",
+        quantities=of_rankings,
         min_inputs=2,
         max_inputs=_MOST_OUTCOMES,
     )
@@ -98,6 +105,7 @@ def evirank_metrics() -> Iterator[Metric]:
         "stochastic multicriteria model for evidence-based decision making in drug benefit-risk "
         "analysis. Statistics in Medicine 30, 1419-1428.",
         compute="evirank_builtin.ranking.weighted_outcomes:compute",
+        quantities=of_rankings,
         min_inputs=2,
         max_inputs=_MOST_OUTCOMES,
         plan=_plan_weighted,
@@ -113,6 +121,7 @@ def evirank_metrics() -> Iterator[Metric]:
         "Nikolakopoulou A (2022). Answering complex hierarchy questions in network "
         "meta-analysis. BMC Medical Research Methodology 22, 47.",
         compute="evirank_builtin.ranking.hierarchy:compute",
+        quantities=of_rankings,
         plan=_plan_hierarchy,
         options_schema=options_schema(
             order={
@@ -134,6 +143,7 @@ def evirank_metrics() -> Iterator[Metric]:
         citation="Altman DG (1998). Confidence intervals for the number needed to treat. BMJ 317, "
         "1309-1312.",
         compute="evirank_builtin.ranking.absolute_effects:compute",
+        quantities=of_rankings,
         requires={"direction"},
         plan=_plan_absolute,
         options_schema=options_schema(
@@ -287,7 +297,7 @@ def _plan_hierarchy(step: Step) -> None:
 
 def _plan_absolute(step: Step) -> None:
     for name, source in step.inputs.items():
-        if (outcome := stated_outcome(source)) and (fault := risk_fault(outcome)):
+        if (outcome := source.outcome) and (fault := risk_fault(outcome)):
             step.refuse(fault, "of")
         elif "reference" not in step.options | source.options:
             step.refuse(f"say whose risk this is: give 'reference' here or in {name!r}")

@@ -6,6 +6,7 @@ from functools import partial
 from evirank import Estimator, Step, hookimpl, options_schema
 from evirank_builtin import options as shared
 from evirank_builtin.options import plan_estimator
+from evirank_builtin.rare_events.quantities import RARE_EVENTS
 
 
 @hookimpl
@@ -13,6 +14,9 @@ def evirank_estimators() -> Iterator[Estimator]:
     for_rare_events = partial(
         Estimator,
         requires={"counts"},
+        quantities=RARE_EVENTS,
+        report="evirank_builtin.engine.report:heterogeneity",
+        keeps_outcome=True,
         gives={"evidence", "network"},
         max_inputs=None,
         plan=_plan_rare_events,

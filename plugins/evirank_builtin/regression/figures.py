@@ -5,14 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from evirank import Picture, Results, Rows, StepRecord
-from evirank_builtin.plotting.axes import Axis, panels
+from evirank_builtin.plotting.axes import Axis, panels, plot_area
 from evirank_builtin.plotting.canvas import Canvas
 from evirank_builtin.plotting.captions import (
     descending,
     direction_words,
     effect_title,
-    limits_against,
-    limits_of,
     null_of,
     outcome_of,
     percent,
@@ -35,21 +33,21 @@ def bubbles(results: Results, step: StepRecord) -> Iterator[Picture]:
 
 
 def _bubbles(results: Results, step: StepRecord, covariate: str, lines: Rows) -> Picture:
-    outcome, reference = outcome_of(step), step.about["reference"]
+    outcome, reference = outcome_of(step), step.reference
     nouns, known, studies = outcome.nouns, step.rows["study_covariate"], step.rows["study_effect"]
     known = known.where(known["covariate"] == covariate)
     values = dict(zip(known["study"], known["estimate"], strict=True))
     direct = (studies["treatment"] == reference) | (studies["comparator"] == reference)
     everything = studies.where(direct & np.array([study in values for study in studies["study"]]))
     studies = thinned(everything, MOST_BUBBLES)
-    owners, limits = limits_against(studies, reference, outcome)
+    owners, limits = studies.facing(reference)["treatment"], studies.facing(reference).limits
     at = np.array([values[study] for study in studies["study"]])
     ordered = descending({name: np.sum(owners == name) for name in set(lines["treatment"])})
     names, log = ordered[:MOST_BUBBLE_PANELS], outcome.scale == "log"
     columns = 2 if len(names) == 4 else min(3, len(names))
     width = min(_WIDTH, 440 / columns - 18)
     drawn = np.r_[
-        limits_of(lines)[np.isin(lines["treatment"], names)],
+        lines.limits[np.isin(lines["treatment"], names)],
         limits[np.isin(owners, names)] * [1, np.nan, np.nan],
     ]
     across = Axis.around(lines["at"], 0, width, pad=0.08)
@@ -58,14 +56,14 @@ def _bubbles(results: Results, step: StepRecord, covariate: str, lines: Rows) ->
     radii = np.maximum(width / 28 * studies["se"].min(initial=np.inf) / studies["se"], 1.2)
     canvas = Canvas()
     frames = panels(canvas, names, columns, across, down, (covariate, effect_title(outcome)))
-    for panel, (x, y) in enumerate(frames):
+    for panel, (x, y, labelled) in enumerate(frames):
+        axes, own = plot_area(canvas, x, y, labelled=labelled), owners == names[panel]
         line = lines.where(lines["treatment"] == names[panel])
-        places, (middle, lower, upper) = x(line["at"]), y(limits_of(line).T)
-        canvas.polygon(np.r_[places, places[::-1]], np.r_[lower, upper[::-1]], tint(BLUE, 0.15))
-        canvas.line([x.start, x.end], y.at(null_of(outcome)), GREY, dash=3)
-        for study in np.flatnonzero(owners == names[panel]):
-            canvas.circle(x.at(at[study]), y.at(limits[study, 0]), radii[study], None, INK)
-        canvas.line(places, middle, BLUE, 1.4)
+        axes.fill_between(line["at"], line["lower"], line["upper"], color=tint(BLUE, 0.15), lw=0)
+        axes.axhline(null_of(outcome), color=GREY, linewidth=0.6, linestyle="--")
+        areas = (2 * radii[own]) ** 2
+        axes.scatter(at[own], limits[own, 0], areas, facecolors="none", edgecolors=INK, lw=0.6)
+        axes.plot(line["at"], line["estimate"], color=BLUE, linewidth=1.4)
     rest = (
         f"Of {len(ordered)} comparisons, only the {len(names)} with most {nouns.studies} are shown."
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from evirank import Estimator, Figure, Step, hookimpl, options_schema
 from evirank_builtin import options as shared
 from evirank_builtin.options import CATEGORICAL, plan_covariates, plan_estimator
+from evirank_builtin.regression.quantities import META_REGRESSION
 
 
 @hookimpl
@@ -16,6 +17,9 @@ def evirank_estimators() -> Iterator[Estimator]:
         "between-study heterogeneity and inconsistency in mixed treatment comparisons. "
         "Statistics in Medicine 28, 1861-1881.",
         compute="evirank_builtin.regression.meta_regression:estimate",
+        quantities=META_REGRESSION,
+        report="evirank_builtin.engine.report:heterogeneity",
+        keeps_outcome=True,
         gives={"evidence", "network"},
         max_inputs=None,
         plan=_plan_regression,

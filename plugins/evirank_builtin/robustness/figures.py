@@ -8,11 +8,10 @@ import numpy as np
 
 from evirank import Picture, Results, StepRecord
 from evirank.formatting import capitalised, decimals_for, format_p
-from evirank_builtin.plotting.axes import Axis
+from evirank_builtin.plotting.axes import Axis, plot_area
 from evirank_builtin.plotting.canvas import Canvas
 from evirank_builtin.plotting.captions import (
     against,
-    best_first,
     descending,
     direction_words,
     effect_header,
@@ -25,7 +24,7 @@ from evirank_builtin.plotting.captions import (
     thinned,
     thinning,
 )
-from evirank_builtin.plotting.colours import FAINT, GREY, INK, SERIES, tint
+from evirank_builtin.plotting.colours import FAINT, GREY, INK, SERIES, WHITE, tint
 from evirank_builtin.plotting.forest import MOST_LINES, Line, effect_forest
 from evirank_builtin.plotting.legend import MARKERS, Entry, add_legend
 
@@ -47,12 +46,14 @@ def _side_by_side(
     results: Results, step: StepRecord, quantity: str, label: str, plural: str
 ) -> Iterator[Picture]:
     fit, rows = results.steps[step.inputs[0]], step.rows[quantity]
-    outcome, reference = outcome_of(fit), fit.about["reference"]
+    outcome, reference = outcome_of(fit), fit.reference
     every = list(dict.fromkeys(rows[label])) if rows else []
-    parts = {
-        p: against(rows.where(rows[label] == p), reference, outcome) for p in every[: len(SERIES)]
-    }
-    ordered = [name for name in best_first(fit) if any(name in found for found in parts.values())]
+    parts = {p: against(rows.where(rows[label] == p), reference) for p in every[: len(SERIES)]}
+    ordered = [
+        name
+        for name in results.effects(fit.name).names
+        if any(name in found for found in parts.values())
+    ]
     if not ordered:
         return
     names, cut = first_few(ordered, MOST_LINES // len(parts), fit, order_words(outcome))
@@ -86,9 +87,11 @@ def funnel(results: Results, step: StepRecord) -> Iterator[Picture]:
     sides = np.exp(sides.clip(-690, 690)) if log else sides
     x, y = Axis.around(np.r_[rows["estimate"], sides], 0, _WIDTH, log), Axis(0, deepest, 0, _HEIGHT)
     canvas = Canvas()
-    canvas.polygon(x(sides), [_HEIGHT, 0, _HEIGHT], FAINT)
-    canvas.line(x(sides), [_HEIGHT, 0, _HEIGHT], GREY, dash=3)
-    canvas.line(x.at(sides[1]), [0, _HEIGHT], GREY)
+    across = f"{effect_title(outcome)}, relative to the comparison's own"
+    axes = plot_area(canvas, x, y, (across, f"Standard error{' of the log' if log else ''}"))
+    axes.fill(sides, [deepest, 0, deepest], color=FAINT, linewidth=0)
+    axes.plot(sides, [deepest, 0, deepest], color=GREY, linewidth=0.6, linestyle="--")
+    axes.axvline(sides[1], color=GREY, linewidth=0.6)
     pairs = np.array(
         [f"{a} against {b}" for a, b in zip(rows["treatment"], rows["comparator"], strict=True)],
         dtype=object,
@@ -99,9 +102,10 @@ def funnel(results: Results, step: StepRecord) -> Iterator[Picture]:
     if (others := ~np.isin(pairs, named)).any():
         series.append((Entry("Other comparisons", tint(INK, 0.45), MARKERS[-1]), others))
     for entry, mask in reversed(series):
-        canvas.dots(x(rows["estimate"][mask]), y(rows["se"][mask]), entry.colour, 5.5, entry.mark)
-    x.draw_below(canvas, _HEIGHT, f"{effect_title(outcome)}, relative to the comparison's own")
-    y.draw_beside(canvas, 0, "Standard error" + log * " of the log")
+        points = rows["estimate"][mask], rows["se"][mask]
+        axes.plot(
+            *points, entry.mark, mfc=entry.colour, mec=WHITE, mew=0.4, ms=5.5, label=entry.text
+        )
     add_legend(canvas, [entry for entry, _ in series], 400)
     tests = step.rows.get("egger")
     p = tests["p_value"][0] if tests else np.nan

@@ -4,6 +4,12 @@ from collections.abc import Iterator
 
 from evirank import Check, Figure, Step, hookimpl, options_schema
 from evirank_builtin.options import choice
+from evirank_builtin.robustness.quantities import (
+    INFLUENCE,
+    SENSITIVITY,
+    SMALL_STUDY_EFFECTS,
+    SUBGROUPS,
+)
 
 MOST_SUBGROUPS = 50
 
@@ -16,6 +22,7 @@ def evirank_checks() -> Iterator[Check]:
         citation="Viechtbauer W, Cheung MWL (2010). Outlier and influence diagnostics for "
         "meta-analysis. Research Synthesis Methods 1, 112-125.",
         compute="evirank_builtin.robustness.influence:compute",
+        quantities=INFLUENCE,
         requires={"evidence"},
         standard=True,
         options_schema=options_schema(
@@ -33,6 +40,8 @@ def evirank_checks() -> Iterator[Check]:
         "Egger M, Davey Smith G, Schneider M, Minder C (1997). Bias in meta-analysis "
         "detected by a simple, graphical test. BMJ 315, 629-634.",
         compute="evirank_builtin.robustness.small_study_effects:compute",
+        quantities=SMALL_STUDY_EFFECTS,
+        order=50,
         requires={"evidence", "linear"},
         options_schema=options_schema(
             order={
@@ -51,6 +60,7 @@ def evirank_checks() -> Iterator[Check]:
         citation="Borenstein M, Higgins JPT (2013). Meta-analysis and subgroups. "
         "Prevention Science 14, 134-143.",
         compute="evirank_builtin.robustness.subgroups:compute",
+        quantities=SUBGROUPS,
         requires={"evidence"},
         plan=_plan_subgroups,
         options_schema=options_schema(
@@ -79,6 +89,9 @@ def evirank_checks() -> Iterator[Check]:
         "meta-analyses. In: Cochrane Handbook for Systematic Reviews of Interventions, 2nd "
         "edition, 241-284. Wiley.",
         compute="evirank_builtin.robustness.sensitivity:compute",
+        quantities=SENSITIVITY,
+        compares_variants=True,
+        outcomes_together=False,
         min_inputs=2,
         max_inputs=None,
     )

@@ -12,13 +12,11 @@ from evirank_builtin.nma.figures.network import MOST_NODES, circle_of
 from evirank_builtin.plotting.canvas import Canvas
 from evirank_builtin.plotting.captions import (
     against,
-    best_first,
     descending,
     direction_words,
     effect_header,
     estimate_text,
     first_few,
-    limits_of,
     order_words,
     outcome_of,
     percent,
@@ -43,13 +41,15 @@ _ABREAST, _GAP = 5, 18.0
 
 def stages(results: Results, step: StepRecord) -> Iterator[Picture]:
     """Draw each group's pooled differences, and then the network's."""
-    outcome, reference = outcome_of(step), step.about["reference"]
+    outcome, reference = outcome_of(step), step.reference
     nouns, rows, effects = outcome.nouns, step.rows["group_effect"], step.rows["effect"]
-    names, cut = first_few(best_first(step), MOST_SCORES, step, order_words(outcome))
+    names, cut = first_few(
+        results.effects(step.name).names, MOST_SCORES, step, order_words(outcome)
+    )
     decimals = decimals_for(effects.where(effects["comparator"] == reference))
 
     def lines_of(part: Rows, comparator: str, mark: Mark, colour: str) -> list[Line]:
-        found = against(part, comparator, outcome)
+        found = against(part, comparator)
         cells = {name: [estimate_text(found[name], decimals)] for name in names if name in found}
         return [Line(name, [*found[name]], cells[name], mark, colour) for name in cells]
 
@@ -86,7 +86,9 @@ def performance(results: Results, step: StepRecord) -> Iterator[Picture]:
     nouns, rows = outcome.nouns, rows.where(~np.isnan(rows["estimate"]))
     if not rows:
         return
-    names, cut = first_few(best_first(step), MOST_SCORES, step, order_words(outcome))
+    names, cut = first_few(
+        results.effects(step.name).names, MOST_SCORES, step, order_words(outcome)
+    )
     precision: dict[str, float] = {}
     for cohort, se in zip(rows["study"], np.nan_to_num(rows["se"], nan=np.inf), strict=True):
         precision[cohort] = max(precision.get(cohort, -np.inf), -se)
@@ -112,10 +114,10 @@ def _marks(
 ) -> dict[tuple[str, str | None], Line]:
     """Return the marks by score and cohort. A pooled one has no cohort."""
     rows = rows.where(np.isin(rows["study"], np.array(cohorts, dtype=object)))
-    each = zip(rows["treatment"], rows["study"], limits_of(rows), strict=True)
+    each = zip(rows["treatment"], rows["study"], rows.limits, strict=True)
     marks = {(name, cohort): Line(name, limits) for name, cohort, limits in each}
     if pooled := step.rows.get("pooled_performance"):
-        for name, limits in zip(pooled["treatment"], limits_of(pooled), strict=True):
+        for name, limits in zip(pooled["treatment"], pooled.limits, strict=True):
             marks[name, None] = Line(name, limits, mark="diamond", colour=ORANGE)
     return marks
 

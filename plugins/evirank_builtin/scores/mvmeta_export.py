@@ -18,7 +18,7 @@ def export(results: Results) -> Iterator[tuple[str, bytes]]:
     steps = [step for step in results.steps.values() if step.rows.get("performance_covariance")]
     for number, step in enumerate(steps, 1):
         stem = f"mvmeta/{number}-{re.sub(r'[^A-Za-z0-9_]+', '-', step.name)[:50]}"
-        reference = step.about["reference"]
+        reference = step.reference
         scores = [reference, *sorted(set(step.rows["performance"]["treatment"]) - {reference})]
         cohorts = _cohorts(step, scores)
         yield f"{stem}-scores.csv", csv_bytes(["number", "score"], enumerate(scores))

@@ -2,12 +2,23 @@
 
 from collections.abc import Iterator
 
-from evirank import Estimator, Export, Figure, Measure, Reader, Step, hookimpl, options_schema
+from evirank import (
+    Command,
+    Estimator,
+    Export,
+    Figure,
+    Measure,
+    Reader,
+    Step,
+    hookimpl,
+    options_schema,
+)
 from evirank.wording import suggest
 from evirank_builtin import options as shared
 from evirank_builtin.scores.options.definitions import SCORES, plan_scores
 from evirank_builtin.scores.options.measures import built_in
 from evirank_builtin.scores.options.msc import MSC_OPTIONS, plan_msc
+from evirank_builtin.scores.quantities import of_msc
 
 _VALUE = ["string", "number", "boolean"]
 _VALUES: shared.Schema = {"type": [*_VALUE, "array"], "items": {"type": _VALUE}, "minItems": 1}
@@ -143,12 +154,23 @@ def evirank_estimators() -> Iterator[Estimator]:
         "network meta-analysis approach to comparison and external validation of prognostic "
         "scores. BMC Medical Research Methodology 17, 172.",
         compute="evirank_builtin.scores.msc:estimate",
+        quantities=of_msc,
+        report="evirank_builtin.scores.report:msc",
         summarise="evirank_builtin.scores.sites.sending:summarise_site",
         takes="cohorts",
         gives=set(),
         max_inputs=None,
         plan=plan_msc,
         options_schema=MSC_OPTIONS,
+    )
+
+
+@hookimpl
+def evirank_commands() -> Iterator[Command]:
+    yield Command(
+        name="summarise",
+        summary="Write a site's aggregate summary of its patients.",
+        compute="evirank_builtin.scores.sites.command:summarise",
     )
 
 

@@ -156,7 +156,11 @@ def _doubts(measure: Measure, performance: Performance, shared_tau2: bool) -> It
 def with_shared_variances(
     context: Context, measure: Measure, summaries: Sequence[CohortSummary]
 ) -> list[CohortSummary]:
-    """Give each cohort its group's covariance for its size, if small cohorts hold many patients."""
+    """Give each cohort its group's covariance for its size, if small cohorts hold many patients.
+
+    A small cohort's own variance moves with its outcomes: with no events, its Brier score is low
+    and looks precise. Weighting by it would bias the pooled value.
+    """
     used = [summary for summary in summaries if summary.performance]
     n = np.array([summary.case_mix.get("n", np.nan) for summary in used])
     rarer = np.array([rarer_outcome(summary.case_mix, measure.endpoint) for summary in used])

@@ -78,7 +78,9 @@ def read(context: Context) -> Evidence:
     evidence = _evidence(context, arms, sheet, study_column)
     report_studies_left_out(context, sheet.labels(study_column), evidence)
     doubt_labels(context, sheet.labels(study_column), evidence)
-    add_ratings(context, sheet, study_column, evidence.studies)
+    evidence = replace(
+        evidence, ratings=add_ratings(context, sheet, study_column, evidence.studies)
+    )
     # Arms that were worked out from differences are not arms as reported.
     return replace(evidence, arms=None) if "difference" in roles else evidence
 

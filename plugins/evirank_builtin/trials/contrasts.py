@@ -77,8 +77,10 @@ def read(context: Context) -> Evidence:
         evidence = _renamed(context, sheet, pairs, evidence, names)
     report_studies_left_out(context, studies, evidence)
     doubt_labels(context, studies, evidence)
-    add_ratings(context, sheet, study_column, evidence.studies)
-    return replace(evidence, source=sheet.source, **study_columns(sheet, study_column))
+    ratings = add_ratings(context, sheet, study_column, evidence.studies)
+    return replace(
+        evidence, source=sheet.source, ratings=ratings, **study_columns(sheet, study_column)
+    )
 
 
 def _roles(context: Context, sheet: Sheet, named: list[str]) -> Roles:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-from evirank import Outcome
+from evirank import Outcome, Step
 from evirank_builtin.options import Schema
 
 
@@ -49,3 +49,8 @@ def outcome_of(measure: str, better: Literal["higher", "lower"]) -> Outcome:
     """Describe a trial outcome."""
     name, scale, _ = MEASURES[measure]
     return Outcome(measure=measure, name=name, scale=scale, better=better)
+
+
+def state_outcome(step: Step) -> None:
+    """Tell later steps what a reader's options say of its outcome."""
+    step.outcome = outcome_of(step.options["measure"], step.options["better"])

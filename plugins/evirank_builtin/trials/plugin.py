@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from evirank import Export, Reader, Step, hookimpl, options_schema
 from evirank.wording import count, listing
 from evirank_builtin import options as shared
-from evirank_builtin.trials.effect_measures import MEASURE, MEASURES, arm_roles
+from evirank_builtin.trials.effect_measures import MEASURE, MEASURES, arm_roles, state_outcome
+from evirank_builtin.trials.quantities import ARMS
 
 MAX_TREATMENTS = 1000
 MAX_ARMS = 50
@@ -61,6 +62,7 @@ def evirank_readers() -> Iterator[Reader]:
         name="arms",
         summary="Results by trial arm, with one row per arm or one row per study.",
         compute="evirank_builtin.trials.arms:read",
+        quantities=ARMS,
         gives={"evidence", "direction"},
         plan=_plan_arms,
         propose="evirank_builtin.trials.layouts.proposals:for_arms",
@@ -112,6 +114,7 @@ def evirank_readers() -> Iterator[Reader]:
         name="contrasts",
         summary="Comparisons within trials, with one row per pair of arms.",
         compute="evirank_builtin.trials.contrasts:read",
+        quantities=ARMS,
         gives={"evidence", "direction"},
         plan=_plan_contrasts,
         propose="evirank_builtin.trials.layouts.proposals:for_contrasts",
@@ -158,6 +161,7 @@ def evirank_exports() -> Iterator[Export]:
 
 
 def _plan_arms(step: Step) -> None:
+    state_outcome(step)
     measure, columns = step.options["measure"], step.options["columns"]
     if not (fitting := arm_roles(measure, columns)):
         ways = "; or ".join(map(listing, arm_roles(measure)))
@@ -180,6 +184,7 @@ def _plan_arms(step: Step) -> None:
 
 
 def _plan_contrasts(step: Step) -> None:
+    state_outcome(step)
     _plan_arm_names(step, 2)
     if step.options.get("logged") is False and MEASURES[step.options["measure"]].scale != "log":
         del step.options["logged"]  # A difference is never logged.

@@ -23,8 +23,11 @@ def rating_of(label: str) -> int | None:
     return _LEVELS.get(" ".join(_PADDING.sub("", label.casefold().replace("_", " ")).split()))
 
 
-def add_ratings(context: Context, sheet: Sheet, study: str, studies: Sequence[str]) -> None:
-    """Store the ratings from 1 (low) to 3 (high). A study whose rows differ gets the worst."""
+def add_ratings(
+    context: Context, sheet: Sheet, study: str, studies: Sequence[str]
+) -> dict[str, dict[str, int]]:
+    """Store and return the ratings by domain. A study whose rows differ gets the worst."""
+    ratings = {}
     for domain in (domain for domain in RATINGS if offers(context, sheet, domain)):
         resolve(context, sheet, [domain])
         column = columns_of(context, domain)[0]
@@ -46,5 +49,7 @@ def add_ratings(context: Context, sheet: Sheet, study: str, studies: Sequence[st
         for label, word in zip(sheet.labels(study), words, strict=True):
             if label in worst:
                 worst[label] = max(worst[label], levels[word] or 0)
-        rated = {label: level for label, level in worst.items() if level}
+        ratings[domain] = rated = {label: level for label, level in worst.items() if level}
         context.add("study_rating", study=list(rated), estimate=list(rated.values()), domain=domain)
+
+    return ratings

@@ -131,7 +131,7 @@ def test_a_lead_among_tiny_p_scores_is_played_down():
     assert "No P-score reaches 0.05" in prose(part(results, "Summary"))
 
 
-def test_a_third_partys_quantities_get_tables_but_no_claim():
+def test_a_third_partys_quantities_get_tables_and_a_stated_direction_ranks():
     def compute(context):
         names = context.fit.treatments
         context.add("loss", treatment=names, estimate=context.fit.effects + 10)
@@ -154,7 +154,7 @@ def test_a_third_partys_quantities_get_tables_but_no_claim():
     ]
     assert cloud[1] == ["Cloud", "1,001", "0", "250", "500", "750", "1,000"]
     assert "Entropy: 1.25." in prose(section)
-    assert "ranks first" not in prose(part(results, "Summary"))
+    assert "A ranks first" in prose(part(results, "Summary"))
 
 
 def test_null_rows_are_not_estimable_and_lead_nowhere():

@@ -3,10 +3,7 @@
 import pytest
 
 from tests.support import reference_networks as ref
-from tests.support.paths import needs_shared
 from tests.support.running import analysis_scale, messages, run_nma, scalar
-
-pytestmark = needs_shared
 
 
 @pytest.mark.parametrize("model", ["common", "random"])

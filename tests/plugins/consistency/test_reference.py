@@ -3,11 +3,9 @@
 import pandas as pd
 import pytest
 
-from tests.support.paths import SHARED, expected, needs_shared
+from tests.support.paths import REFERENCE, expected
 from tests.support.running import run_ok, scalar
 from tests.support.scores import PAPER, msc_spec
-
-pytestmark = needs_shared
 
 
 def close(value):
@@ -26,7 +24,7 @@ def test_case_mix(case, column, covariate):
         {"columns": columns, "scores": given["direction"]}, reference=given["comparator"], **PAPER
     )
     spec["checks"] = {"check": {"use": "transitivity", "of": "fit", "covariates": [covariate]}}
-    results = run_ok(spec, data=pd.read_csv(SHARED / "reference/msc" / case / "data.csv"))
+    results = run_ok(spec, data=pd.read_csv(REFERENCE / "msc" / case / "data.csv"))
 
     def values(quantity, key, column="estimate"):
         return results.table("check", quantity).set_index(key)[column].dropna().to_dict()

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import evirank
 from tests.support.leagues import league, random_league, rank
-from tests.support.paths import SHARED, needs_shared
+from tests.support.paths import PITFALLS
 from tests.support.running import RUNNER, by_treatment, messages, pairs, run_nma, run_ok
 from tests.support.simulated import as_contrasts, simulated_arms
 
@@ -177,9 +177,8 @@ def test_a_treatment_without_results_is_not_dropped_unasked(read, rows):
     assert_network(read(rows, exclude_treatments=["Corat"], **BY_COLUMN))
 
 
-@needs_shared
 def test_28_each_triangle_needs_its_meaning_and_orientation():
-    file = str(SHARED / "pitfalls/28-league-two-triangles.csv")
+    file = str(PITFALLS / "28-league-two-triangles.csv")
     assert_network(run_ok(spec(file=file, triangle="lower", **BY_COLUMN)))
     direct = run_ok(spec(file=file, triangle="upper", **BY_ROW))
     assert printed(direct, A, P) == [0.70, 0.55, 0.89]

@@ -5,10 +5,8 @@ import pytest
 
 import evirank
 from tests.support import reference_networks as ref
-from tests.support.paths import needs_shared
 from tests.support.running import analysis_scale, by_treatment, pairs, scalar
 
-pytestmark = needs_shared
 every_analysis = pytest.mark.parametrize(("case", "name"), ref.analyses())
 
 

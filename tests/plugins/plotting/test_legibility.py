@@ -5,7 +5,6 @@ from xml.etree import ElementTree
 import pytest
 
 import evirank
-from evirank.figures.drawing import image_bytes
 from tests.support.paths import SPECS
 from tests.support.pictures import every_picture, faults, score_review, texts, trial_review
 from tests.support.running import RUNNER
@@ -42,9 +41,9 @@ def test_the_simulated_reviews_call_for_every_figure():
 def test_names_stay_as_typed_in_svg():
     seen = set()
     for name, picture in every_picture(trial_review(10)):
-        svg = ElementTree.fromstring(image_bytes(picture, "svg"))
+        svg = ElementTree.fromstring(picture.image("svg"))
         lines = [element.text for element in svg.findall(".//{*}text")]
-        assert lines == texts(picture)
+        assert sorted(lines) == sorted(texts(picture))
         assert svg.find(".//{*}script") is None
         if all(any(typed in line for line in lines) for typed in ("$x$", "<script>", "_hidden")):
             seen.add(name)

@@ -6,7 +6,7 @@ import pytest
 from matplotlib.collections import PathCollection
 from matplotlib.colors import to_hex
 
-from evirank.figures.style import PALETTE
+from evirank.figure_style import PALETTE
 from tests.support.pictures import centre, faults, labels, score_review, texts, trial_review
 from tests.support.running import nma_spec, run_nma, run_ok
 

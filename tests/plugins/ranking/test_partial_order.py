@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from tests.support.leagues import league, rank
-from tests.support.paths import SPECS, expected, needs_shared
+from tests.support.paths import SPECS, expected
 from tests.support.reference_networks import reader
 from tests.support.running import messages, run_ok
 
@@ -42,7 +42,6 @@ def test_hasse_edges_leave_out_what_follows():
     assert "E (not in y)" in messages(results, "treatments_not_shared")
 
 
-@needs_shared
 @pytest.mark.parametrize("model", ["common", "random"])
 def test_five_outcomes_match_netposet(model):
     poset = expected("nma/linde2015")["posets"]["all"]
@@ -58,7 +57,6 @@ def test_five_outcomes_match_netposet(model):
     assert_netposet(results, "rank", poset[model])
 
 
-@needs_shared
 def test_the_shipped_spec_matches_netposet():
     posets, spec = expected("nma/linde2015")["posets"], antidepressants()
     results = run_ok(spec)

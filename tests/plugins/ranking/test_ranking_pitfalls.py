@@ -3,17 +3,15 @@
 import pytest
 
 import evirank
-from tests.support.paths import SHARED, needs_shared
+from tests.support.paths import PITFALLS
 from tests.support.running import RUNNER, by_treatment, nma_spec, run_ok
-
-pytestmark = needs_shared
 
 SIDES = {"treatment": "treat1", "comparator": "treat2"}
 RATIOS = {"measure": "HR", "columns": SIDES | {"estimate": "hr"}}
 
 
 def spec(file, metric, data=None, **estimator):
-    reader = {"file": str(SHARED / "pitfalls" / file), "columns": SIDES, **(data or {})}
+    reader = {"file": str(PITFALLS / file), "columns": SIDES, **(data or {})}
     return nma_spec(reader, {"rank": metric}, **estimator)
 
 

@@ -4,10 +4,8 @@ import pytest
 
 from tests.support import reference_networks as ref
 from tests.support.fits import fit_of
-from tests.support.paths import needs_shared
 from tests.support.running import messages, scalar
 
-pytestmark = needs_shared
 both_networks = pytest.mark.parametrize(("case", "name"), ref.analyses("rare_events"))
 
 

@@ -5,15 +5,14 @@ import pandas as pd
 import pytest
 
 from tests.support import reference_networks as ref
-from tests.support.paths import SHARED, expected, needs_shared
+from tests.support.paths import REFERENCE, expected
 from tests.support.running import analysis_scale, messages, pairs, run_nma, scalar
 
-pytestmark = needs_shared
-BCG_FITS = expected("metareg/bcg")["fits"] if SHARED.is_dir() else []
+BCG_FITS = expected("metareg/bcg")["fits"]
 
 
 def run_bcg(fit):
-    frame = pd.read_csv(SHARED / "reference/metareg/bcg/data.csv")
+    frame = pd.read_csv(REFERENCE / "metareg/bcg/data.csv")
     effects = pd.DataFrame(expected("metareg/bcg")["effects"])
     frame = frame.assign(study=effects.study, effect=effects.estimate, variance=effects.variance)
     method = {"model": "common"} if fit["method"] == "EE" else {"tau2": fit["method"].lower()}

@@ -4,18 +4,16 @@ import numpy as np
 import pytest
 
 from tests.support.checks import either_way
-from tests.support.paths import SHARED, expected, needs_shared
+from tests.support.paths import REFERENCE, expected
 from tests.support.running import run_ok, scalar
 from tests.support.scores import PAPER, msc_spec
-
-pytestmark = needs_shared
 
 
 @pytest.mark.parametrize("case", ["heart4", "support2"])
 def test_direct_and_indirect_evidence(case):
     given, truth = expected(f"msc/{case}")["input"], expected(f"msc/{case}")["binary"]
     data = {
-        "file": str(SHARED / "reference/msc" / case / "data.csv"),
+        "file": str(REFERENCE / "msc" / case / "data.csv"),
         "columns": {role: given[role] for role in ("cohort", "outcome")},
         "scores": given["direction"],
     }

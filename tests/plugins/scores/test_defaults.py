@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import evirank
-from tests.support.paths import SHARED, expected, needs_shared
+from tests.support.paths import REFERENCE, expected
 from tests.support.running import by_treatment, messages, pairs, run_ok
 from tests.support.scores import by_cohort, msc_spec, run_msc, simulated_patients
 
@@ -17,7 +17,7 @@ STROKE = ["age", "p6", "p14", "pdd", "soar", "plan"]
 
 def stroke(data=None, **options):
     reader = {
-        "file": str(SHARED / "reference/validation/ist/data.csv"),
+        "file": str(REFERENCE / "validation/ist/data.csv"),
         "scores": dict.fromkeys(STROKE, "higher"),
         "probabilities": ["p6", "p14", "pdd"],
     }
@@ -41,12 +41,10 @@ def assert_network(results, wanted):
         assert (paper.estimate, paper.se) == pytest.approx((pooled["estimate"], pooled["model_se"]))
 
 
-@needs_shared
 def test_robust_intervals_of_the_stroke_trial():
     assert_network(stroke(impute=0), expected("validation/ist")["networks"]["all"])
 
 
-@needs_shared
 def test_a_score_in_one_cohort_takes_the_models_error_and_a_warning(tmp_path):
     wanted = expected("validation/ist")["networks"]["sparse"]
     cohorts = [
@@ -70,7 +68,6 @@ def test_a_score_in_one_cohort_takes_the_models_error_and_a_warning(tmp_path):
     assert messages(results, "single_cohort").count("plan") == 4
 
 
-@needs_shared
 def test_observed_over_expected_counts_every_hospital():
     wanted = expected("validation/ist")["small_centres"]["poisson"]
     results = stroke({"columns": {"cohort": "centre"}}, measure="oe_ratio")

@@ -5,11 +5,10 @@ from functools import cache
 import numpy as np
 import pytest
 
-from tests.support.paths import SHARED, expected, needs_shared
+from tests.support.paths import REFERENCE, expected
 from tests.support.running import messages, pairs, run_ok, scalar
 from tests.support.scores import PAPER, by_cohort, msc_spec
 
-pytestmark = needs_shared
 CASES = [("heart4", "auc"), ("support2", "auc"), ("support2", "harrell_c")]
 MODELS = {"common": 0, "pooled_tau2": "pooled", "group_tau2": "group"}
 
@@ -22,7 +21,7 @@ def exactly(value):
 def run(case, measure, **options):
     given = expected(f"msc/{case}")["input"]
     data = {
-        "file": str(SHARED / "reference/msc" / case / "data.csv"),
+        "file": str(REFERENCE / "msc" / case / "data.csv"),
         "columns": {r: given[r] for r in ("cohort", "outcome", "time", "status") if r in given},
         "scores": given["direction"],
         "probabilities": given["probability_scores"],

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 import evirank
 from evirank.cli import main
 from evirank_builtin.engine.maths.tau2 import moment_tau2
-from tests.support.paths import SHARED, needs_shared
+from tests.support.paths import REFERENCE
 from tests.support.running import RUNNER, messages, pairs, run_ok, scalar
 from tests.support.scores import by_cohort, msc_spec, run_msc, simulated_patients
 
@@ -185,10 +185,9 @@ def test_stage_one_of_haile_tables_1_and_2(tmp_path):
     assert found["se"].tolist() == pytest.approx([0.031706938503, 0.028815996862])
 
 
-@needs_shared
 def test_stage_two_of_haile_table_6(tmp_path):
     """The paper gives no covariances; with a correlation of 0.5 it is met to 0.009."""
-    paper = SHARED / "reference/msc/paper"
+    paper = REFERENCE / "msc/paper"
     table, groups = pd.read_csv(paper / "table6.csv"), {}
     for group, rows in table[table["stage"] == "I"].groupby("group"):
         se = (rows["upper"] - rows["lower"]) / (2 * 1.959963984540054)
@@ -208,10 +207,9 @@ def test_stage_two_of_haile_table_6(tmp_path):
     )
 
 
-@needs_shared
 def test_the_pooled_tau2_of_haile_table_5():
     """Each group's C follows from its Q, df and tau. The first has tau 0, so its C is a guess."""
-    table = pd.read_csv(SHARED / "reference/msc/paper/table5.csv")
+    table = pd.read_csv(REFERENCE / "msc/paper/table5.csv")
     positive = table[table["tau"] > 0]
     trace = 3000 + ((positive["Q"] - positive["df"]) / positive["tau"] ** 2).sum()
     assert moment_tau2(table["Q"].sum(), table["df"].sum(), trace) == pytest.approx(

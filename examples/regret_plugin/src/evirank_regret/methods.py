@@ -14,10 +14,7 @@ def expected_regret(context: Context) -> None:
         estimate=regret.mean(axis=0),
         se=regret.std(axis=0, ddof=1) / draws**0.5,
     )
-    context.describe(
-        f"Expected regret was averaged over {draws:,} draws of all effects.",
-        quantities={"expected_regret": {"better": "lower"}},
-    )
+    context.describe(f"Expected regret was averaged over {draws:,} draws of all effects.")
 
 
 def discrimination_slope(sample: Sample) -> float:

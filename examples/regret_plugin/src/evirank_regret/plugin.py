@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evirank import Measure, Metric, hookimpl, options_schema
+from evirank import Measure, Metric, Quantity, hookimpl, options_schema
 
 
 @hookimpl
@@ -11,6 +11,7 @@ def evirank_metrics() -> Iterator[Metric]:
         name="expected_regret",
         summary="The mean loss from choosing each instead of the true best; less is better.",
         compute="evirank_regret.methods:expected_regret",
+        quantities={"expected_regret": Quantity(better="lower")},
         options_schema=options_schema(
             draws={
                 "description": "How many times the effects are drawn.",

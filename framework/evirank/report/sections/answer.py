@@ -30,28 +30,33 @@ def answer(review: Review) -> Iterator[Block]:
     if not review.fits:
         yield Paragraph("No analysis was finished, so there are no effects or rankings.")
     known = [ranking for ranking in review.rankings if ranking.ranks and ranking.tied]
-    others = [ranking for ranking in known if len(ranking.fits) > 1 or ranking.point]
+    others = [ranking for ranking in known if not ranking.is_plain]
     warnings = gathered(review.steps.values(), "warning")
     if warnings and len(review.fits) + len(others) > 2:
         text = f"Read these results with the {count(len(warnings), 'warning')} below them."
         yield Paragraph(text, "warning")
-    for name, fit in review.fits.items():
-        own = [ranking for ranking in known if ranking.fits == [fit] and ranking not in others]
-        yield Section(name, list(_fit_card(fit, own)), "card")
+    apart = {step.name for ranking in others for step in ranking.steps}
+    for name, steps in review.families().items():
+        said = list(review.said((s for s in steps if s.name not in apart), "summary"))
+        if fit := review.fits.get(name):
+            own = [ranking for ranking in known if ranking.fits == [fit] and ranking.is_plain]
+            said = list(_fit_card(fit, own, said))
+        yield Section(review.steps[name].label, said, "card")
     for ranking in sorted(others, key=lambda ranking: -len(ranking.fits))[:_MOST_RANKINGS]:
-        yield Section(ranking.name, list(_ranking_card(ranking)), "card")
+        said = list(review.said(ranking.steps, "summary"))
+        yield Section(ranking.name, list(_ranking_card(ranking, said)), "card")
     if len(others) > _MOST_RANKINGS:
         more = count(len(others) - _MOST_RANKINGS, "ranking")
         yield Paragraph(f"This summary leaves out {more}.", "aside", see="Rankings")
     yield Section("Warnings", list(_warnings(warnings)))
 
 
-def _fit_card(fit: Effects, rankings: Sequence[Ranking]) -> Iterator[Block]:
-    if fit.outcome.better is None and "pooled_performance" in fit.step.rows:
+def _fit_card(fit: Effects, rankings: Sequence[Ranking], said: list[Block]) -> Iterator[Block]:
+    if fit.outcome.better is None and fit.headlines:
         yield Paragraph(f"{fit.size}.", "aside")
         text = f"Each {fit.nouns.treatment} is judged by its own value, and they are not ranked."
         yield Paragraph(text, "lead")
-        others = set(fit.step.rows) - {"pooled_performance"}
+        others = set(fit.step.rows) - set(fit.headlines)
         for table in quantity_tables(fit.step, fit.level, others):
             yield replace(table, title="", supplementary=False)
         return
@@ -65,11 +70,14 @@ def _fit_card(fit: Effects, rankings: Sequence[Ranking]) -> Iterator[Block]:
     if ranked:
         yield _leader(fit, rankings)
     first = rankings[0].tied[0] if rankings else fit.names[0]
-    yield Paragraph(" ".join(_caveats(fit, first)), "aside")
+    asides = [b for b in said if isinstance(b, Paragraph) and b.style == "aside"]
+    yield from (block for block in said if block not in asides)
+    yield Paragraph(" ".join(_caveats(fit, first, asides)), "aside")
     worse = fit.with_verdict("worse")
     if ranked:
         shown = [n for at, n in enumerate(rankings[0].names) if at < _LEADING or n in worse]
         yield ranking_table(rankings[0], rankings[0].columns[:1], shown)
+        yield Paragraph(" ".join(dict.fromkeys(_other_leaders(rankings))), see="Rankings")
     else:
         names = [name for name in fit.names if name != fit.reference]
         header = [fit.nouns.treatment, f"{fit.heading} against {fit.reference}"]
@@ -77,20 +85,22 @@ def _fit_card(fit: Effects, rankings: Sequence[Ranking]) -> Iterator[Block]:
         yield Table("", [*map(capitalised, header)], rows)
 
 
-def _caveats(fit: Effects, first: str) -> Iterator[str]:
+def _other_leaders(rankings: Sequence[Ranking]) -> Iterator[str]:
+    """Say how a fit's other metrics order the leading treatments."""
+    for ranking in rankings[1:]:
+        if ranking.lead is None or any(column.meaning.of_leader for column in ranking.columns):
+            continue  # The sentence on the leader speaks for it.
+        best = (f"{name} ({ranking.lead.texts[name]})" for name in ranking.names[:_LEADING])
+        yield f"By {ranking.lead.heading}, the first are {listing(best)}."
+
+
+def _caveats(fit: Effects, first: str, asides: Sequence[Paragraph]) -> Iterator[str]:
     """Yield what the model found beside the effects, and what weakens the lead of `first`."""
     step, nouns = fit.step, fit.nouns
     for quantity, rows in fit.headlines.items():
         if len(rows) == 1:
             yield sentence(step, quantity, fit.level)
-    if heterogeneity := fit.heterogeneity():
-        yield f"{fit.heterogeneity_title}: {heterogeneity}."
-    other = next(n for n in fit.names if n != first) if first == fit.reference else first
-    if fit.may_not_hold(other):
-        yield (
-            f"In a new {nouns.study}, the prediction interval of {other} against "
-            f"{fit.reference} includes no difference."
-        )
+    yield from (aside.text for aside in asides)
     if fit.outcome.better and (seen := step.rows.get("study_effect")):
         own = seen["study"][(seen["treatment"] == first) | (seen["comparator"] == first)]
         if len(set(own)) == 1:
@@ -113,8 +123,8 @@ def _leader(fit: Effects, rankings: Sequence[Ranking]) -> Paragraph:
 def _chance(rankings: Sequence[Ranking], name: str) -> str:
     for column in (column for ranking in rankings for column in ranking.columns):
         chance = column.values.get(name, math.nan)
-        if column.quantity == "p_best" and not column.at and math.isfinite(chance):
-            return f" Its probability of being the best is {format_percent(chance)}."
+        if column.meaning.of_leader and not column.at and math.isfinite(chance):
+            return " " + column.meaning.of_leader.replace("{}", format_percent(chance))
     return ""
 
 
@@ -136,7 +146,7 @@ def _few(names: Sequence[str]) -> str:
     return listing(names, _MOST_RIVALS_NAMED + (len(names) == _MOST_RIVALS_NAMED + 1))
 
 
-def _ranking_card(ranking: Ranking) -> Iterator[Block]:
+def _ranking_card(ranking: Ranking, said: Sequence[Block]) -> Iterator[Block]:
     outcomes = listing(fit.step.name for fit in ranking.fits)
     together = " together" if ranking.fits[1:] else ""
     about = [f"{capitalised(ranking.columns[0].heading)} on {outcomes}{together}."]
@@ -156,7 +166,7 @@ def _ranking_card(ranking: Ranking) -> Iterator[Block]:
         first, second = ranking.names[:2]
         text = f"ranks first, ahead of {second}. {_between(ranking.fits, first, second)}"
         yield Paragraph(text + _chance([ranking], first), "lead", first, see="Rankings")
-    yield Paragraph(ranking.caution())
+    yield from said
     yield ranking_table(ranking, ranking.columns[:1], ranking.names[:_LEADING])
 
 

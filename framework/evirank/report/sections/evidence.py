@@ -1,23 +1,16 @@
 """The network, the effects and the checks, each fit by fit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from evirank.blocks import Block, Image, Paragraph, Section, around
 from evirank.formatting import capitalised
-from evirank.report.review import Review, failures, section_of, step_findings
+from evirank.report.review import Review, failures, step_findings
 from evirank.report.tables.effects import league_table, reference_table
-from evirank.report.tables.groups import GROUP_QUANTITIES, groups_table, has_groups, stages_table
 from evirank.report.tables.quantities import quantity_tables, single_values, stored_blocks
 from evirank.results.effects import Effects
-from evirank.results.quantities import in_own_words
 from evirank.results.records import StepRecord
 
 MOST_LEAGUE_TREATMENTS = 30
-_IN_EFFECTS_TEXT = frozenset(
-    {"effect", "prediction", "tau2", "i2", "q_total", "q_within", "q_between", "q_inconsistency"}
-)
-# PRISMA-NMA goes from heterogeneity to inconsistency, bias and further analyses.
-_ORDER_OF_CHECKS = ("direct_tau2", "tau2", "difference", "q_inconsistency", "funnel")
 
 
 def network(review: Review) -> Iterator[Block]:
@@ -29,16 +22,15 @@ def network(review: Review) -> Iterator[Block]:
             *failures(steps, "network"),
             *step_findings([s for s in own if s.kind == "check"]),
         ]
-        blocks += (single_values(step, review.level) for step in own)
+        blocks += (single_values(step, review.level, review.covered(step)) for step in own)
         blocks += review.pictures(steps, "network")
         if fit and not own:
             blocks.insert(0, Paragraph(f"{fit.size}."))
-        if fit and has_groups(fit):
-            blocks.append(groups_table(fit))
+        blocks += review.said(steps, "network")
         for step in own:
-            blocks += quantity_tables(step, review.level, supplementary=True)
+            blocks += quantity_tables(step, review.level, review.covered(step), supplementary=True)
         if fit:
-            yield Section(name, blocks)
+            yield Section(fit.step.label, blocks)
         else:
             data += blocks
     yield Section("The data as read", data)
@@ -50,34 +42,33 @@ def effects(review: Review) -> Iterator[Block]:
         blocks = [*failures(steps, "effects")]
         pictures = list(review.pictures(steps, "effects"))
         if fit := review.fits.get(name):
-            blocks += _fit(fit, pictures)
+            blocks += _fit(review, fit, review.said(steps, "effects"), pictures)
         else:
-            for step in _in_section(steps, "effects"):
-                blocks += stored_blocks(step, review.level)
-            blocks += pictures
-        yield Section(name, blocks)
+            blocks += review.said(steps, "effects")
+        for step in _in_section(steps, "effects"):
+            if not step.is_fit:
+                blocks += stored_blocks(step, review.level, review.covered(step))
+        yield Section(review.steps[name].label, blocks if fit else blocks + pictures)
 
 
 def checks(review: Review) -> Iterator[Block]:
     """Yield each check under the fit that it examines."""
     for name, steps in review.families().items():
         blocks = [*failures(steps, "checks")]
-        blocks += review.pictures([s for s in steps if section_of(s) != "checks"], "checks")
-        own = _in_section(steps, "checks")
-        own.sort(key=lambda step: [quantity not in step.rows for quantity in _ORDER_OF_CHECKS])
-        yield Section(name, [*blocks, *(_check(review, step) for step in own)])
+        others = [step for step in steps if step.section != "checks"]
+        blocks += [*review.said(others, "checks"), *review.pictures(others, "checks")]
+        own = sorted(_in_section(steps, "checks"), key=lambda step: step.order)
+        yield Section(review.steps[name].label, [*blocks, *(_check(review, step) for step in own)])
 
 
-def _fit(fit: Effects, pictures: list[Block]) -> Iterator[Block]:
+def _fit(
+    review: Review, fit: Effects, said: Iterable[Block], pictures: list[Block]
+) -> Iterator[Block]:
     own_values = set() if fit.outcome.better else fit.headlines.keys()
     yield from quantity_tables(fit.step, fit.level, fit.step.rows.keys() - own_values)
     yield reference_table(fit)
-    sentences = [fit.heterogeneity(), *fit.q_tests()]
-    if text := " ".join(f"{sentence}." for sentence in sentences if sentence):
-        yield Paragraph(text, opening=f"{fit.heterogeneity_title}:" if sentences[0] else "")
-    if has_groups(fit):
-        yield stages_table(fit)
-    shown = _IN_EFFECTS_TEXT | (GROUP_QUANTITIES if has_groups(fit) else set()) | own_values
+    yield from said
+    shown = {"effect", *review.covered(fit.step), *own_values}
     stored = stored_blocks(fit.step, fit.level, shown)
     if len(fit.names) > MOST_LEAGUE_TREATMENTS:
         size = f"more than {MOST_LEAGUE_TREATMENTS} {fit.nouns.treatments}"
@@ -91,14 +82,15 @@ def _fit(fit: Effects, pictures: list[Block]) -> Iterator[Block]:
 def _check(review: Review, step: StepRecord) -> Section:
     pictures = list(review.pictures([step], "checks"))
     drawn = any(isinstance(block, Image) for block in pictures)
-    stored = stored_blocks(step, review.level, supplementary=drawn)
-    blocks = [Paragraph(in_own_words(step.summary, step), "aside"), *step_findings([step])]
-    title = capitalised(in_own_words(step.plugin.replace("_", " "), step))
+    stored = list(review.said([step], "checks"))
+    stored += stored_blocks(step, review.level, review.covered(step), supplementary=drawn)
+    blocks = [Paragraph(step.in_own_words(step.summary), "aside"), *step_findings([step])]
+    title = capitalised(step.in_own_words(step.plugin.replace("_", " ")))
     return Section(
-        title if "." in step.name else f"{title} ({step.name})",
+        title if step.standard else f"{title} ({step.name})",
         [*blocks, *around(stored, pictures)],
     )
 
 
 def _in_section(steps: Sequence[StepRecord], section: str) -> list[StepRecord]:
-    return [step for step in steps if step.status == "done" and section_of(step) == section]
+    return [step for step in steps if step.status == "done" and step.section == section]

@@ -8,11 +8,8 @@ from evirank.report.review import Review, failures, step_findings
 from evirank.report.tables.effects import reference_table
 from evirank.report.tables.quantities import stored_blocks
 from evirank.report.tables.rankings import explorer_table, ranking_table
-from evirank.results.quantities import in_own_words, wording_of
 from evirank.results.rankings import Ranking
 from evirank.wording import listing
-
-_SAID_BY_THE_RANKING = frozenset({"leader", "mean_p_score"})
 
 
 def rankings(review: Review) -> Iterator[Block]:
@@ -26,18 +23,20 @@ def rankings(review: Review) -> Iterator[Block]:
     yield from failures(review.steps.values(), "rankings")
     for ranking in sorted(review.rankings, key=lambda ranking: not ranking.sweeps):
         yield Section(ranking.name, list(_ranking(review, ranking)))
-    yield from review.pictures((s for s in review.steps.values() if s.kind != "metric"), "rankings")
+    others = [step for step in review.steps.values() if step.kind != "metric"]
+    yield from review.said(others, "rankings")
+    yield from review.pictures(others, "rankings")
 
 
 def _ranking(review: Review, ranking: Ranking) -> Iterator[Block]:
-    yield Paragraph(" ".join(in_own_words(step.summary, step) for step in ranking.steps), "aside")
+    yield Paragraph(" ".join(step.in_own_words(step.summary) for step in ranking.steps), "aside")
     yield from step_findings(ranking.steps)
     columns, title = ranking.columns, f"Ranking on {listing(ranking.steps[0].inputs)}"
     if columns and not ranking.ranks:
         title = capitalised(listing(column.heading for column in columns))
     shown = {(column.step, column.quantity) for column in columns if not column.swept}
     if ranking.sweeps:
-        yield Paragraph(f"{ranking.leaders()} {ranking.caution()}".strip())
+        yield Paragraph(ranking.leaders())
         yield explorer_table(ranking)
         shown.add((columns[0].step, columns[0].quantity))
         columns, title = (
@@ -47,17 +46,16 @@ def _ranking(review: Review, ranking: Ranking) -> Iterator[Block]:
     if columns:
         title += "" if ranking.standard else f" ({ranking.name})"
         table = ranking_table(ranking, columns, ranking.names, title)
-        notes = (wording_of(c.quantity, review.steps[c.step]).note for c in columns)
+        notes = (c.meaning.note for c in columns)
         point = "" if ranking.sweeps else ranking.point
         table.note = " ".join(filter(None, dict.fromkeys([point, *notes])))
         table.supplementary = bool(ranking.sweeps)
         yield table
     elif not ranking.sweeps:
         yield from map(reference_table, ranking.fits)
+    yield from review.said(ranking.steps, "rankings")
     skips = [
-        _SAID_BY_THE_RANKING | {quantity for name, quantity in shown if name == step.name}
-        if ranking.columns
-        else frozenset()
+        review.covered(step) | {quantity for name, quantity in shown if name == step.name}
         for step in ranking.steps
     ]
     stored = [

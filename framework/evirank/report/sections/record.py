@@ -7,7 +7,6 @@ import yaml
 from evirank.blocks import Block, Listing, Paragraph, Section, Table, Verbatim, cells
 from evirank.report.review import Review
 from evirank.results.findings import gathered
-from evirank.results.quantities import in_own_words
 from evirank.results.records import StepRecord
 from evirank.wording import listing
 
@@ -41,7 +40,7 @@ def methods(review: Review) -> Iterator[Block]:
     """Yield what each finished step says of its method, with numbered references."""
     done = [step for step in review.steps.values() if step.status == "done"]
     ordered = [step for kind in _METHODS for step in done if step.kind == kind]
-    references = list(dict.fromkeys(line for step in ordered for line in _cited(step)))
+    references = list(dict.fromkeys(line for step in ordered for line in step.references))
     for kind, title in _METHODS.items():
         texts: dict[str, dict[str, None]] = {}
         for step in (step for step in done if step.kind == kind):
@@ -55,22 +54,17 @@ def methods(review: Review) -> Iterator[Block]:
         yield Section("References", [Listing([("", text) for text in references], "numbered")])
 
 
-def _cited(step: StepRecord) -> list[str]:
-    """Return the references of a step's plugin, and any that the step described."""
-    return f"{step.citation}\n{step.about.get('citation', '')}".strip().splitlines()
-
-
 def _method(step: StepRecord, references: list[str]) -> str:
-    text = step.about.get("method") or in_own_words(step.summary, step)
-    if numbers := sorted(references.index(line) + 1 for line in _cited(step)):
+    text = step.method
+    if numbers := sorted(references.index(line) + 1 for line in step.references):
         text = f"{text.removesuffix('.')} {numbers}."
-    if step.kind == "reader" and (files := step.about.get("data")):
+    if step.kind == "reader" and (files := step.files):
         text += f" The data were read from {listing(files, 4)}."
-    if step.about.get("product") == "fit" and (outcome := step.outcome):
+    if step.is_fit and (outcome := step.outcome):
         better = f", on which {outcome.better} is better" if outcome.better else ""
         logged = ", analysed on the log scale" if outcome.scale == "log" else ""
         text += f" Effects are given as the {outcome.name}{logged}{better}."
-    return str(text)
+    return text
 
 
 def _software(review: Review) -> Iterator[Block]:
@@ -81,7 +75,7 @@ def _software(review: Review) -> Iterator[Block]:
         f"Intervals are at the {review.level} level. The analysis used {used}, with the random "
         f"seed {run.seed}."
     )
-    files = {file: digest for step in steps for file, digest in step.about.get("data", {}).items()}
+    files = {file: digest for step in steps for file, digest in step.files.items()}
     if files:
         rows = [cells(file, digest) for file, digest in files.items()]
         yield Table("Data files", ["File", "SHA-256"], rows, "", 2, "prose", supplementary=True)

@@ -1,6 +1,6 @@
 """The tables of a fit: effects against the reference, and the league table."""
 
-from evirank.blocks import Cell, Table, cells
+from evirank.blocks import Cell, Table, cells, two_lines
 from evirank.formatting import capitalised
 from evirank.results.effects import Effects
 
@@ -13,12 +13,7 @@ def reference_table(fit: Effects) -> Table:
         f"{capitalised(fit.measure)}, against {fit.reference} ({fit.step.name})",
         [capitalised(fit.nouns.treatment), *(capitalised(c) if c != "p" else c for c in columns)],
         [cells(*row) for row in zip(names, *columns.values(), strict=True)],
-        f"{capitalised(fit.direction)}."
-        + (
-            f" A prediction interval is for the true effect in a new {fit.nouns.study}."
-            if "prediction interval" in columns
-            else ""
-        ),
+        " ".join([f"{capitalised(fit.direction)}.", *(m.note for m in fit.beside)]),
     )
 
 
@@ -35,12 +30,6 @@ def league_table(fit: Effects) -> Table:
         style="matrix",
         supplementary=True,
     )
-
-
-def two_lines(text: str, tone: str = "") -> Cell:
-    """Put the interval of a printed estimate on a second line."""
-    estimate, bracket, interval = text.partition(" (")
-    return Cell(estimate, bracket.strip() + interval, tone)
 
 
 def _pair(fit: Effects, row: str, column: str) -> Cell:

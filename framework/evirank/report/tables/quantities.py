@@ -9,7 +9,6 @@ from evirank.blocks import Block, Cell, Paragraph, Table, cells
 from evirank.formatting import capitalised, format_label, format_number
 from evirank.model.rows import NAME_COLUMNS, Rows
 from evirank.results.numbers import constants, estimates, has, is_single, number_columns, sentence
-from evirank.results.quantities import wording_of
 from evirank.results.records import StepRecord
 from evirank.wording import listing
 
@@ -32,7 +31,7 @@ def stored_blocks(
 
 def single_values(step: StepRecord, level: str, skip: Collection[str] = ()) -> Paragraph:
     """Print the quantities that are one number about the whole step."""
-    single = [quantity for quantity, rows in _shown(step, skip).items() if is_single(rows)]
+    single = [quantity for quantity in _shown(step, skip) if is_single(step, quantity)]
     texts = [sentence(step, quantity, level) for quantity in single]
     # A check's findings have said it in words.
     return Paragraph(
@@ -44,15 +43,15 @@ def quantity_tables(
     step: StepRecord, level: str, skip: Collection[str] = (), supplementary: bool = False
 ) -> Iterator[Table]:
     """Tabulate a step's other quantities, side by side where they describe the same things."""
-    held = {q: rows for q, rows in _shown(step, skip).items() if not is_single(rows)}
+    held = {q: rows for q, rows in _shown(step, skip).items() if not is_single(step, q)}
     maker = _Maker(step, level)
     for group in _alike(held):
-        table, words = maker.table(group), [wording_of(quantity, step) for quantity in group]
+        table, words = maker.table(group), [step.meaning(quantity) for quantity in group]
         table.title = f"{maker.title(group)} ({step.label})"
         notes = dict.fromkeys([*(word.note for word in words), table.note])
         table.note = " ".join(filter(None, notes))
         long = len(table.rows) > _MOST_ROWS_IN_MAIN_TEXT
-        table.supplementary |= supplementary or long or words[0].detail
+        table.supplementary |= supplementary or long or words[0].place in ("supplement", "data")
         yield table
 
 
@@ -63,6 +62,7 @@ def _shown(step: StepRecord, skip: Collection[str]) -> dict[str, Rows]:
         quantity: rows
         for quantity, rows in step.rows.items()
         if quantity not in skip and len(rows)
+        if step.meaning(quantity).place not in ("store", "beside_effects")
         if not explained or has(rows, "estimate", "lower", "p_value")
     }
 
@@ -72,11 +72,11 @@ class _Maker:
         self._step, self._level = step, level
 
     def title(self, group: Group) -> str:
-        titles = listing(wording_of(quantity, self._step).title for quantity in group)
+        titles = listing(self._step.meaning(quantity).title for quantity in group)
         keys = _varying(next(iter(group.values())))
         if keys[-2:] == ["treatment", "comparator"]:
             keys[-2:] = ["comparison"]
-        by = [wording_of(key, self._step).title for key in keys]
+        by = [self._step.meaning(key).title for key in keys]
         needed = 0 < len(by) < 3 and not set(by) & set(titles.replace(",", "").split())
         return capitalised(titles) + (f", by {listing(by)}" if needed else "")
 
@@ -84,16 +84,18 @@ class _Maker:
         (quantity, first), *_ = group.items()
         if _is_matrix(first):
             return self._matrix(quantity, first)
-        data = self._step.kind == "reader" or quantity in ("study_effect", "performance")
+        data = self._step.kind == "reader" or self._step.meaning(quantity).place == "data"
         if len(first) <= (MOST_DATA_ROWS if data else MOST_ROWS):
             return self._listed(group)
         note = f"All {len(first):,} rows are in the store and in the CSV and Excel exports."
-        if "difference" in group:
+        if tests := [
+            rows for q, rows in group.items() if self._step.meaning(q).p_values == "leading"
+        ]:
             chosen = np.zeros(len(first), dtype=bool)
-            chosen[np.argsort(group["difference"]["p_value"])[:_SMALLEST_P_VALUES_SHOWN]] = True
+            chosen[np.argsort(tests[0]["p_value"])[:_SMALLEST_P_VALUES_SHOWN]] = True
             note = f"Only the {_SMALLEST_P_VALUES_SHOWN} smallest p-values are shown. {note}"
         else:
-            reference = self._step.about.get("reference")
+            reference = self._step.reference
             chosen = np.array(
                 [name is not None and name == reference for name in first["comparator"]]
             )
@@ -109,11 +111,7 @@ class _Maker:
         keys = _varying(first)
         columns = [(self._heading(key), [*map(format_label, first[key].tolist())]) for key in keys]
         for quantity, rows in group.items():
-            numbers = number_columns(self._step, quantity, rows, self._level)
-            # Of the parts of a comparison, only their difference is a test.
-            if "difference" in group and quantity != "difference":
-                numbers.pop("p", None)
-            columns += numbers.items()
+            columns += number_columns(self._step, quantity, rows, self._level).items()
         header, texts = zip(*columns, strict=True)
         shown = [cells(*row) for row in zip(*texts, strict=True)]
         return Table("", header, shown, self._fixed(first), names=len(keys))
@@ -122,7 +120,7 @@ class _Maker:
         name, label = _varying(rows)
         places = zip(rows[name].tolist(), rows[label].tolist(), strict=True)
         found = dict(zip(places, estimates(self._step, quantity, rows), strict=True))
-        across, noun = dict.fromkeys(rows[label].tolist()), wording_of(label, self._step).title
+        across, noun = dict.fromkeys(rows[label].tolist()), self._step.meaning(label).title
         return Table(
             "",
             [self._heading(name), *map(format_label, across)],
@@ -154,7 +152,7 @@ class _Maker:
         return f"In every row: {fixed}." if fixed else ""
 
     def _heading(self, name: str) -> str:
-        return capitalised(wording_of(name, self._step).title)
+        return capitalised(self._step.meaning(name).title)
 
 
 def _quartiles(name: str, estimates: Floats) -> list[Cell]:

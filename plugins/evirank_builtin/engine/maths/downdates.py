@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from evirank.arrays import Floats, Ints
-from evirank_builtin.engine.maths.interpolation import at_own_tau2, likelihood_maxima
+from evirank_builtin.engine.maths.interpolation import at_own_tau2
 from evirank_builtin.engine.maths.linear_model import Solution
 from evirank_builtin.engine.maths.network import Network
-from evirank_builtin.engine.maths.tau2 import likelihood_ceiling
+from evirank_builtin.engine.maths.tau2 import Sums, estimate_many
 
 TAU2_METHODS = ("dl", "reml", "ml")
 
@@ -79,20 +79,9 @@ class Omissions:
 
     def tau2(self, method: str) -> Floats:
         """Return (G,) tau² estimated afresh by one of `TAU2_METHODS`; 0 where there is no df."""
-        model = self._model
-        if method == "dl":
-            values = np.maximum((self.q() - self.df) / self._moments(0.0)[0], 0)
-        else:
-
-            def slopes(tau2: float) -> Floats:
-                trace, weight, squares = self._moments(tau2)
-                return np.asarray(squares - (trace if method == "reml" else weight))
-
-            residuals = model.solve().residuals
-            spread = float(residuals @ residuals) / max(1, self.df.min())
-            ceiling = likelihood_ceiling(spread, model.variance.max())
-            values = likelihood_maxima(slopes, model.variance.min(), ceiling)
-        return np.where(self.df > 0, values, 0.0)
+        residuals = self._model.solve().residuals
+        spread = float(residuals @ residuals) / max(1, self.df.min())
+        return estimate_many(self._sums, self.q(), self.df, method, spread, self._model.variance)
 
     def differences(self, groups: Ints, tau2: Floats, a: Ints, b: Ints) -> tuple[Floats, Floats]:
         """Return (n, m) a minus b, and variances, without each of n groups at its own tau².
@@ -119,8 +108,8 @@ class Omissions:
         gone = self.lost[groups[:, None], a] | self.lost[groups[:, None], b]
         return np.where(gone, np.nan, out[:, 0]), np.where(gone, np.nan, out[:, 1])
 
-    def _moments(self, tau2: float) -> Floats:
-        """Return (3, G): tr P, tr W and |P y|² of the rest."""
+    def _sums(self, tau2: float) -> Sums:
+        """Return those of the rest, for each group."""
         model, solution = self._model, self._model.solve(tau2)
         w, scores = solution.weights, solution.weights * solution.residuals
         trace, gram = model.residual_trace(solution), model.gram(w**2)
@@ -136,7 +125,7 @@ class Omissions:
             change = z.mT @ (square @ z - 2 * root @ projected[rows][..., None])
             values = [left, w.sum() - own.sum(axis=(1, 2)), scores @ scores + change[:, 0, 0]]
             found[:, at] = np.where(left > _LEAST_REMAINDER * size, values, np.nan)
-        return found
+        return Sums(*found)
 
     def _batches(self, solution: Solution, groups: Ints) -> Iterator[_Batch]:
         sizes = self._size[groups] * self._tried[groups]

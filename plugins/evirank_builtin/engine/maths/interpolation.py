@@ -16,10 +16,10 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from evirank.arrays import Floats, Ints
+from evirank_builtin.engine.maths.roots import find_roots
 
 _PANEL = math.log(4)
 _LOG_ACCURACY = 28
-_BISECTIONS = 48
 
 
 def at_own_tau2(
@@ -63,11 +63,16 @@ def likelihood_maxima(slopes: Callable[[float], Floats], floor: float, ceiling: 
         samples = np.array([slopes(floor * math.expm1(grid[at] + node)) for node in nodes])
         coefficients[:, panel == at] = to_coefficients @ samples[:, panel == at]
     single &= np.isfinite(coefficients).all(axis=0)
-    root, inner = np.zeros(panel.size), coefficients[:, panel >= 0]
-    x = np.zeros(inner.shape[1])
-    for step in range(1, _BISECTIONS):
-        x += np.copysign(0.5**step, chebyshev.chebval(x, inner, tensor=False))
-    root[panel >= 0] = _PANEL * (panel[panel >= 0] + (x + 1) / 2)
+    inside = single & (panel >= 0)
+    root, inner = np.zeros(panel.size), coefficients[:, inside]
+
+    def slope(which: Ints, x: Floats) -> Floats:
+        return np.asarray(chebyshev.chebval(x, inner[:, which], tensor=False))
+
+    ends = np.outer([-1.0, 1.0], np.ones(inner.shape[1]))
+    values = np.array(chebyshev.chebval(ends, inner, tensor=False), dtype=np.float64)
+    x = find_roots(slope, ends, values, 0 * ends[0], 1e-12)
+    root[inside] = _PANEL * (panel[inside] + (x + 1) / 2)
     return np.where(single, floor * np.expm1(root), np.nan)
 
 

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from evirank.arrays import Floats, Ints
-from evirank_builtin.engine.maths.interpolation import likelihood_maxima
 from evirank_builtin.engine.maths.linear_model import LinearModel
-from evirank_builtin.engine.maths.tau2 import estimate_tau2, likelihood_ceiling
+from evirank_builtin.engine.maths.tau2 import Sums, estimate_many, estimate_tau2
 
 
 class Pooled(NamedTuple):
@@ -33,23 +32,16 @@ def own_tau2(group: Ints, y: Floats, variance: Floats, method: str) -> Floats:
     """Return each group's tau² as `estimate_tau2` finds it; 0 for a group of one."""
     df = np.bincount(group) - 1
 
-    def trace(pooled: Pooled) -> Floats:
-        left = 1 - _sums(group, (pooled.weights * pooled.variance[group]) ** 2)
-        return np.where(left > 1e-5, left, np.nan) / pooled.variance
-
-    def slopes(tau2: float) -> Floats:
+    def sums(tau2: float) -> Sums:
         pooled = pool(group, y, variance + tau2)
-        expected = trace(pooled) if method == "reml" else 1 / pooled.variance
-        return _sums(group, (pooled.weights * pooled.residuals) ** 2) - expected
+        left = 1 - _sums(group, (pooled.weights * pooled.variance[group]) ** 2)
+        trace = np.where(left > 1e-5, left, np.nan) / pooled.variance
+        squares = _sums(group, (pooled.weights * pooled.residuals) ** 2)
+        return Sums(trace, 1 / pooled.variance, squares)
 
     common = pool(group, y, variance)
-    if method == "dl":
-        values = np.maximum((common.q - df) / trace(common), 0)
-    else:
-        spread = (_sums(group, common.residuals**2) / np.maximum(df, 1)).max()
-        ceiling = likelihood_ceiling(spread, variance.max())
-        values = likelihood_maxima(slopes, variance.min(), ceiling)
-    values[df == 0] = 0
+    spread = (_sums(group, common.residuals**2) / np.maximum(df, 1)).max()
+    values = estimate_many(sums, common.q, df, method, spread, variance)
     for at in np.flatnonzero(np.isnan(values)):
         own = group == at
         model = LinearModel(np.ones((df[at] + 1, 1)), y[own], variance[own])

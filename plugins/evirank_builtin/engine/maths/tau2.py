@@ -1,14 +1,49 @@
 """Estimators of the between-study variance. Each needs a residual degree of freedom."""
 
 import math
+from collections.abc import Callable
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from evirank.arrays import Floats, Ints
+from evirank_builtin.engine.maths.interpolation import likelihood_maxima
 from evirank_builtin.engine.maths.linear_model import LinearModel
 from evirank_builtin.engine.maths.roots import find_root
 
 _GRID_RATIO = 4
+
+
+class Sums(NamedTuple):
+    """All that the equations for tau² need at one value of it: numbers, or arrays for many models.
+
+    W holds the weights, and P = W - W X (X' W X)⁻¹ X' W.
+    """
+
+    trace_p: Any
+    trace_w: Any
+    squares: Any
+    """|P y|²."""
+
+    def slope(self, method: str) -> Any:
+        """Has the sign of the derivative of the "reml" or the "ml" likelihood."""
+        return self.squares - (self.trace_p if method == "reml" else self.trace_w)
+
+
+def estimate_many(
+    sums: Callable[[float], Sums], q: Floats, df: Ints, method: str, spread: float, variance: Floats
+) -> Floats:
+    """Estimate tau² in many models that share rows; NaN where one must be fitted by itself.
+
+    `q` is at tau² = 0, `spread` bounds the mean squared residuals, and `variance` is the rows'.
+    """
+    if method == "dl":
+        values = _moments(q, df, sums(0.0).trace_p)
+    else:
+        ceiling = _likelihood_ceiling(spread, variance.max())
+        values = likelihood_maxima(lambda tau2: sums(tau2).slope(method), variance.min(), ceiling)
+    return np.where(df > 0, values, 0.0)
 
 
 def estimate_tau2(model: LinearModel, method: str) -> float:
@@ -27,15 +62,18 @@ def estimate_tau2(model: LinearModel, method: str) -> float:
         return moment_tau2(common.q, model.df, model.residual_trace(common))
     if method == "pm":
         return tau2_at_q(model, model.df)
-    return _likelihood_tau2(model, restricted={"reml": True, "ml": False}[method])
+    return _likelihood_tau2(model, method)
 
 
 def moment_tau2(q: float, df: float, trace: float) -> float:
     """Solve E[Q] = df + tau² trace, truncating at zero."""
-    # max(0.0, nan) is 0.0, so a missing value would read as "no heterogeneity".
     if not np.isfinite([q, trace]).all():
         raise ArithmeticError("Q is not finite")
-    return max(0.0, float((q - df) / trace))
+    return float(_moments(q, df, trace))
+
+
+def _moments(q: Any, df: Any, trace: Any) -> Any:
+    return np.maximum((q - df) / trace, 0.0)
 
 
 def tau2_at_q(model: LinearModel, target: float) -> float:
@@ -58,19 +96,21 @@ def log_likelihood(model: LinearModel, tau2: float, *, restricted: bool) -> floa
     return float(np.log(solution.weights).sum() - solution.q + penalty) / 2
 
 
-def likelihood_ceiling(spread: float, largest_variance: float) -> float:
+def _likelihood_ceiling(spread: float, largest_variance: float) -> float:
     """Return a tau² above which the likelihood falls, from the mean squared residual."""
     return spread + math.sqrt(spread) * math.sqrt(largest_variance)
 
 
-def _likelihood_tau2(model: LinearModel, *, restricted: bool) -> float:
+def _likelihood_tau2(model: LinearModel, method: str) -> float:
     """Return the highest of the likelihood's maxima; with few studies it can have several."""
+    restricted = {"reml": True, "ml": False}[method]
 
     def slope(tau2: float) -> float:
         """Has the sign of the likelihood's derivative, and is nearly linear in tau²."""
         solution = model.solve(tau2)
-        expected = model.residual_trace(solution) if restricted else solution.weights.sum()
-        return float(1 - expected / np.sum((solution.weights * solution.residuals) ** 2))
+        squares = np.sum((solution.weights * solution.residuals) ** 2)
+        trace = model.residual_trace(solution) if restricted else np.nan
+        return float(Sums(trace, solution.weights.sum(), squares).slope(method) / squares)
 
     residuals = model.solve().residuals
     spread = float(residuals @ residuals) / model.df
@@ -78,7 +118,7 @@ def _likelihood_tau2(model: LinearModel, *, restricted: bool) -> float:
         raise ArithmeticError("the residuals are not finite")
     if spread < 1e-12 * model.variance.min():
         return 0.0
-    grid = [likelihood_ceiling(spread, model.variance.max())]
+    grid = [_likelihood_ceiling(spread, model.variance.max())]
     while grid[-1] > model.variance.min():
         grid.append(grid[-1] / _GRID_RATIO)
     points = [(tau2, slope(tau2)) for tau2 in [0.0, *grid[::-1]]]

@@ -10,7 +10,7 @@ from evirank.formatting import capitalised
 from evirank_builtin.nma.contributions import NO_LEVEL
 from evirank_builtin.plotting.axes import Axis
 from evirank_builtin.plotting.canvas import Canvas
-from evirank_builtin.plotting.captions import best_first, first_few, order_words, outcome_of
+from evirank_builtin.plotting.captions import first_few, order_words, outcome_of
 from evirank_builtin.plotting.colours import BLUE, FILLS, GREY, PALE
 from evirank_builtin.plotting.forest import PLOT_WIDTH, Line, forest
 from evirank_builtin.plotting.legend import Entry, add_legend
@@ -24,7 +24,7 @@ _TRAFFIC_LIGHTS = {1: "C2", 2: "C7", 3: "C1"}  # Bluish green, yellow and vermil
 def by_comparison(results: Results, step: StepRecord) -> Iterator[Picture]:
     """Split each estimate against the reference among the direct comparisons."""
     estimates, cut = _against_reference(results, step, "contribution")
-    lines, reference = [], step.about["reference"]
+    lines, reference = [], step.reference
     for name, rows in estimates.items():
         edges = zip(rows["estimate"], rows["edge_a"], rows["edge_b"], strict=True)
         shares = sorted((-100 * share, a, b) for share, a, b in edges if share > 0)
@@ -73,8 +73,10 @@ def _against_reference(
     results: Results, step: StepRecord, quantity: str
 ) -> tuple[dict[str, Rows], str]:
     fit, rows = results.steps[step.inputs[0]], step.rows[quantity]
-    rows = rows.where((rows["comparator"] == fit.about["reference"]) & ~np.isnan(rows["estimate"]))
-    names, cut = first_few(best_first(fit), MOST_BARS, fit, order_words(outcome_of(fit)))
+    rows = rows.where((rows["comparator"] == fit.reference) & ~np.isnan(rows["estimate"]))
+    names, cut = first_few(
+        results.effects(fit.name).names, MOST_BARS, fit, order_words(outcome_of(fit))
+    )
     parts = {name: rows.where(rows["treatment"] == name) for name in names}
     return {name: part for name, part in parts.items() if part}, cut
 

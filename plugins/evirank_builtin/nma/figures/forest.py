@@ -10,13 +10,10 @@ from evirank.formatting import capitalised, decimals_for, format_interval
 from evirank_builtin.plotting.canvas import Canvas
 from evirank_builtin.plotting.captions import (
     against,
-    best_first,
     direction_words,
     effect_header,
     estimate_text,
     first_few,
-    is_fit,
-    limits_against,
     null_of,
     order_words,
     outcome_of,
@@ -31,13 +28,13 @@ from evirank_builtin.plotting.text import figures_text
 
 def reference_forest(results: Results, step: StepRecord) -> Iterator[Picture]:
     """Draw each treatment against the reference."""
-    if not is_fit(step):
+    if not step.is_fit:
         return
-    outcome, reference = outcome_of(step), step.about["reference"]
+    outcome, reference = outcome_of(step), step.reference
     rows, nouns = step.rows["effect"], outcome.nouns
-    effects, predictions = against(rows, reference, outcome), _predictions(step)
+    effects, predictions = against(rows, reference), _predictions(step)
     decimals = decimals_for(rows.where(rows["comparator"] == reference))
-    names, cut = first_few(best_first(step), MOST_LINES, step, order_words(outcome))
+    names, cut = first_few(results.effects(step.name).names, MOST_LINES, step, order_words(outcome))
     lines = []
     for name in names:
         if name == reference:
@@ -66,11 +63,11 @@ def reference_forest(results: Results, step: StepRecord) -> Iterator[Picture]:
 def study_forest(results: Results, step: StepRecord) -> Iterator[Picture]:
     """Draw the studies and their pooled effect, where there are only two treatments."""
     rows = step.rows["study_effect"]
-    if not is_fit(step) or len(step.rows["effect"]) != 2 or not rows:
+    if not step.is_fit or len(step.rows["effect"]) != 2 or not rows:
         return
-    outcome, reference = outcome_of(step), step.about["reference"]
-    ((name, pooled),) = against(step.rows["effect"], reference, outcome).items()
-    _, limits = limits_against(rows, reference, outcome)
+    outcome, reference = outcome_of(step), step.reference
+    ((name, pooled),) = against(step.rows["effect"], reference).items()
+    limits = rows.facing(reference).limits
     kept = np.lexsort((rows["study"], rows["se"]))[:MOST_LINES]
     decimals, nouns = decimals_for(step.rows["effect"]), outcome.nouns
     lines = [
@@ -103,7 +100,7 @@ def study_forest(results: Results, step: StepRecord) -> Iterator[Picture]:
 
 
 def _predictions(step: StepRecord) -> dict[str, Floats]:
-    found = against(step.rows.get("prediction"), step.about["reference"], outcome_of(step))
+    found = against(step.rows.get("prediction"), step.reference)
     return {name: limits[1:] for name, limits in found.items() if not np.isnan(limits[1])}
 
 

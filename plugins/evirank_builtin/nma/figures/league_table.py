@@ -12,9 +12,7 @@ from evirank.wording import listing
 from evirank_builtin.plotting.canvas import Canvas
 from evirank_builtin.plotting.captions import (
     against,
-    best_first,
     first_few,
-    is_fit,
     null_of,
     order_words,
     outcome_of,
@@ -53,7 +51,7 @@ class _Cell(NamedTuple):
 
 def league(results: Results, step: StepRecord) -> Iterator[Picture]:
     """Draw a fit's estimates, with the direct ones above the diagonal if a check has them."""
-    if not is_fit(step) or len(step.rows["effect"]) <= 2:
+    if not step.is_fit or len(step.rows["effect"]) <= 2:
         return
     outcome = outcome_of(step)
     direct = [
@@ -80,7 +78,7 @@ def two_outcomes(results: Results, step: StepRecord) -> Iterator[Picture]:
 def _table(
     results: Results, fit: StepRecord, triangles: Sequence[_Triangle], title: str
 ) -> Picture:
-    outcome, everyone = outcome_of(fit), best_first(fit)
+    outcome, everyone = outcome_of(fit), results.effects(fit.name).names
     for most in (MOST_TREATMENTS, MOST_WHEN_WIDE):
         names, cut = first_few(everyone, most, fit, order_words(outcome))
         cells = [
@@ -134,7 +132,7 @@ def _cells(triangle: _Triangle, names: Sequence[str], upper: bool) -> Iterator[_
     rows = triangle.rows.where(np.isin(triangle.rows["treatment"], label_array(names)))
     decimals = decimals_for(rows)
     for later, name in enumerate(names):
-        effects = against(rows, name, triangle.outcome)
+        effects = against(rows, name)
         for earlier in range(later):
             row, column = (earlier, later) if upper else (later, earlier)
             content = _content(effects.get(names[earlier]), triangle.outcome, decimals)

@@ -9,7 +9,7 @@ from evirank import Picture, Results, StepRecord
 from evirank.arrays import Floats
 from evirank.wording import count
 from evirank_builtin.plotting.canvas import Canvas
-from evirank_builtin.plotting.captions import descending, first_few, is_fit, outcome_of
+from evirank_builtin.plotting.captions import descending, first_few, outcome_of
 from evirank_builtin.plotting.colours import BLUE, WHITE
 from evirank_builtin.plotting.label_placement import name_ring, on_circle
 from evirank_builtin.plotting.legend import Entry, add_legend
@@ -20,7 +20,7 @@ _EDGE = "#8c96a0"
 
 def graph(results: Results, step: StepRecord) -> Iterator[Picture]:
     """Draw treatments as circles and direct comparisons as lines."""
-    if not is_fit(step) or not (rows := step.rows["study_effect"]):
+    if not step.is_fit or not (rows := step.rows["study_effect"]):
         return
     nouns = outcome_of(step).nouns
     pairs = zip(rows["study"], rows["treatment"], rows["comparator"], strict=True)
@@ -61,7 +61,7 @@ def graph(results: Results, step: StepRecord) -> Iterator[Picture]:
 
 def circle_of(names: Sequence[str], step: StepRecord) -> tuple[list[str], Floats, float]:
     """Return the names in clockwise order from the reference, their angles, and a radius."""
-    ordered = sorted(names, key=lambda n: (n != step.about["reference"], n.casefold(), n))
+    ordered = sorted(names, key=lambda n: (n != step.reference, n.casefold(), n))
     angles = 2 * np.pi * (np.arange(len(names)) - 0.5) / len(names)
     return ordered, angles, float(np.clip(60 + 5 * len(names), 70, 150))
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from evirank import Picture, Results, StepRecord, wording_of
+from evirank import Picture, Results, StepRecord
 from evirank.arrays import Floats
 from evirank.formatting import capitalised, decimals_for, format_number
 from evirank_builtin.plotting.axes import Axis
@@ -16,7 +16,6 @@ from evirank_builtin.plotting.captions import (
     effect_header,
     estimate_text,
     first_few,
-    limits_of,
     outcome_of,
 )
 from evirank_builtin.plotting.forest import MOST_LINES, PLOT_WIDTH, Line, axis_for, forest
@@ -25,7 +24,7 @@ from evirank_builtin.plotting.forest import MOST_LINES, PLOT_WIDTH, Line, axis_f
 def any_quantity(results: Results, step: StepRecord, quantity: str) -> Iterator[Picture]:
     """Draw a quantity of which nothing is known, not even whether more is better."""
     rows, nouns = step.rows[quantity], outcome_of(step).nouns
-    limits = dict(zip(rows["treatment"], limits_of(rows), strict=True))
+    limits = dict(zip(rows["treatment"], rows.limits, strict=True))
     names, cut = first_few(descending(by_treatment(rows)), MOST_LINES, step, "largest")
     log, bounded = rows["scale"][0] == "log", not np.isnan(rows["lower"]).all()
     decimals = decimals_for(rows) if bounded else _decimals(rows["estimate"])
@@ -34,13 +33,13 @@ def any_quantity(results: Results, step: StepRecord, quantity: str) -> Iterator[
         lines = [replace(line, mark="bar") for line in lines]
     null = None if log or bounded else 0.0
     header, axis = [capitalised(nouns.treatment), "Value"], axis_for(lines, log, null)
-    words = wording_of(quantity, step)
+    words = step.meaning(quantity)
     fixed = [label for label in rows.labels if len(set(rows[label])) == 1]
     canvas = forest(lines, header, axis, capitalised(words.title) + log * " (log scale)", null)
     yield canvas.picture(
         f"{capitalised(words.title)}: {step.label}",
         words.note or step.summary,
-        *(f"{capitalised(wording_of(label, step).title)}: {rows[label][0]}." for label in fixed),
+        *(f"{capitalised(step.meaning(label).title)}: {rows[label][0]}." for label in fixed),
         f"{capitalised(nouns.treatments)} are sorted from the largest value to the smallest.",
         bounded * "Lines are the intervals that the metric gives.",
         cut,
@@ -83,9 +82,9 @@ def p_scores(results: Results, step: StepRecord) -> Iterator[Picture]:
 def _effect_column(
     results: Results, fit: StepRecord, names: list[str], named: bool
 ) -> dict[str, list[str]]:
-    outcome, reference, rows = outcome_of(fit), fit.about["reference"], fit.rows["effect"]
+    outcome, reference, rows = outcome_of(fit), fit.reference, fit.rows["effect"]
     decimals = decimals_for(rows.where(rows["comparator"] == reference))
-    texts = {n: estimate_text(e, decimals) for n, e in against(rows, reference, outcome).items()}
+    texts = {n: estimate_text(e, decimals) for n, e in against(rows, reference).items()}
     texts[reference] = "reference"
     head = named * f"{fit.name}: " + effect_header(results, outcome)
     return {head: [texts.get(name, "") for name in names]}

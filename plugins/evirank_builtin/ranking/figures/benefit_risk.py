@@ -11,7 +11,7 @@ from evirank import Picture, Results, Rows, StepRecord
 from evirank.arrays import Bools, Floats, Ints
 from evirank.formatting import capitalised, format_number
 from evirank.wording import listing
-from evirank_builtin.plotting.axes import Axis, tick_text
+from evirank_builtin.plotting.axes import Axis, plot_area, tick_text
 from evirank_builtin.plotting.canvas import Canvas
 from evirank_builtin.plotting.captions import descending, grid_of, outcome_of
 from evirank_builtin.plotting.colours import GREY, INK, PALE, SERIES, tint
@@ -30,7 +30,7 @@ def curves(results: Results, step: StepRecord) -> Iterator[Picture]:
 
     Another sweep is held at each of its values if it has only a few, or else at its first.
     """
-    sweeps: Sequence[Sweep] = step.about.get("sweeps", ())
+    sweeps = step.sweeps
     by_length = sorted(sweeps, key=lambda sweep: -len(sweep["values"]))
     long = [sweep for sweep in sweeps if len(sweep["values"]) > _FEW_VALUES] or by_length[:1]
     featured = _featured(step) if sweeps else []
@@ -44,7 +44,7 @@ def curves(results: Results, step: StepRecord) -> Iterator[Picture]:
 
 def leader_maps(results: Results, step: StepRecord) -> Iterator[Picture]:
     """Draw who leads over each pair of sweeps, with any other at its first value."""
-    sweeps: Sequence[Sweep] = step.about.get("sweeps", ())
+    sweeps = step.sweeps
     featured = _featured(step) if len(sweeps) > 1 else []
     for across, up in itertools.islice(itertools.combinations(sweeps, 2), MOST_PICTURES):
         held = [(sweep, sweep["values"][0]) for sweep in sweeps if sweep not in (across, up)]
@@ -71,22 +71,24 @@ def _curves(
     ordered = descending({name: np.nan_to_num(curve).mean() for name, curve in scores.items()})
     leaders = [names[at] for at in np.nan_to_num(grid, nan=-1).argmax(axis=0)]
     named = featured[:_NAMED]
-    if (reference := step.about.get("reference", "")) in scores and reference not in named:
+    if (reference := step.reference) in scores and reference not in named:
         named[-1] = reference
     top = min(1.0, np.ceil(np.nan_to_num(grid).max() * 10) / 10) or 1.0
     canvas, x, y = Canvas(), Axis.around(values, 0, _WIDTH, pad=0), Axis(0, top, _HEIGHT, 0)
     rest = [name for name in ordered if name not in named][: MOST_CURVES - len(named)]
-    if rest:
-        canvas.line(x(values), y([scores[name] for name in rest]), PALE, 0.7)
+    axes = plot_area(canvas, x, y, (capitalised(along["text"]), "P-score"))
+    for name in rest:
+        axes.plot(values, scores[name], color=PALE, linewidth=0.7, label=name)
     changes = _changes_of_lead(step, along, held, leaders)
-    if changes:
-        canvas.line(x([[value] for value, _ in changes]), [0, _HEIGHT], GREY, 0.6, dash=4)
+    for value, _ in changes:
+        axes.axvline(value, color=GREY, linewidth=0.6, linestyle="--")
     drawn = [(name, scores[name], colour, 0.0) for name, colour in zip(named, SERIES, strict=False)]
     mean = _at(step.rows["mean_p_score"], held)
     drawn.append(("Mean", mean["estimate"][np.argsort(mean[along["label"]])], INK, 1.2))
-    _named_curves(canvas, x(values), y, drawn)
-    x.draw_below(canvas, _HEIGHT, capitalised(along["text"]))
-    y.draw_beside(canvas, 0, "P-score")
+    for name, curve, colour, dash in reversed(drawn):
+        style = ":" if dash else "-"
+        axes.plot(values, curve, style, color=colour, linewidth=1.6, label=name, clip_on=False)
+    _name_curves(canvas, x(values), y, drawn)
     return canvas.picture(
         f"P-scores by {_short(along)}{_suffix(held)}: {step.label}",
         f"Each line is one {nouns.treatment}'s P-score as the value on the horizontal axis "
@@ -98,7 +100,7 @@ def _curves(
     )
 
 
-def _named_curves(
+def _name_curves(
     canvas: Canvas, x: Floats, y: Axis, curves: Sequence[tuple[str, Floats, str, float]]
 ) -> None:
     texts = [typeset_name(name, 110) for name, *_ in curves]
@@ -106,8 +108,7 @@ def _named_curves(
     heights = np.array([text.height + 1 for text in texts])
     centres = spread(ends, heights)
     centres -= max(0, (centres + heights / 2).max() - y.start - 4)
-    for at, (_, scores, colour, dash) in reversed(list(enumerate(curves))):
-        canvas.line(x, y(scores), colour, 1.2 if dash else 1.6, dash)
+    for at, (_, _, colour, dash) in reversed(list(enumerate(curves))):
         key = np.add(x[-1], [3, 14, 22]), [ends[at], centres[at], centres[at]]
         canvas.line(*key, colour, 0.9, dash)
         canvas.text(x[-1] + 25, centres[at], texts[at])

@@ -9,7 +9,7 @@ from matplotlib.colors import to_hex
 
 from evirank import Picture, Results, StepRecord
 from evirank.arrays import Floats
-from evirank_builtin.plotting.axes import Axis
+from evirank_builtin.plotting.axes import Axis, plot_area
 from evirank_builtin.plotting.canvas import Canvas
 from evirank_builtin.plotting.captions import descending, first_few, grid_of, outcome_of
 from evirank_builtin.plotting.colours import BLUE, PALE, WHITE, ink_on
@@ -42,12 +42,12 @@ def scatters(results: Results, step: StepRecord) -> Iterator[Picture]:
     for a, b in pairs[:MOST_SCATTERS]:
         known = np.flatnonzero(np.isfinite(grid[:, [a, b]]).all(axis=1))
         canvas = Canvas()
-        canvas.line([[0, _SIDE], [_SIDE / 2] * 2], [[_SIDE / 2] * 2, [0, _SIDE]], PALE, dash=2)
+        axes = plot_area(canvas, x, y, (f"P-score for {outcomes[a]}", f"P-score for {outcomes[b]}"))
+        for half in (axes.axhline, axes.axvline):
+            half(0.5, color=PALE, linewidth=0.6, linestyle="--")
+        axes.plot(grid[known, a], grid[known, b], "o", mfc=BLUE, mec=WHITE, mew=0.4, ms=5)
         points = np.column_stack([x(grid[known, a]), y(grid[known, b])])
         key = _name_points(canvas, points, [names[at] for at in known])
-        canvas.dots(points[:, 0], points[:, 1], BLUE, 5)
-        x.draw_below(canvas, _SIDE, f"P-score for {outcomes[a]}")
-        y.draw_beside(canvas, 0, f"P-score for {outcomes[b]}")
         add_legend(canvas, key, 420)
         yield canvas.picture(
             f"P-scores for {outcomes[b]} against {outcomes[a]}",

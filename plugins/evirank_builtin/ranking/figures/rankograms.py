@@ -15,7 +15,6 @@ from evirank_builtin.plotting.captions import (
     estimate_text,
     first_few,
     grid_of,
-    limits_of,
     outcome_of,
     percent,
 )
@@ -33,7 +32,7 @@ def summary(results: Results, step: StepRecord) -> Iterator[Picture]:
     if not rows:
         return
     names, cut = _leading(step, MOST_LINES)
-    limits = dict(zip(rows["treatment"], limits_of(rows), strict=True))
+    limits = dict(zip(rows["treatment"], rows.limits, strict=True))
     # With a clinically important value P(best) means something else, and may have many values.
     shown = {q: column for q, column in _SUMMARIES.items() if not step.rows[q].labels}
     columns = [(by_treatment(step.rows[q]), decimals) for q, (_, decimals) in shown.items()]
@@ -116,4 +115,7 @@ def _panels(
     columns = {1: 1, 2: 2, 3: 3, 6: 3, 4: 4, 7: 4, 8: 4, 11: 4, 12: 4, 16: 4}.get(len(names), 5)
     width = min(130, 440 / columns - 18)
     x, y = Axis(0.5, len(ranks) + 0.5, 0, width, whole=True), Axis(0, top, 0.65 * width, 0)
-    return panels(canvas, names, columns, x, y, (_RANK, label))
+    for across, down, labelled in panels(canvas, names, columns, x, y, (_RANK, label)):
+        yield across, down
+        across.draw_below(canvas, down.start, labelled=labelled[0])
+        down.draw_beside(canvas, across.start, labelled=labelled[1])

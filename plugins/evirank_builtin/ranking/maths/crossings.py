@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from evirank.arrays import Bools, Floats, Ints
+from evirank_builtin.engine.maths.roots import find_roots
 from evirank_builtin.ranking.maths.p_scores import JointScores
 
 _NEIGHBOURS = 8
-_MOST_STEPS = 60
 _LAST_STEP = 1e-5  # Of the bracket. Convergence is superlinear, so the error left is far less.
-_NARROWEST = 1e-11
 _NEGLIGIBLE = 1e-12
 
 
@@ -66,7 +64,7 @@ def locate(
     ends, gaps = known(np.array([before, after]))
     near = min(_NEIGHBOURS, scores.shape[1])
     window = (before + 1 - near // 2).clip(0, scores.shape[1] - near) + np.arange(near)[:, None]
-    return _roots(gap, ends, gaps, _guess(ends, gaps, *known(window)))
+    return find_roots(gap, ends, gaps, _guess(ends, gaps, *known(window)), _LAST_STEP)
 
 
 def _guess(ends: Floats, values: Floats, x: Floats, y: Floats) -> Floats:
@@ -88,34 +86,3 @@ def _guess(ends: Floats, values: Floats, x: Floats, y: Floats) -> Floats:
 def _lead(first: Floats, second: Floats) -> Floats:
     """Return the log ratio of two scores, which is nearer to a straight line than their gap."""
     return np.asarray(np.log((first + _NEGLIGIBLE) / (second + _NEGLIGIBLE)))
-
-
-def _roots(
-    function: Callable[[Ints, Floats], Floats], ends: Floats, values: Floats, x: Floats
-) -> Floats:
-    """Solve N bracketed equations from the guesses `x`, evaluating only the unsolved.
-
-    This is inverse quadratic interpolation wherever that is monotone, and else bisection:
-    Chandrupatla TR (1997). Advances in Engineering Software 28, 145-149.
-    """
-    (a, b), (at_a, at_b) = ends, values
-    roots, width, unsolved = np.empty(len(a)), np.abs(b - a), np.arange(len(a))
-    for _ in range(_MOST_STEPS):
-        if not len(unsolved):
-            break
-        at_x = function(unsolved, x)
-        same = (at_x > 0) == (at_a > 0)
-        c, at_c = np.where(same, a, b), np.where(same, at_a, at_b)
-        b, at_b = np.where(same, b, a), np.where(same, at_b, at_a)
-        a, at_a = x, at_x
-        with np.errstate(divide="ignore", invalid="ignore"):
-            place, height = (a - b) / (c - b), (at_a - at_b) / (at_c - at_b)
-            smooth = (height**2 < place) & ((1 - height) ** 2 < 1 - place)
-            step = (b - a) * at_a / (at_b - at_a) * at_c / (at_b - at_c)
-            step += (c - a) * at_a / (at_c - at_a) * at_b / (at_c - at_b)
-        step = np.where(smooth, step, (b - a) / 2)
-        roots[unsolved] = x = a + step
-        going = np.abs(step) > np.where(smooth, _LAST_STEP, _NARROWEST) * width[unsolved]
-        unsolved = unsolved[going]
-        x, a, b, at_a, at_b = (column[going] for column in (x, a, b, at_a, at_b))
-    return roots

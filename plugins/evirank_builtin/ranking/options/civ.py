@@ -8,7 +8,6 @@ from evirank import Outcome, Step, options_schema
 from evirank.wording import suggest
 from evirank_builtin.options import Schema
 from evirank_builtin.ranking.options.sweeps import size_of, sweep_schema, values_of
-from evirank_builtin.trials.effect_measures import MEASURES, outcome_of
 
 _MODES = ("require", "tolerate")
 _SCALE = "For a ratio it is a factor of at least 1, whichever direction is better."
@@ -82,20 +81,11 @@ def plan_civs(step: Step) -> int:
         else:
             (mode,) = set(_MODES) & set(entry)
             size = size_of(step, entry[mode], *path, mode)
-            outcome = stated_outcome(step.inputs[name])
+            outcome = step.inputs[name].outcome
             if size and outcome and (fault := _civ(name, entry, path).fault(outcome)):
                 step.refuse(fault, *path, mode)
             points *= size
     return points
-
-
-def stated_outcome(step: Step) -> Outcome | None:
-    """Return a fit's measure, where the spec shows it. Another's plugin might change it."""
-    if not str(step.plugin.compute).startswith("evirank_builtin."):
-        return None
-    if step.options.get("measure") in MEASURES and step.options.get("better"):
-        return outcome_of(step.options["measure"], step.options["better"])
-    return next(map(stated_outcome, step.inputs.values()), None)
 
 
 def _entries(step: Step) -> Iterator[tuple[str, Any, tuple[str, ...]]]:

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from evirank import Outcome, Step, options_schema
 from evirank.wording import listing, suggest
 from evirank_builtin.options import Schema
-from evirank_builtin.ranking.options.civ import stated_outcome
 
 _END = "effect that matters, against any one treatment, as printed (not logged)."
 
@@ -46,7 +45,7 @@ def plan_weights(step: Step) -> None:
         elif not any(weights.values()):
             step.refuse("at least one weight must be above 0", "weights")
     for name, ends in step.options["ranges"].items():
-        outcome = stated_outcome(step.inputs[name]) if name in step.inputs else None
+        outcome = step.inputs[name].outcome if name in step.inputs else None
         if outcome and (fault := range_fault(ends, outcome)):
             step.refuse(fault, "ranges", name)
 

@@ -144,6 +144,7 @@ def _defaults(schema: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _plan_measure_options(step: Step, measure: Measure, measures: Mapping[str, Measure]) -> None:
+    step.registry.refuse_clash(measure)
     takes = {name: m.options_schema.get("properties", {}) for name, m in measures.items()}
     given = measure_options_of(step)
     for key in (key for key in SETTINGS if key in step.options and key not in takes[measure.name]):

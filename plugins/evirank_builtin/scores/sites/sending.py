@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evirank import Context, DataError
 from evirank.arrays import Ints
-from evirank.cohorts import CohortSummary, Endpoint, Limits, Patients, Remark
+from evirank.cohorts import CohortSummary, Endpoint, Patients, Remark
 from evirank.wording import count, listing
 from evirank_builtin.scores.cohort_summaries import analysis_of, directions_of, gather, jobs_of
 from evirank_builtin.scores.complete_cases import (
@@ -30,9 +30,18 @@ from evirank_builtin.scores.readers.loading import InFolder
 from evirank_builtin.scores.sites.summary_file import as_json
 
 
-def summarise_site(contexts: Sequence[Context], limits: Limits) -> list[dict[str, Any]]:
+class Limits(NamedTuple):
+    """The smallest cohort whose summary may leave a site."""
+
+    patients: int
+    events: int
+
+
+def summarise_site(
+    contexts: Sequence[Context], min_patients: int = 30, min_events: int = 5
+) -> list[dict[str, Any]]:
     """Summarise the cohorts of all steps, but none that is small enough to show a patient."""
-    limits = Limits(max(limits.patients, LEAST_PATIENTS), max(limits.events, 2))
+    limits = Limits(max(min_patients, LEAST_PATIENTS), max(min_events, 2))
     analyses = [_analysis(context, limits) for context in contexts]
     jobs = guarded(contexts, [jobs_of(*pair) for pair in zip(contexts, analyses, strict=True)])
     return [_summarise(*step, limits) for step in zip(contexts, analyses, jobs, strict=True)]
@@ -139,7 +148,7 @@ def _cohort(context: Context, job: CohortTask) -> _Cohort:
     rows = _rows(everyone)
     columns = {name: rows[~np.isnan(everyone.columns[name])] for name in job.case_mix}
     record = context.records[job.source]
-    table = str(record.about.get("data")), record.options.get("sheet")
+    table = str(record.files), record.options.get("sheet")
     # Each cohort of a folder numbers its own rows.
     key = (table, job.cohort) if isinstance(context.inputs[job.source].fetch, InFolder) else table
     return _Cohort(context, job, key, rows, _rows(complete(everyone)[0]), columns)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evirank.blocks import Cell, Table, cells
+from evirank import Effects, Passage, Results, StepRecord
+from evirank.blocks import Cell, Table, cells, two_lines
 from evirank.formatting import (
     capitalised,
     format_estimates,
@@ -12,18 +13,20 @@ from evirank.formatting import (
     format_number,
     format_p,
 )
-from evirank.report.tables.effects import two_lines
-from evirank.results.effects import Effects
+from evirank_builtin.engine.report import heterogeneity
 
 GROUP_QUANTITIES = frozenset(
     f"group_{name}" for name in ("effect", "tau2", "tau", "q", "cohorts", "patients", "events")
 ) | {"paper_effect"}
 
 
-def has_groups(fit: Effects) -> bool:
-    """Say whether a fit stored a first stage, group by group."""
-    rows = fit.step.rows.get("group_effect")
-    return rows is not None and "group" in rows.labels and "groups" in fit.step.about
+def msc(results: Results, step: StepRecord) -> Iterator[Passage]:
+    """Give the heterogeneity and, where there was a first stage, its tables."""
+    yield from heterogeneity(results, step)
+    if "group_effect" in step.rows:
+        fit = results.effects(step.name)
+        yield Passage("network", [groups_table(fit)])
+        yield Passage("effects", [stages_table(fit)], GROUP_QUANTITIES)
 
 
 def groups_table(fit: Effects) -> Table:

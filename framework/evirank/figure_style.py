@@ -1,5 +1,6 @@
 """The one style in which every figure is drawn and saved."""
 
+import io
 import logging
 import threading
 import unicodedata
@@ -13,6 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
+
+from evirank.errors import ResultsError
+from evirank.wording import suggest
 
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#f0e442")
 """Okabe and Ito's colours, which stay apart under the common kinds of colour blindness."""
@@ -37,6 +41,12 @@ _FONT_GROUPS = (
     ("Hiragino Sans", "Yu Gothic", "IPAexGothic"),
     ("Apple SD Gothic Neo", "Malgun Gothic", "NanumGothic"),
 )
+# Each format, with the metadata that would make two saves of one picture differ.
+_FORMATS: dict[str, dict[str, Any]] = {
+    "svg": dict.fromkeys(["Creator", "Date", "Format", "Type"]),
+    "pdf": {"CreationDate": None},
+    "png": {},
+}
 _lock = threading.RLock()  # matplotlib keeps its settings in one global.
 
 
@@ -59,6 +69,19 @@ def styled(settings: dict[Any, Any] | None = None) -> Iterator[None]:
             yield
         finally:
             log.setLevel(level)
+
+
+def image_bytes(figure: Figure, suffix: str) -> bytes:
+    """Return a figure as "svg", "pdf" or a 300 dpi "png", with the same bytes each time."""
+    if suffix not in _FORMATS:
+        raise ResultsError(f"a picture cannot be saved as {suffix!r}; {suggest(suffix, _FORMATS)}")
+    buffer = io.BytesIO()
+    with styled(pdf_fonts(figure) if suffix == "pdf" else None):
+        figure.savefig(buffer, format=suffix, dpi=300, metadata=_FORMATS[suffix])
+    if suffix != "svg":
+        return buffer.getvalue()
+    installed = ", ".join(map(repr, font_families()))
+    return buffer.getvalue().replace(installed.encode(), BROWSER_FONTS.encode())
 
 
 def pdf_fonts(figure: Figure) -> dict[str, int]:

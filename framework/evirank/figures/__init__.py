@@ -1,1 +1,0 @@
-"""Drawing the figure plugins from stored rows."""
