@@ -85,6 +85,8 @@ class Table:
     names: int = 1
     style: Literal["plain", "ranking", "matrix", "prose"] = "plain"
     supplementary: bool = False
+    manuscript: int = 0
+    """Its claim to one of the manuscript's few places, from 1 to 100. With 0 it has none."""
     grid: Grid | None = None
     label: str = ""
     """Such as "Table 2"; given when the document is assembled."""

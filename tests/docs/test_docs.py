@@ -29,6 +29,18 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "specs"
 
 
+PUBLIC_MODULES = [
+    "arrays",
+    "blocks",
+    "cohorts",
+    "files",
+    "formatting",
+    "testing",
+    "wording",
+    "workers",
+]
+
+
 def run_yaml(text, folder):
     if "data" in (yaml.safe_load(text) or {}):
         (folder / "snippet.yaml").write_text(text, "utf-8")
@@ -77,7 +89,7 @@ def test_a_page_works_from_top_to_bottom(page, folder, capsys):
             printed = unspaced(capsys.readouterr().out)
             assert [line for line in block.splitlines() if unspaced(line) not in printed] == []
     for name in re.findall(r"`evirank\.(\w+)[(`]", text):
-        assert name in ("testing", *dir(evirank))
+        assert name in (*PUBLIC_MODULES, *dir(evirank))
     for target in re.findall(r"\]\(([^)#:]+)[)#]", text):
         assert (page.parent / target).exists()
 

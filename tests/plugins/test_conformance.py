@@ -1,8 +1,11 @@
 """Every built-in plugin passes the conformance kit, and the kit catches those that should fail."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 import evirank
 from evirank.plugins.hooks import KINDS
@@ -57,6 +60,10 @@ ARGUMENTS = {
     "small_study_effects": {"options": {"order": list(NAMES)}},
     "ipcw_auc": {"options": {"horizon": 1, "draws": 50}},
 }
+
+
+for file in Path(__file__).parent.glob("*/conformance.yaml"):
+    ARGUMENTS |= yaml.safe_load(file.read_text("utf-8"))
 
 
 @pytest.mark.parametrize(("kind", "name"), BUILT_IN)

@@ -44,6 +44,8 @@ class Picture:
     caption: str
     """How to read it, in a sentence or two."""
     figure: matplotlib.figure.Figure
+    manuscript: int = 0
+    """Its claim to one of the manuscript's few places, from 1 to 100. With 0 it has none."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an .svg, a .pdf or a 300 dpi .png file."""

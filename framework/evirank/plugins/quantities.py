@@ -24,9 +24,12 @@ class Quantity:
     """Left out, they suit the whole column."""
     style: Literal["number", "figures", "percent", "typed"] = "number"
     """To a column's decimals; to three figures; as a percentage; or as the data had it."""
-    place: Literal["summary", "main", "supplement", "data", "beside_effects", "store"] = "main"
+    place: Literal[
+        "summary", "main", "supplement", "data", "beside_effects", "on_effects", "store"
+    ] = "main"
     """Also in the summary; in the main text; in the supplement; there, and listed at length; as
-    a column of intervals beside a fit's effects; or in no table."""
+    a column of intervals beside a fit's effects; as a rating of each pair, wherever its effect is
+    shown, from the labels `text`, `mark` and `reason`; or in no table."""
     limits: bool = True
     """Whether a ranking prints its interval."""
     p_values: Literal["shown", "hidden", "leading"] = "shown"

@@ -152,7 +152,7 @@ class Canvas:
             dots = Line2D(x, y, linestyle="", marker=marker, transform=self._to_page, **style)
             self._figure.add_artist(dots)
 
-    def picture(self, title: str, *caption: str) -> Picture:
+    def picture(self, title: str, *caption: str, manuscript: int = 0) -> Picture:
         """Size the figure to its content. The caption is given as sentences, some perhaps empty."""
         left, top, right, bottom = np.add(self.box, [-_MARGIN, -_MARGIN, _MARGIN, _MARGIN])
         self._transform.translate(-left, -bottom).scale(1 / 72, -1 / 72)
@@ -174,7 +174,12 @@ class Canvas:
             )
             shapes.set_transform(self._to_page)
             self._figure.add_artist(shapes)
-        return Picture(title=title, caption=" ".join(filter(None, caption)), figure=self._figure)
+        return Picture(
+            title=title,
+            caption=" ".join(filter(None, caption)),
+            figure=self._figure,
+            manuscript=manuscript,
+        )
 
     def _add(
         self, path: Path, fill: str | None, edge: str | None, width: float, dash: float = 0

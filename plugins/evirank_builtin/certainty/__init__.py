@@ -1,0 +1,1 @@
+"""How far the evidence and a ranking can be trusted."""

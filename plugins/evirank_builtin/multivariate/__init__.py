@@ -1,0 +1,1 @@
+"""Several outcomes fitted together."""
