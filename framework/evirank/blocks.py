@@ -15,6 +15,13 @@ TONE_COLOURS = {
 }
 
 
+class Link(NamedTuple):
+    """A cross-reference: what is printed, and the anchor to which it leads."""
+
+    text: str
+    anchor: str
+
+
 @dataclass
 class Paragraph:
     """Running text. `opening` is set in bold before it."""
@@ -22,8 +29,10 @@ class Paragraph:
     text: str
     style: Literal["plain", "lead", "aside", "warning"] = "plain"
     opening: str = ""
-    see: str = ""
-    """The title of a part of the report to which the reader is sent."""
+    see: str | Sequence[str] = ""
+    """The titles of the sections, tables or figures to which the reader is sent."""
+    links: Sequence[Link] = ()
+    """Those of them that exist; given when the document is assembled."""
 
 
 @dataclass
@@ -85,11 +94,13 @@ class Table:
     names: int = 1
     style: Literal["plain", "ranking", "matrix", "prose"] = "plain"
     supplementary: bool = False
+    """Whether it is folded away on screen, if it stands in the appendix."""
     manuscript: int = 0
     """Its claim to one of the manuscript's few places, from 1 to 100. With 0 it has none."""
     grid: Grid | None = None
     label: str = ""
     """Such as "Table 2"; given when the document is assembled."""
+    anchor: str = ""
 
     @property
     def printed_note(self) -> str:
@@ -108,7 +119,9 @@ class Image:
     caption: str
     content: bytes
     inches: tuple[float, float]
+    manuscript: int = 0
     label: str = ""
+    anchor: str = ""
 
 
 @dataclass
@@ -118,6 +131,7 @@ class Section:
     title: str
     blocks: list[Block] = field(default_factory=list)
     style: Literal["plain", "card"] = "plain"
+    anchor: str = ""
 
     def walk(self) -> Iterator[Block]:
         """Yield everything inside, in reading order."""
@@ -134,7 +148,8 @@ class Passage(NamedTuple):
     """What a plugin's `report` function adds to the report for one of its steps."""
 
     place: str
-    """summary, network, effects, rankings or checks; or the title of a section of its own."""
+    """In the manuscript, summary or results. In the appendix, network, effects, rankings, checks
+    or the title of a section of its own. Tables move between the two by their claims."""
     blocks: Sequence[Block] = ()
     covers: Collection[str] = ()
     """The quantities that it presents, and that therefore get no generic table."""
@@ -143,10 +158,16 @@ class Passage(NamedTuple):
 
 
 class Document(NamedTuple):
-    """A whole report. The title of `body` is the report's."""
+    """A whole report: the manuscript, which bears the report's title, and its appendix."""
 
     body: Section
+    appendix: Section
     byline: str
+
+    def walk(self) -> Iterator[Block]:
+        """Yield everything in the manuscript, and then everything in the appendix."""
+        yield from self.body.walk()
+        yield from self.appendix.walk()
 
 
 def is_supplementary(block: Block) -> bool:

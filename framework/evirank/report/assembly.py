@@ -1,10 +1,10 @@
 """The order of the report, and the numbering of its tables and figures."""
 
-from collections import Counter
 from datetime import datetime
 
-from evirank.blocks import Block, Document, Image, Paragraph, Section, Table
+from evirank.blocks import Block, Document, Image, Paragraph, Section
 from evirank.report.gallery import Gallery
+from evirank.report.numbering import number
 from evirank.report.review import Review
 from evirank.report.sections.answer import answer
 from evirank.report.sections.evidence import checks, effects, network
@@ -32,11 +32,13 @@ def assemble(results: Results, gallery: Gallery | None = None, suffix: str = "sv
         parts.append(Section(place, [*review.said(steps, place), *review.pictures(steps, place)]))
     parts += [Section(title, list(part(review))) for title, part in _RECORD.items()]
     body = _pruned(Section(run.title or run.source, parts), set())
-    _number(body)
     started = datetime.fromisoformat(run.started)
-    number = f"Run {run.number}" if run.number else "Run"
+    name = f"Run {run.number}" if run.number else "Run"
     when = f"{started.day} {started:%B %Y, %H:%M} UTC"
-    return Document(body, f"{number} on {when}, with evirank {run.versions['evirank']}")
+    byline = f"{name} on {when}, with evirank {run.versions['evirank']}"
+    document = Document(body, Section("Appendix"), byline)
+    number(document)
+    return document
 
 
 def _pruned(section: Section, seen: set[tuple[str, bytes]]) -> Section:
@@ -56,13 +58,3 @@ def _adds(block: Block, seen: set[tuple[str, bytes]]) -> bool:
             seen.add((block.title, block.content))
             return new
     return True
-
-
-def _number(body: Section) -> None:
-    used: Counter[str] = Counter()
-    for block in body.walk():
-        if isinstance(block, Image | Table) and block.title:
-            series = "Figure " if isinstance(block, Image) else "Table "
-            series += "S" if isinstance(block, Table) and block.supplementary else ""
-            used[series] += 1
-            block.label = f"{series}{used[series]}"

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from evirank.plugins.figures import Figure, Picture
 from evirank.plugins.registry import Registry
 from evirank.results.records import StepRecord
+
+if TYPE_CHECKING:
+    from evirank.results.results import Results
 
 
 def figures_for(registry: Registry, step: StepRecord) -> list[Figure]:
@@ -30,6 +34,25 @@ def figures_for(registry: Registry, step: StepRecord) -> list[Figure]:
             if f.fallback
         ]
     return sorted(figures, key=lambda figure: figure.order)
+
+
+def report_figures(results: Results, registry: Registry, step: StepRecord) -> list[Figure]:
+    """Return those figures of a step that add something to a report."""
+    return [figure for figure in figures_for(registry, step) if _adds(figure, results, step)]
+
+
+def _adds(figure: Figure, results: Results, step: StepRecord) -> bool:
+    effects = (results.steps[name].rows.get("effect", ()) for name in (step.name, *step.inputs))
+    if not figure.pairwise and max(map(len, effects)) == 2:
+        return False
+    if not figure.shared:
+        return True
+    alike = (
+        other.name
+        for other in results.steps.values()
+        if set(other.inputs) >= set(step.inputs) and set(figure.quantities) <= set(other.rows)
+    )
+    return next(alike, step.name) == step.name
 
 
 def pictures_of(figure: Figure, results: object, step: StepRecord) -> list[Picture]:
