@@ -12,6 +12,7 @@ TONE_COLOURS = {
     "higher": "FFFFFF",
     "lower": "FFFFFF",
     "blank": "F4F6F8",
+    "name": "D5DBE1",
 }
 
 
@@ -58,7 +59,7 @@ class Cell(NamedTuple):
     below: str = ""
     """A second, lighter line."""
     tone: str = ""
-    """The verdict of an effect ("better", "worse", "higher" or "lower"), or "blank"."""
+    """The verdict of an effect ("better", "worse", "higher" or "lower"), "blank" or "name"."""
     bar: float | None = None
     """The length of a bar beside the text, from 0 to 1."""
 

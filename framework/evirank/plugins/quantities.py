@@ -38,3 +38,7 @@ class Quantity:
     """For a fraction: a sentence on the treatment in first place, with {} for its percentage."""
     subject: bool = False
     """For a label: whether it names a part of the data, so that even one row gets a table."""
+    explains: Literal["", "own_studies", "estimate", "comparison_shares", "study_shares"] = ""
+    """For a check's rows by treatment and comparator: how the report's explorer shows them beside
+    that comparison. As the pooled effect of its own studies; as another estimate or a test; or as
+    the shares of what it rests on, by the two treatments in its first two labels, or by study."""

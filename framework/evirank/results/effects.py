@@ -1,6 +1,8 @@
 """A fit's stored effects, arranged for reading."""
 
+from collections.abc import Iterable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,11 +26,21 @@ from evirank.wording import count, listing
 _MOST_BETTER_NAMED = 5
 
 
+class Rating(NamedTuple):
+    """What a check says of one comparison, such as its certainty."""
+
+    text: str
+    mark: str
+    reason: str
+
+
 class Effects:
     """Every pair of one fit, by the names of its treatments."""
 
-    def __init__(self, step: StepRecord, level: float) -> None:
+    def __init__(self, step: StepRecord, level: float, checks: Iterable[StepRecord] = ()) -> None:
         assert step.outcome is not None
+        self.rated_as, self._ratings = _ratings(checks)
+        """The title of the ratings that a check has given the pairs; empty if there are none."""
         self.step, self.outcome = step, step.outcome
         self.nouns = self.outcome.nouns
         self.reference: str = step.reference
@@ -101,6 +113,16 @@ class Effects:
             return side
         return "better" if side == self.outcome.better else "worse"
 
+    def rating(self, name: str, comparator: str | None = None) -> Rating | None:
+        """Return the rating of a pair, by default against the reference."""
+        pair = frozenset([name, self.reference if comparator is None else comparator])
+        return self._ratings.get(pair)
+
+    def rating_key(self) -> str:
+        """Explain the marks of the ratings, such as "A high, B moderate"."""
+        marks = dict.fromkeys((rating.mark, rating.text) for rating in self._ratings.values())
+        return ", ".join(f"{mark} {text}" for mark, text in marks)
+
     def with_verdict(self, verdict: str) -> list[str]:
         """Return the treatments that have a verdict against the reference, the clearest first."""
         names = [name for name in self.names if self.verdict(name, self.reference) == verdict]
@@ -134,7 +156,12 @@ class Effects:
                 "" if name == self.reference else format_interval(lower, upper, self.decimals)
                 for name, (lower, upper) in zip(names, limits, strict=True)
             ]
-        return columns
+        return columns | self.rating_column(names)
+
+    def rating_column(self, names: Iterable[str]) -> dict[str, list[str]]:
+        """Print the ratings against the reference under their title, if there are any."""
+        texts = [rating.text if rating else "" for rating in map(self.rating, names)]
+        return {self.rated_as: texts} if any(texts) else {}
 
     @cached_property
     def beside(self) -> dict[Quantity, Rows]:
@@ -186,3 +213,19 @@ class Effects:
         columns = [rows[name] for name in ("estimate", "lower", "upper", "p_value")]
         matrices[a, b] = np.column_stack(columns)
         return matrices
+
+
+def _ratings(checks: Iterable[StepRecord]) -> tuple[str, dict[frozenset[str], Rating]]:
+    """Return the title and the pairs of the first quantity that rates effects, highest first."""
+    for check in checks:
+        for quantity, rows in check.rows.items():
+            if rows and check.meaning(quantity).place == "on_effects":
+                order = np.argsort(-rows["estimate"], kind="stable")
+                pairs = zip(rows["treatment"][order], rows["comparator"][order], strict=True)
+                labels = (
+                    map(format_label, rows[key][order]) if key in rows.labels else [""] * len(rows)
+                    for key in Rating._fields
+                )
+                ratings = zip(map(frozenset, pairs), map(Rating, *labels), strict=True)
+                return check.meaning(quantity).title, dict(ratings)
+    return "", {}

@@ -28,7 +28,7 @@ HETEROGENEITY = {
     ),
 }
 PAIRWISE = {
-    "direct": Quantity("direct estimate"),
+    "direct": Quantity("direct estimate", explains="own_studies"),
     "direct_studies": Quantity("studies"),
     "direct_tau2": Quantity("tau²", style="figures"),
     "direct_q": Quantity("Q"),
@@ -41,8 +41,11 @@ CONTRIBUTIONS = {
         "contribution of each direct comparison",
         note="Each is a share of the network estimate of the treatment against the comparator.",
         place="supplement",
+        explains="comparison_shares",
     ),
-    "study_contribution": Quantity("contribution of each study", place="supplement"),
+    "study_contribution": Quantity(
+        "contribution of each study", place="supplement", explains="study_shares"
+    ),
     "level_contribution": Quantity("contribution of each level"),
     "mean_path_length": Quantity(
         note="Above a mean path length of 2, an estimate leans heavily on transitivity.",
