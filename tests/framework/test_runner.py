@@ -66,7 +66,7 @@ def test_runs_are_appended(tmp_path):
     assert evirank.load(tmp_path).table("fit", "tau2")["estimate"].item() == 0.25
     assert evirank.load(tmp_path, run=1).table("fit", "tau2")["estimate"].item() == 0.5
     with closing(sqlite3.connect(tmp_path / "results.sqlite")) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (1,)
+        assert database.execute("PRAGMA user_version").fetchone() == (2,)
 
 
 def test_a_steps_draws_depend_only_on_the_seed_and_its_name():

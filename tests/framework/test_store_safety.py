@@ -5,6 +5,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+from collections import Counter
 from contextlib import closing
 from pathlib import Path, PureWindowsPath
 
@@ -12,6 +13,7 @@ import pandas as pd
 import pytest
 
 import evirank
+from evirank.report import write_report
 from evirank.store.database import file_uri
 from tests.support.paths import SPECS
 from tests.support.running import RUNNER, nma_spec, pairs, scalar
@@ -25,6 +27,32 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals a
 def run_in_child(folder, spec=SPEC, prelude=""):
     code = f"import evirank\n{prelude}\nevirank.run({spec!r}, out={str(folder)!r}, report=False)"
     return subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True)
+
+
+def die_at(statement):
+    """Return code that kills its process when it has changed a store and comes to a statement."""
+    return (
+        "import os, sqlite3\n"
+        "connect = sqlite3.connect\n"
+        "def doomed(*args, **kwargs):\n"
+        "    database = connect(*args, **kwargs)\n"
+        f"    due = lambda sql: sql.startswith({statement!r}) and database.total_changes\n"
+        "    database.set_trace_callback(lambda sql: due(sql) and os.kill(os.getpid(), 9))\n"
+        "    database.execute('PRAGMA cache_size = 1')\n"
+        "    return database\n"
+        "sqlite3.connect = doomed"
+    )
+
+
+def query(folder, sql):
+    with closing(sqlite3.connect(folder / "results.sqlite")) as database, database:
+        return database.execute(sql).fetchall()
+
+
+@pytest.fixture
+def format_1(tmp_path):
+    shutil.copy(Path(__file__).with_name("format_1.sqlite"), tmp_path / "results.sqlite")
+    return tmp_path
 
 
 @pytest.fixture
@@ -41,17 +69,7 @@ def test_a_run_killed_while_it_writes_leaves_the_store_as_it_was(
 ):
     out = tmp_path / "out"
     before = [RUNNER.run(SPEC, out=out, report=False) for _ in range(earlier_runs)]
-    die_at_commit = (
-        "import os, sqlite3\n"
-        "connect = sqlite3.connect\n"
-        "def doomed(*args, **kwargs):\n"
-        "    database = connect(*args, **kwargs)\n"
-        "    commits = lambda sql: sql == 'COMMIT' and database.total_changes\n"
-        "    database.set_trace_callback(lambda sql: commits(sql) and os.kill(os.getpid(), 9))\n"
-        "    return database\n"
-        "sqlite3.connect = doomed"
-    )
-    with run_in_child(out, large_spec, die_at_commit) as child:
+    with run_in_child(out, large_spec, die_at("COMMIT")) as child:
         assert child.wait() == -signal.SIGKILL
     assert (out / "results.sqlite").stat().st_size > 1_000_000
     for results in before:
@@ -97,17 +115,15 @@ def test_other_files_in_the_folder_stay(tmp_path):
 def test_a_store_from_a_newer_version_is_refused(tmp_path):
     RUNNER.run(SPEC, out=tmp_path, report=False)
     with closing(sqlite3.connect(tmp_path / "results.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     for use in (evirank.load, lambda folder: RUNNER.run(SPEC, out=folder)):
         with pytest.raises(evirank.StoreError, match="newer version; upgrade"):
             use(tmp_path)
 
 
-def test_a_format_1_store_opens_whole_and_takes_new_runs(tmp_path):
+def test_a_format_1_store_opens_whole_and_takes_new_runs(format_1, tmp_path):
     """The fixture is never regenerated. It holds Senn 2013 by REML (run 1) and by DL (run 2)."""
-    shutil.copy(Path(__file__).with_name("format_1.sqlite"), tmp_path / "results.sqlite")
-    with closing(sqlite3.connect(tmp_path / "results.sqlite")) as database:
-        stored = [database.execute(f"SELECT count(*) FROM {t}").fetchone()[0] for t in TABLES]
+    stored = [len(query(tmp_path, f"SELECT * FROM {table}")) for table in TABLES]
     RUNNER.run(SPEC, out=tmp_path, report=False)
     runs = [evirank.load(tmp_path, run) for run in (1, 2)]
     sizes = [(len(run.steps), len(run.table()), len(run.findings)) for run in runs]
@@ -117,6 +133,54 @@ def test_a_format_1_store_opens_whole_and_takes_new_runs(tmp_path):
     assert pairs(runs[1]).loc["Metformin", "Placebo"].y == pytest.approx(-1.1268, abs=5e-5)
     assert runs[0].steps["fit"].outcome.better == "lower"
     assert list(runs[1].table("ranks", "place")["rank"]) == list(range(1, 11))
+
+
+def test_reading_format_1_changes_nothing_and_upgrading_keeps_every_row(format_1):
+    earlier = [f"SELECT * FROM {table} WHERE run < 3" for table in ("runs", *TABLES)]
+    content, before = (format_1 / "results.sqlite").read_bytes(), evirank.load(format_1)
+    rows = [query(format_1, sql) for sql in earlier]
+    write_report(before, format_1, RUNNER.registry)
+    assert (format_1 / "results.sqlite").read_bytes() == content
+    RUNNER.run(SPEC, out=format_1, report=False)
+    assert query(format_1, "PRAGMA user_version") == [(2,)]
+    assert query(format_1, "PRAGMA freelist_count") == [(0,)]
+    assert [Counter(query(format_1, sql)) for sql in earlier] == list(map(Counter, rows))
+    pd.testing.assert_frame_equal(evirank.load(format_1, 2).table(), before.table())
+
+
+@posix_only
+@pytest.mark.parametrize("statement", ["DROP TABLE", "CREATE VIEW", "COMMIT"])
+def test_a_kill_during_the_upgrade_leaves_format_1(format_1, statement):
+    before = evirank.load(format_1).table()
+    with run_in_child(format_1, prelude=die_at(statement)) as child:
+        assert child.wait() == -signal.SIGKILL
+    pd.testing.assert_frame_equal(evirank.load(format_1).table(), before)
+    assert query(format_1, "PRAGMA user_version") == [(1,)]
+    assert RUNNER.run(SPEC, out=format_1, report=False).run.number == 3
+
+
+def test_unchanged_rows_are_not_stored_again_unless_they_were_edited(tmp_path):
+    first = RUNNER.run(SPEC, out=tmp_path, report=False)
+    kept = query(tmp_path, "SELECT count(*) FROM coded_rows")
+    RUNNER.run(SPEC, out=tmp_path, report=False)
+    assert query(tmp_path, "SELECT count(*) FROM coded_rows") == kept
+    assert query(tmp_path, "SELECT count(*) FROM results") == [(2 * len(first.table()),)]
+    query(tmp_path, "UPDATE coded_rows SET estimate = 7")
+    RUNNER.run(SPEC, out=tmp_path, report=False)
+    pd.testing.assert_frame_equal(evirank.load(tmp_path).table(), first.table())
+
+
+def test_a_run_into_a_damaged_store_is_refused(tmp_path):
+    RUNNER.run(SPEC, out=tmp_path, report=False)
+    path = tmp_path / "results.sqlite"
+    ((page,),) = query(tmp_path, "SELECT rootpage FROM sqlite_schema WHERE name = 'coded_rows'")
+    with path.open("r+b") as file:
+        file.seek(4096 * (page - 1))
+        file.write(bytes(4096))
+    content = path.read_bytes()
+    with pytest.raises(evirank.StoreError, match=r"is damaged.*choose another folder"):
+        RUNNER.run(SPEC, out=tmp_path)
+    assert path.read_bytes() == content
 
 
 def test_a_windows_network_path_has_no_authority():

@@ -10,11 +10,11 @@ from urllib.parse import quote
 from evirank.errors import Fault, StoreError
 
 FILE_NAME = "results.sqlite"
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"evrk")
 _SECONDS_TO_WAIT_FOR_A_LOCK = 600
 
-TABLES = (
+RUN_TABLES = (
     """CREATE TABLE runs (
         run INTEGER PRIMARY KEY,
         started TEXT NOT NULL,
@@ -42,23 +42,6 @@ TABLES = (
         quantities TEXT NOT NULL,
         PRIMARY KEY (run, step)
     ) STRICT""",
-    """CREATE TABLE results (
-        run INTEGER NOT NULL REFERENCES runs,
-        step TEXT NOT NULL,
-        quantity TEXT NOT NULL,
-        treatment TEXT,
-        comparator TEXT,
-        study TEXT,
-        estimate REAL,
-        se REAL,
-        lower REAL,
-        upper REAL,
-        df REAL,
-        p_value REAL,
-        scale TEXT NOT NULL,
-        labels TEXT
-    ) STRICT""",
-    "CREATE INDEX results_by_quantity ON results (run, step, quantity)",
     """CREATE TABLE findings (
         run INTEGER NOT NULL REFERENCES runs,
         step TEXT NOT NULL,
@@ -67,28 +50,68 @@ TABLES = (
         message TEXT NOT NULL
     ) STRICT""",
 )
+ROW_TABLES = (
+    "CREATE TABLE texts (id INTEGER PRIMARY KEY, text TEXT NOT NULL) STRICT",
+    # Its INTEGER columns hold the ids of texts, and 0 for none.
+    """CREATE TABLE coded_rows (
+        id INTEGER PRIMARY KEY,
+        treatment INTEGER NOT NULL,
+        comparator INTEGER NOT NULL,
+        study INTEGER NOT NULL,
+        estimate REAL,
+        se REAL,
+        lower REAL,
+        upper REAL,
+        df REAL,
+        p_value REAL,
+        scale INTEGER NOT NULL,
+        labels INTEGER NOT NULL
+    ) STRICT""",
+    """CREATE TABLE row_sets (
+        run INTEGER NOT NULL REFERENCES runs,
+        step TEXT NOT NULL,
+        quantity TEXT NOT NULL,
+        digest BLOB NOT NULL,
+        first INTEGER NOT NULL,
+        last INTEGER NOT NULL,
+        PRIMARY KEY (run, step, quantity)
+    ) STRICT""",
+    "CREATE INDEX row_sets_by_digest ON row_sets (digest)",
+)
+RESULTS_VIEW = """CREATE VIEW results AS
+    SELECT run, step, quantity, t.text AS treatment, c.text AS comparator, s.text AS study,
+        estimate, se, lower, upper, df, p_value, k.text AS scale, l.text AS labels
+    FROM row_sets
+    CROSS JOIN coded_rows AS r ON r.id BETWEEN first AND last
+    LEFT JOIN texts AS t ON t.id = r.treatment
+    LEFT JOIN texts AS c ON c.id = r.comparator
+    LEFT JOIN texts AS s ON s.id = r.study
+    LEFT JOIN texts AS k ON k.id = r.scale
+    LEFT JOIN texts AS l ON l.id = r.labels"""
 
 
 @contextmanager
-def transaction(path: Path, *, write: bool) -> Iterator[tuple[sqlite3.Connection, bool]]:
+def transaction(path: Path, *, write: bool) -> Iterator[tuple[sqlite3.Connection, int]]:
     """Open a store for one transaction, which is kept whole or not at all.
 
-    Yields the connection and whether the file is still empty. A reader also opens the file for
+    Yields the connection and the format, 0 for an empty file. A reader also opens the file for
     writing where it may, so that SQLite can roll back what a killed run left.
     """
-    uri = f"{file_uri(path.absolute())}?mode={'rwc' if write else 'rw'}"
     try:
-        opened = sqlite3.connect(
-            uri, timeout=_SECONDS_TO_WAIT_FOR_A_LOCK, uri=True, isolation_level=None
-        )
-        with closing(opened) as database:
+        with closing(connect(path, "rwc" if write else "rw")) as database:
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            yield database, _is_empty(database, path)
+            yield database, _format(database, path)
             database.execute("COMMIT")
     except sqlite3.Error as error:
         action = "write" if write else "read"
         message = f"cannot {action} the store ({error}); nothing in it was changed"
         raise StoreError(Fault(str(path), message)) from error
+
+
+def connect(path: Path, mode: str) -> sqlite3.Connection:
+    """Open a file in one of SQLite's modes, leaving transactions to the caller."""
+    uri = f"{file_uri(path.absolute())}?mode={mode}"
+    return sqlite3.connect(uri, timeout=_SECONDS_TO_WAIT_FOR_A_LOCK, uri=True, isolation_level=None)
 
 
 def file_uri(path: PurePath) -> str:
@@ -97,17 +120,17 @@ def file_uri(path: PurePath) -> str:
     return "file://" + quote(os.fsencode(text if text.startswith("/") else f"/{text}"), safe="/:")
 
 
-def _is_empty(database: sqlite3.Connection, path: Path) -> bool:
+def _format(database: sqlite3.Connection, path: Path) -> int:
     application, version, tables = database.execute(
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)"
         " FROM pragma_application_id, pragma_user_version"
     ).fetchone()
     if (application, version, tables) == (0, 0, 0):
-        return True
+        return 0
     if application != APPLICATION_ID:
         message = "evirank did not write this file and leaves it alone; choose another folder"
         raise StoreError(Fault(str(path), message))
     if version > FORMAT:
         message = f"the store has format {version}, from a newer version; upgrade evirank"
         raise StoreError(Fault(str(path), f"{message} (this one reads up to format {FORMAT})"))
-    return False
+    return int(version)

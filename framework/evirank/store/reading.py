@@ -3,16 +3,19 @@
 import json
 import os
 import sqlite3
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from evirank.errors import Fault, StoreError
-from evirank.model.rows import COLUMNS, Rows
+from evirank.model.rows import Rows
 from evirank.results.meanings import with_meanings
 from evirank.results.records import Finding, RunRecord, StepRecord
 from evirank.results.results import Results
 from evirank.store.database import FILE_NAME, transaction
+from evirank.store.row_sets import Key, RowSets, format_1_columns
 from evirank.wording import listing
 
 
@@ -21,8 +24,8 @@ def load(folder: str | os.PathLike[str], run: int | None = None) -> Results:
     path = Path(folder) if Path(folder).is_file() else Path(folder) / FILE_NAME
     if not path.is_file():
         raise StoreError(Fault(str(folder), f"there is no {FILE_NAME} here; run a spec first"))
-    with transaction(path, write=False) as (database, empty):
-        numbers = [] if empty else [n for (n,) in database.execute("SELECT run FROM runs")]
+    with transaction(path, write=False) as (database, version):
+        numbers = [n for (n,) in database.execute("SELECT run FROM runs")] if version else []
         if not numbers:
             raise StoreError(Fault(str(path), "the store holds no finished run"))
         if run is not None and run not in numbers:
@@ -31,7 +34,9 @@ def load(folder: str | os.PathLike[str], run: int | None = None) -> Results:
         number = max(numbers) if run is None else int(run)
         (record,) = _records(database, "runs", number, ["spec", "versions"])
         documents = ["inputs", "options", "about", "quantities"]
-        steps = [_step(database, number, s) for s in _records(database, "steps", number, documents)]
+        read = partial(format_1_columns, database) if version == 1 else RowSets(database).read
+        records = _records(database, "steps", number, documents)
+        steps = [_step(database, number, step, read) for step in records]
     results = Results(RunRecord(number=number, **record), {step.name: step for step in steps})
     return replace(results, steps={step.name: _completed(results, step) for step in steps})
 
@@ -51,7 +56,12 @@ def _records(
     return [record | {key: json.loads(record[key]) for key in documents} for record in records]
 
 
-def _step(database: sqlite3.Connection, run: int, record: dict[str, Any]) -> StepRecord:
+def _step(
+    database: sqlite3.Connection,
+    run: int,
+    record: dict[str, Any],
+    read: Callable[[Key], dict[str, Any]],
+) -> StepRecord:
     name, inputs, quantities = (record.pop(key) for key in ("step", "inputs", "quantities"))
     findings = database.execute(
         "SELECT step, level, code, message FROM findings WHERE run = ? AND step = ? ORDER BY rowid",
@@ -61,18 +71,13 @@ def _step(database: sqlite3.Connection, run: int, record: dict[str, Any]) -> Ste
         name=name,
         inputs=tuple(inputs),
         findings=tuple(map(Finding._make, findings)),
-        rows={q: _rows(database, (run, name, q), labels) for q, labels in quantities.items()},
+        rows={q: _rows(read((run, name, q)), labels) for q, labels in quantities.items()},
         **record,
     )
 
 
-def _rows(database: sqlite3.Connection, key: tuple[int, str, str], labels: list[str]) -> Rows:
-    found = database.execute(
-        f"SELECT {', '.join(COLUMNS)}, labels FROM results"
-        " WHERE run = ? AND step = ? AND quantity = ? ORDER BY rowid",
-        key,
-    ).fetchall()
-    *columns, texts = zip(*found, strict=True) if found else [()] * (len(COLUMNS) + 1)
-    objects = json.loads(f"[{','.join(texts)}]") if labels else []
-    own = {name: [item[name] for item in objects] for name in labels}
-    return Rows.of(dict(zip(COLUMNS, columns, strict=True)) | own)
+def _rows(columns: dict[str, Any], labels: list[str]) -> Rows:
+    texts = columns.pop("labels")
+    distinct = list(set(texts)) if labels else []
+    objects = dict(zip(distinct, json.loads(f"[{','.join(distinct)}]"), strict=True))
+    return Rows.of(columns | {name: [objects[text][name] for text in texts] for name in labels})

@@ -4,16 +4,27 @@ import json
 import math
 import sqlite3
 from collections.abc import Iterable
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cache
 from itertools import repeat
 from pathlib import Path
 
 from evirank.errors import Fault, StoreError
-from evirank.model.rows import COLUMNS, Rows
+from evirank.model.rows import Rows
 from evirank.results.records import StepRecord
 from evirank.results.results import Results
-from evirank.store.database import APPLICATION_ID, FILE_NAME, FORMAT, TABLES, transaction
+from evirank.store.database import (
+    APPLICATION_ID,
+    FILE_NAME,
+    FORMAT,
+    RESULTS_VIEW,
+    ROW_TABLES,
+    RUN_TABLES,
+    connect,
+    transaction,
+)
+from evirank.store.row_sets import RowSets, format_1_columns
 
 
 def check_folder(folder: Path) -> None:
@@ -22,8 +33,17 @@ def check_folder(folder: Path) -> None:
     if not existing.is_dir():
         raise StoreError(Fault(str(existing), "this is a file; results need a folder"))
     if (folder / FILE_NAME).exists():
-        with transaction(folder / FILE_NAME, write=False):
-            pass
+        with transaction(folder / FILE_NAME, write=False) as (database, _):
+            try:
+                (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+            except sqlite3.DatabaseError as error:
+                verdict = str(error)
+            if verdict != "ok":
+                message = (
+                    f"the store is damaged ({verdict.splitlines()[-1]}), so no run is added to it;"
+                    " choose another folder, or restore a backup. Earlier runs may still open"
+                )
+                raise StoreError(Fault(str(folder / FILE_NAME), message))
 
 
 def append(folder: Path, results: Results) -> Results:
@@ -33,23 +53,48 @@ def append(folder: Path, results: Results) -> Results:
     except OSError as error:
         raise StoreError(Fault(str(folder), f"cannot make the folder: {error.strerror}")) from None
     run = results.run
-    with transaction(folder / FILE_NAME, write=True) as (database, empty):
-        if empty:
-            database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-            database.execute(f"PRAGMA user_version = {FORMAT}")
-            for statement in TABLES:
-                database.execute(statement)
+    with transaction(folder / FILE_NAME, write=True) as (database, version):
+        if version < FORMAT:
+            _upgrade(database, version)
         settings = (run.started, run.title, run.source, run.seed, run.level)
         number = database.execute(
             "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
             (*settings, _json(run.spec), _json(run.versions)),
         ).lastrowid
+        assert number is not None
+        row_sets = RowSets(database)
         for step in results.steps.values():
             _insert_step(database, number, step)
+            for quantity, rows in step.rows.items():
+                columns = {**rows.columns, "labels": _labels(rows)}
+                row_sets.add((number, step.name, quantity), columns)
+    if version == 1:
+        _shrink(folder / FILE_NAME)
     return replace(results, run=replace(run, number=number))
 
 
-def _insert_step(database: sqlite3.Connection, run: int | None, step: StepRecord) -> None:
+def _upgrade(database: sqlite3.Connection, version: int) -> None:
+    """Bring an empty file or a store of format 1 to format 2, inside the run's own transaction."""
+    for statement in ROW_TABLES if version else (*RUN_TABLES, *ROW_TABLES):
+        database.execute(statement)
+    if version == 1:
+        row_sets = RowSets(database)
+        keys = "SELECT run, step, quantity FROM results GROUP BY 1, 2, 3 ORDER BY min(rowid)"
+        for key in database.execute(keys).fetchall():
+            row_sets.add(key, format_1_columns(database, key))
+        database.execute("DROP TABLE results")
+    database.execute(RESULTS_VIEW)
+    database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    database.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def _shrink(path: Path) -> None:
+    """Give back the room that format 1 took. If that fails, later runs fill it."""
+    with suppress(sqlite3.Error), closing(connect(path, "rw")) as database:
+        database.execute("VACUUM")
+
+
+def _insert_step(database: sqlite3.Connection, run: int, step: StepRecord) -> None:
     plugin = (step.kind, step.plugin, step.origin, step.summary, step.citation)
     quantities = {quantity: rows.labels for quantity, rows in step.rows.items()}
     details = map(_json, (step.inputs, step.options, step.about, quantities))
@@ -60,19 +105,12 @@ def _insert_step(database: sqlite3.Connection, run: int | None, step: StepRecord
     database.executemany(
         "INSERT INTO findings VALUES (?, ?, ?, ?, ?)", ((run, *found) for found in step.findings)
     )
-    for quantity, rows in step.rows.items():
-        # SQLite stores NaN as NULL.
-        columns = [rows[name].tolist() for name in COLUMNS]
-        database.executemany(
-            "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            zip(repeat(run), repeat(step.name), repeat(quantity), *columns, _labels(rows)),
-        )
 
 
 def _labels(rows: Rows) -> Iterable[str | None]:
     """Return each row's own labels as a JSON object."""
     if not rows.labels:
-        return repeat(None)
+        return repeat(None, len(rows))
 
     @cache
     def encode(*values: object) -> str:
