@@ -7,15 +7,19 @@ from evirank.wording import suggest
 
 Schema = dict[str, Any]
 _LABELS = ("study", "treatment", "comparator", "cohort")
-_JOIN = options_schema(
-    ["join"],
-    join={
-        "description": "Several columns, joined by a space.",
-        "type": "array",
-        "items": {"type": "string"},
-        "minItems": 2,
-    },
-)
+_LETTER: Schema = {
+    "description": "The column's letter, as a spreadsheet shows it.",
+    "type": "string",
+    "pattern": "^[A-Za-z]{1,3}$",
+}
+_ONE_KEY: Schema = {"type": ["string", "object"], "minProperties": 1, "maxProperties": 1}
+COLUMN: Schema = {**options_schema(letter=_LETTER), **_ONE_KEY}
+_JOIN: Schema = {
+    "description": "Several columns, joined by a space.",
+    "type": "array",
+    "items": COLUMN,
+    "minItems": 2,
+}
 
 
 def choice(description: str, *values: str) -> Schema:
@@ -30,12 +34,12 @@ def names(description: str) -> Schema:
 
 def column_roles(*, wide: bool = False, **roles: str) -> Schema:
     """The `columns` option, from each role's description."""
-    column: Schema = {"type": ["string"]}
+    column, label = COLUMN, {**options_schema(letter=_LETTER, join=_JOIN), **_ONE_KEY}
     description = "The column for each role. A role left out is read from the column of its name."
     if wide:
-        column = {"type": ["string", "array"], "items": column, "minItems": 1, "uniqueItems": True}
+        listed = {"type": ["string", "object", "array"], "minItems": 1, "uniqueItems": True}
+        column, label = ({**one, **listed, "items": one} for one in (column, label))
         description += " Lists of columns, one for each arm, mean one row per study."
-    label = {**column, **_JOIN, "type": [*column["type"], "object"]}
     properties = {
         role: {"description": text, **(label if role in _LABELS else column)}
         for role, text in roles.items()
@@ -98,7 +102,8 @@ FILTER: Schema = {
 }
 
 RENAME: Schema = {
-    "description": "New names for treatments. Treatments that get one name are merged.",
+    "description": "New names for treatments; * in a key is any text. Treatments that get one "
+    "name are merged.",
     "type": "object",
     "additionalProperties": {"type": "string", "minLength": 1},
     "default": {},

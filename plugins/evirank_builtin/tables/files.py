@@ -9,7 +9,7 @@ import struct
 import warnings
 import zipfile
 from collections.abc import Callable, Collection, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,11 +21,14 @@ from evirank.wording import listing, suggest
 from evirank_builtin.tables import winbugs
 from evirank_builtin.tables.columns import plain_cell
 from evirank_builtin.tables.labels import clean, fold
+from evirank_builtin.tables.numbers import is_number
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Grid = Sequence[Sequence[object]]
+UNDER = " / "
+"""Joins the titles that stand above one another in a header of several rows."""
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _SEPARATORS = ",;\t|"
 _HIDDEN_ROW = re.compile(rb'row [^>]*hidden="(1|true)"')
@@ -108,12 +111,22 @@ class Delimited(NamedTuple):
                     raise DataError(Fault(f"{self.name}, row {number}", message))
 
 
+def titles_of(row: Sequence[object], above: Sequence[str]) -> list[str]:
+    """Return a row as titles. In a header of several rows, a gap has the title above it."""
+    titles = [clean(cell) for cell in row]
+    if sum(map(bool, titles)) < 2 or sum(map(bool, above)) < 2 or any(map(is_number, titles)):
+        return titles
+    return [own or upper for own, upper in zip(titles, chain(above, repeat("")), strict=False)]
+
+
 def find_header(grid: Grid, wanted: Collection[str]) -> tuple[int, tuple[int, int]]:
     """Return the first row with the most wanted names, then the most cells, and those counts."""
-    names = {fold(clean(name)) for name in wanted}
+    names = {fold(clean(part)) for name in wanted for part in (name, name.rpartition(UNDER)[2])}
     scores = []
+    titles: list[str] = []
     for row in grid[:_ROWS_SEARCHED_FOR_A_HEADER]:
-        cells = [fold(text) for text in map(clean, row) if text]
+        titles = titles_of(row, titles)
+        cells = [fold(text) for text in titles if text]
         scores.append((len(names.intersection(cells)), len(cells)))
     best = max(scores, default=(0, 0))
     return scores.index(best) if scores else 0, best

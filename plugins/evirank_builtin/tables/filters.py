@@ -1,13 +1,14 @@
 """The `filter` option: keeping the rows whose cells obey plain rules."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from evirank import Context
-from evirank.arrays import Bools, label_array
-from evirank.wording import listing, suggest
+from evirank.arrays import Bools, Floats, label_array
+from evirank.wording import count, listing, suggest
 from evirank_builtin.tables.labels import clean, encode, fold
 from evirank_builtin.tables.sheet import Sheet
 
@@ -32,9 +33,25 @@ def rows_obeying(
         if "not" in rule:
             keep &= ~_is_one_of(context, sheet, column, rule["not"], *path)
         if "min" in rule or "max" in rule:
-            values = sheet.numbers(column)
+            values = _numbers_among_words(context, sheet, column)
             keep &= (values >= rule.get("min", -np.inf)) & (values <= rule.get("max", np.inf))
     return keep
+
+
+def _numbers_among_words(context: Context, sheet: Sheet, column: str) -> Floats:
+    """Read a column in which a word, such as "unpublished", lies in no range."""
+    values, causes = sheet.try_numbers(column)
+    labels = sheet.labels(column) if causes else ()
+    words = {at for at in causes if re.fullmatch(r"[^\d#]+", labels[at])}
+    if np.isnan(values).all():
+        words = set()
+    for at in causes.keys() - words:
+        sheet.refuse(at, column, causes[at])
+    sheet.refuse_codes(column, values)
+    if words:
+        message = f"In {count(len(words), 'row')}, {column!r} holds a word, which lies in no range."
+        context.note("words_filtered", message)
+    return values
 
 
 def _is_one_of(context: Context, sheet: Sheet, column: str, wanted: Any, *path: str | int) -> Bools:

@@ -1,14 +1,18 @@
 """Matching the roles that a reader needs to the columns of a sheet."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from evirank import Context, DataError, Fault
 from evirank.arrays import Labels, label_array
 from evirank.wording import listing, suggest
+from evirank_builtin.tables.header import by_letter
 from evirank_builtin.tables.sheet import Sheet
 
 Roles = Mapping[str, Sequence[str]]
 """The column of each role; in a wide table, one column for each arm."""
+Pick = str | Mapping[str, Any]
+"""A column as a spec gives it: a title, {letter: R} or {join: [...]}."""
 
 
 def read_sheet(
@@ -19,19 +23,16 @@ def read_sheet(
     Of a Stata file, the roles in `labelled`, or else all columns, are read by their value labels.
     """
     roles = context.step.plugin.options_schema["properties"]["columns"]["properties"]
-    joins = {
-        role: named["join"]
-        for role, named in context.options["columns"].items()
-        if isinstance(named, dict)
-    }
-    parts = {role: joins.get(role) or columns_of(context, role) for role in roles}
-    wanted = [*(column for columns in parts.values() for column in columns), *also]
-    by_label = None if labelled is None else [c for role in labelled for c in parts[role]]
+    picks = [pick for role in roles for pick in _picks(context, role)]
+    wanted = [*(column for pick in picks for column in _parts(pick)), *also]
+    by_label = None
+    if labelled is not None:
+        by_label = [c for role in labelled for pick in _picks(context, role) for c in _parts(pick)]
     sheet = Sheet.read(context, wanted, by_label)
     if not len(sheet):
         raise DataError(Fault(sheet.source, "there are no rows below the header"))
-    joined = {columns_of(context, role)[0]: _joined(sheet, names) for role, names in joins.items()}
-    return sheet.with_columns(joined)
+    joins = (pick for pick in picks if len(_parts(pick)) > 1)
+    return sheet.with_columns({name_of(pick): _joined(sheet, _parts(pick)) for pick in joins})
 
 
 def _joined(sheet: Sheet, columns: Sequence[str]) -> Labels:
@@ -41,10 +42,25 @@ def _joined(sheet: Sheet, columns: Sequence[str]) -> Labels:
 
 def columns_of(context: Context, role: str) -> list[str]:
     """Return the columns that the spec gives for a role, or else the column of its own name."""
+    return [name_of(pick) for pick in _picks(context, role)]
+
+
+def name_of(pick: Pick) -> str:
+    """Return the name under which a `Sheet` has a column that the spec picks."""
+    return " + ".join(_parts(pick))
+
+
+def _picks(context: Context, role: str) -> list[Pick]:
     named = context.options["columns"].get(role, role)
-    if isinstance(named, dict):
-        return [" + ".join(named["join"])]
-    return [named] if isinstance(named, str) else list(named)
+    return named if isinstance(named, list) else [named]
+
+
+def _parts(pick: Pick) -> list[str]:
+    if isinstance(pick, str):
+        return [pick]
+    if "letter" in pick:
+        return [by_letter(pick["letter"])]
+    return [name_of(part) for part in pick["join"]]
 
 
 def offers(context: Context, sheet: Sheet, role: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
+from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from evirank.wording import suggest
 from evirank_builtin.tables import columns, numbers
 from evirank_builtin.tables.columns import Column
 from evirank_builtin.tables.files import (
+    UNDER,
     Delimited,
     Grid,
     Source,
@@ -24,7 +26,7 @@ from evirank_builtin.tables.files import (
     read_stata,
     read_workbook,
 )
-from evirank_builtin.tables.header import Shape, of_grid, of_text
+from evirank_builtin.tables.header import Shape, by_letter, letter_of, lettered, of_grid, of_text
 from evirank_builtin.tables.labels import clean, fold
 
 if TYPE_CHECKING:
@@ -40,6 +42,8 @@ class Sheet:
     columns: Sequence[Column]
     rows: Ints
     """Each row's number, as a spreadsheet shows it; for a DataFrame, counted from 1."""
+    paths: Sequence[tuple[str, ...]] = ()
+    """For each column of a file, the titles that stand above it, and last its own."""
     decimal: str | None = None
     missing: frozenset[str] | None = None
     """The spec's own codes for a missing value; None if it does not state any."""
@@ -108,7 +112,8 @@ class Sheet:
             source=source, decimal=decimal, wanted=wanted, separator=separator, **shape._asdict()
         )
         every = range(len(sheet.header))
-        repeats = sheet._rows_that_read(dict(zip(every, sheet.header, strict=True)))
+        titles = [path[-1] for path in sheet.paths] or sheet.header
+        repeats = sheet._rows_that_read(dict(zip(every, titles, strict=True)))
         return sheet.where(~(repeats | sheet._rows_that_read(dict.fromkeys(every, ""))))
 
     def __len__(self) -> int:
@@ -124,9 +129,17 @@ class Sheet:
             fix = suggest(name, filter(None, self.header))
             raise DataError(Fault(self.source, f"there is no column {name!r}; {fix}"))
         if len(matches) > 1:
-            message = f"{len(matches)} columns are called {name!r}; give each its own name"
+            ways = " or ".join(
+                repr(title) if self._matches(title) == [at] else by_letter(letter_of(at))
+                for at, title in ((at, self.header[at]) for at in matches)
+            )
+            message = f"{len(matches)} columns are called {name!r}; write {ways}"
             raise DataError(Fault(self.source, message))
         return matches[0]
+
+    def title(self, name: str) -> str:
+        """Return the title of a column, however it was picked."""
+        return self.header[self.position(name)]
 
     def cells(self, name: str) -> NDArray[Any]:
         """Return a column as it is."""
@@ -246,7 +259,9 @@ class Sheet:
     def refuse(self, at: int | np.intp, column: str, message: str) -> None:
         """Collect a fault in the row at a position, and in a column if one is named."""
         place = [self.source, f"row {self.rows[at]}"]
-        if column:
+        if (position := lettered(column)) is not None:
+            place.append(f"column {letter_of(position)}")
+        elif column:
             place.append(f"column {column!r}")
         if self.owner and (label := self._owners[at]):
             place.append(f"{self.owner[0]} {label!r}")
@@ -259,8 +274,10 @@ class Sheet:
             raise DataError(*dict.fromkeys(fault for _, fault in ordered))
 
     def _matches(self, name: str) -> list[int]:
-        exact = [at for at, title in enumerate(self.header) if title == name]
-        return exact or self._folded.get(fold(clean(name)), [])
+        if (position := lettered(name)) is not None:
+            return [position] if position < (len(self.paths) or len(self.header)) else []
+        exact, folded = self._names
+        return exact.get(name) or folded.get(fold(clean(name)), [])
 
     def _rows_that_read(self, labels: Mapping[int, str]) -> Bools:
         found = np.ones(len(self), dtype=bool)
@@ -291,11 +308,18 @@ class Sheet:
         return _shows(self._used, ",")
 
     @cached_property
-    def _folded(self) -> dict[str, list[int]]:
-        found: dict[str, list[int]] = {}
+    def _names(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+        """The columns that go by each name, as it is typed and folded."""
+        exact: dict[str, list[int]] = {}
+        folded: dict[str, list[int]] = {}
         for at, title in enumerate(self.header):
-            found.setdefault(fold(title), []).append(at)
-        return found
+            *upper, own = self.paths[at] if at < len(self.paths) else (title,)
+            chosen = (some for size in range(len(upper) + 1) for some in combinations(upper, size))
+            for name in {title, *(UNDER.join((*some, own)) for some in chosen)}:
+                exact.setdefault(name, []).append(at)
+                if at not in folded.setdefault(fold(name), []):
+                    folded[fold(name)].append(at)
+        return exact, folded
 
     @cached_property
     def _labels(self) -> dict[int, Labels]:

@@ -20,8 +20,14 @@ from evirank_builtin.trials.arm_table import (
     without_restated_arms,
 )
 from evirank_builtin.trials.covariates import study_columns
+from evirank_builtin.trials.doses import at_dose
 from evirank_builtin.trials.effect_measures import arm_roles, outcome_of
-from evirank_builtin.trials.likely_slips import doubt_labels, doubt_smds, doubt_spreads
+from evirank_builtin.trials.likely_slips import (
+    doubt_fractions,
+    doubt_labels,
+    doubt_smds,
+    doubt_spreads,
+)
 from evirank_builtin.trials.maths import effect_sizes as sizes
 from evirank_builtin.trials.repeated_arms import merge_repeated, refuse_repeated_patients
 from evirank_builtin.trials.risk_of_bias import add_ratings
@@ -66,8 +72,19 @@ def read(context: Context) -> Evidence:
     roles = {"treatment": named, **resolve(context, whole, [*labels, *value_roles])}
     sheet, study_column = select_rows(context, whole, roles), roles["study"][0]
     arms = _selected_arms(context, whole, sheet, roles)
+    doses = {}
+    if "dose" in context.options["columns"]:
+        dose = sheet.numbers(column := resolve(context, sheet, ["dose"])["dose"][0])[arms.row]
+        for at in arms.row[dose < 0]:
+            sheet.refuse(at, column, "a dose must not be negative")
+        arms = arms._replace(treatment=label_array(map(at_dose, arms.treatment, dose)))
+        doses = {
+            (s, t): d for s, t, d in zip(arms.study, arms.treatment, dose, strict=True) if d >= 0
+        }
     offered = arms.treatment
-    arms = merge_repeated(context, sheet, with_results(context, arms))
+    arms = with_results(context, arms)
+    sizes = np.bincount(arms.row, arms.values["n"], len(sheet)) if "n" in arms.values else None
+    arms = merge_repeated(context, sheet, arms)
     sheet.raise_faults()
     study = encode(arms.study)[1]
     alone = np.bincount(study)[study] == 1
@@ -79,7 +96,10 @@ def read(context: Context) -> Evidence:
     report_studies_left_out(context, sheet.labels(study_column), evidence)
     doubt_labels(context, sheet.labels(study_column), evidence)
     evidence = replace(
-        evidence, ratings=add_ratings(context, sheet, study_column, evidence.studies)
+        evidence,
+        ratings=add_ratings(context, sheet, study_column, evidence.studies),
+        arm_attributes={"dose": doses} if "dose" in context.options["columns"] else {},
+        **study_columns(sheet, study_column, sizes),
     )
     # Arms that were worked out from differences are not arms as reported.
     return replace(evidence, arms=None) if "difference" in roles else evidence
@@ -92,6 +112,7 @@ def _selected_arms(context: Context, whole: Sheet, sheet: Sheet, roles: Roles) -
     studies = sheet.labels(roles["study"][0])
     names = name_treatments(context, sheet, typed, everywhere, studies)
     arms = listed_arms(context, sheet, roles, typed)
+    doubt_fractions(context, arms)
     refuse_repeated_patients(sheet, roles, arms)
     if len(typed) > 1:
         arms = without_restated_arms(context, sheet, arms)
@@ -140,7 +161,6 @@ def _evidence(context: Context, arms: ArmTable, sheet: Sheet, study_column: str)
         outcome=outcome_of(measure, options["better"]),
         source=sheet.source,
         arms=Arms(study, treatment, arms.values),
-        **study_columns(sheet, study_column),
         corrected=frozenset(label_array(studies)[corrected]),
         double_zero=double_zero,
         uninformative=double_zero if dropping else frozenset(),

@@ -39,7 +39,7 @@ def arm_roles(measure: str, mapped: Collection[str] = ()) -> list[tuple[str, ...
         ways += [("mean", "se", "n"), ("mean", "sd", "se", "n")]
         ways += [] if measure == "SMD" else [("mean", "se")]
     ways += [("effect", "se"), ("difference", "se")]
-    numeric = set(mapped) - {"study", "treatment", "rob", "indirectness"}
+    numeric = set(mapped) - {"study", "treatment", "rob", "indirectness", "dose"}
     # The arm sizes may be named beside estimates, which do not need them.
     needed = numeric - {"n"} if numeric & {"effect", "difference", "time"} else numeric
     return [roles for roles in dict.fromkeys(ways) if needed <= set(roles)]

@@ -30,7 +30,7 @@ def read_values(sheet: Sheet, roles: Roles, measure: str, used: Bools) -> dict[s
     An impossible number comes back as NaN, so that the search for other faults can go on.
     """
     for role in _COUNTS:
-        for column in filter(names_percent, roles.get(role, ())):
+        for column in filter(names_percent, map(sheet.title, roles.get(role, ()))):
             message = (
                 f"the column {column!r} is read as a count, but its title says that it holds "
                 "percentages. Give it the role 'percent'; or, if these are counts, retitle it"
@@ -58,7 +58,7 @@ def _impossible(values: dict[str, Floats], measure: str) -> Iterator[tuple[str, 
             extreme |= column < 1 / limit
         yield role, extreme, "is too extreme to compute with; check it, or change the units"
         if role in _COUNTS:
-            yield role, column % 1 > 0, f"is not a whole number{_HINT}"
+            yield role, _wrongly_fractional(role, values), f"is not a whole number{_HINT}"
         if role in ("effect", "difference") and MEASURES[measure].scale == "log":
             yield role, np.abs(column) > _LARGEST_LOG_RATIO, "cannot be the logarithm of a ratio"
         if role in ("effect", "difference", "estimate") and measure == "RD":
@@ -76,3 +76,15 @@ def _impossible(values: dict[str, Floats], measure: str) -> Iterator[tuple[str, 
         yield "n", values["n"] == 1, "participant cannot give a standard deviation"
     if "mean" in values and measure == "ROM":
         yield "mean", values["mean"] < 1 / MOST_EXTREME, "must be above 0 for a ratio of means"
+
+
+def _wrongly_fractional(role: str, values: dict[str, Floats]) -> Bools:
+    """Imputed and effective counts may be fractions, unless the column seems to hold no counts."""
+    counts = values[role]
+    suspect = counts % 1 > 0
+    if role == "events" and "n" in values:
+        suspect &= ~(values["n"] % 1 > 0)
+    impossible = (counts < 0) | (counts > values.get("n", np.inf))
+    if impossible.any() or suspect.sum() > (~np.isnan(counts)).sum() / 2:
+        return suspect
+    return suspect & (counts < 1)

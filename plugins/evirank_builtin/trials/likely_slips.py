@@ -43,6 +43,17 @@ def doubt_spreads(context: Context, arms: ArmTable) -> None:
         )
 
 
+def doubt_fractions(context: Context, arms: ArmTable) -> None:
+    """Warn of counts that are not whole."""
+    counts = [arms.values[role] for role in ("events", "n") if role in arms.values]
+    if (suspect := (np.array(counts) % 1 > 0).any(axis=0)).any():
+        context.warn(
+            "fractional_counts",
+            f"The counts of {listing(dict.fromkeys(arms.study[suspect]))} are not whole. They were "
+            "used as given, which is right for imputed or effective counts, not for percentages.",
+        )
+
+
 def doubt_smds(context: Context, studies: Labels, effects: Floats) -> None:
     """Warn of implausible SMDs. Their scales differ by study, so SDs cannot be compared."""
     if (suspect := studies[np.ptp(effects, axis=1) > _SUSPECT_SMD]).size:

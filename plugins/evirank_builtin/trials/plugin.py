@@ -78,6 +78,7 @@ def evirank_readers() -> Iterator[Reader]:
                 n="Participants analysed.",
                 mean="The arm's mean.",
                 sd="The arm's standard deviation.",
+                dose="The arm's dose, read only if mapped. Each dose is then its own treatment.",
                 time="Person-time at risk.",
                 effect="An arm-level estimate on the analysis scale (logged for ratios).",
                 difference="The arm minus its study's baseline arm, whose own cell is empty.",

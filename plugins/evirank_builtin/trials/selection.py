@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 import numpy as np
 
@@ -84,12 +85,9 @@ def name_treatments(
     """
     times = Counter(everywhere)
     everywhere = set(times)
-    _known(context, "rename", everywhere)
-    rename = {clean(old): clean(new) for old, new in context.options["rename"].items()}
-    if "" in rename.values():
-        raise context.spec_error("a new name must not be blank", "rename")
-    if rename:
-        changes = listing((f"{old} to {new}" for old, new in rename.items()), None)
+    if rename := _new_names(context, everywhere - {""}):
+        asked = context.options["rename"].items()
+        changes = listing((f"{clean(old)} to {clean(new)}" for old, new in asked), None)
         context.note("treatments_renamed", f"Renamed as the spec asks: {changes}.")
     if excluded := _known(context, "exclude_treatments", everywhere | set(rename.values())):
         message = f"Excluded as the spec asks: the arms of {listing(excluded, None)}."
@@ -104,6 +102,33 @@ def name_treatments(
         renamed = label_array(names.get(label, "") for label in typed.flat).reshape(typed.shape)
         _refuse_look_alikes(sheet, renamed, "use one spelling, or 'rename' in the spec")
     return names
+
+
+def _new_names(context: Context, labels: Collection[str]) -> dict[str, str]:
+    """Apply `rename`, where * is any text. An exact name wins, and then the narrower pattern."""
+    asked = {clean(old): clean(new) for old, new in context.options["rename"].items()}
+    if "" in asked.values():
+        raise context.spec_error("a new name must not be blank", "rename")
+    for old, new in asked.items():
+        spare = "*" in old and new in labels
+        if old not in labels and not spare and not any(_fits(label, old) for label in labels):
+            message = f"{old!r} is not in the data; {suggest(old, sorted(labels))}"
+            raise context.spec_error(message, "rename")
+    names = dict(asked)
+    patterns = [old for old in asked if "*" in old]
+    for label in sorted(set(labels) - set(asked)) if patterns else ():
+        fitting = [old for old in patterns if _fits(label, old)]
+        fitting = [old for old in fitting if not any(o != old and _fits(o, old) for o in fitting)]
+        if len({asked[old] for old in fitting}) > 1:
+            message = f"{label!r} fits {listing(map(repr, fitting))}; give it a key of its own"
+            raise context.spec_error(message, "rename")
+        if fitting:
+            names[label] = asked[fitting[0]]
+    return names
+
+
+def _fits(label: str, pattern: str) -> bool:
+    return fnmatchcase(label, re.sub(r"[?[]", r"[\g<0>]", pattern))
 
 
 def is_in(labels: Labels, chosen: Iterable[str]) -> Bools:
