@@ -1,0 +1,153 @@
+"""The options of this family's checks, and what can be refused before any data are read."""
+
+from typing import Any
+
+from evirank import Outcome, Step, options_schema
+from evirank.wording import suggest
+from evirank_builtin.certainty.quantities import DOMAINS, GRADES
+from evirank_builtin.options import Schema, choice
+from evirank_builtin.ranking.options.civ import Civ
+
+_CONCERN_WORDS = (
+    ("no", "no concerns", "low", "low risk", "undetected"),
+    ("some", "some concerns", "suspected"),
+    ("major", "major concerns", "high", "high risk"),
+)
+_CONCERNS = {word: level for level, words in enumerate(_CONCERN_WORDS, 1) for word in words}
+_GRADES = {word: level for level, word in enumerate(GRADES) if level}
+_RATED = "rated"
+"""The trait of a fit whose certainty the spec asks for by name."""
+
+_LEVEL: Schema = {
+    "description": "no, some or major; for certainty, high, moderate, low or very low.",
+    "type": ["string", "integer"],
+}
+_REASON: Schema = {"description": "Why; it is printed.", "type": "string", "pattern": r"\S"}
+_OVERRIDE = options_schema(
+    ["domain", "level", "reason"],
+    treatment={"description": "Left out, any.", "type": "string"},
+    comparator={"description": "Left out, any.", "type": "string"},
+    domain={"description": "A domain, or the overall rating.", "enum": [*DOMAINS, "certainty"]},
+    level=_LEVEL,
+    reason=_REASON,
+)
+CERTAINTY_OPTIONS = options_schema(
+    important={
+        "description": "The smallest difference that matters; for a ratio, a factor of at least "
+        "1. Left out, the outcome's.",
+        "type": "number",
+        "minimum": 0,
+    },
+    bias_rule=choice(
+        "How the studies' ratings of bias and indirectness are summed up.",
+        "average",
+        "majority",
+        "highest",
+    ),
+    reporting_bias={
+        **options_schema(["level", "reason"], level=_LEVEL, reason=_REASON),
+        "description": "Your judgement for all comparisons: no, some or major, or that as "
+        "{level, reason}. Left out, it is not rated.",
+        "type": ["string", "integer", "object"],
+    },
+    overrides={
+        "description": "Your own levels, each with its reason. A later one wins.",
+        "type": "array",
+        "items": _OVERRIDE,
+        "default": [],
+    },
+    file={"description": "CINeMA's report, as CSV, whose ratings are taken.", "type": "string"},
+    baseline_risk={
+        "description": "The risk with the reference, as a fraction. Left out, that of its arms.",
+        "type": "number",
+        "exclusiveMinimum": 0,
+        "exclusiveMaximum": 1,
+    },
+)
+THRESHOLD_OPTIONS = options_schema(
+    by=choice("What is moved: one study, or all of one direct comparison.", "study", "comparison"),
+    margin={
+        "description": "The least lead that counts; for a ratio, a factor of at least 1.",
+        "type": "number",
+        "minimum": 0,
+    },
+    decision=choice(
+        "The best treatment, until another beats it by the margin; or all that beat the "
+        "reference by the margin and are within it of the best.",
+        "best",
+        "acceptable",
+    ),
+)
+
+
+def level_of(word: object, domain: str) -> int | None:
+    """Return the level that a word or a number stands for in a domain, or in "certainty"."""
+    levels = _GRADES if domain == "certainty" else _CONCERNS
+    numbers = {str(level): level for level in levels.values()}
+    return (levels | numbers).get(str(word).casefold().replace("_", " "))
+
+
+def level_fault(word: object, domain: str) -> str:
+    """Say why a word is not a level."""
+    words = _GRADES if domain == "certainty" else [words[0] for words in _CONCERN_WORDS]
+    return f"{word!r} is not a level of {DOMAINS.get(domain, domain)}; {suggest(word, words)}"
+
+
+def stated_reporting_bias(step: Step) -> dict[str, Any]:
+    """Return the `level` and `reason` that the spec gives for all comparisons, if it does."""
+    given = step.options.get("reporting_bias", {})
+    return given if isinstance(given, dict) else {"level": given, "reason": ""}
+
+
+def size_fault(value: float, outcome: Outcome) -> str:
+    """Say why a difference that matters does not suit a measure, if it does not."""
+    return Civ("", "require", [value], False, ()).fault(outcome).partition("; for SMD")[0]
+
+
+def has_important(fit: Step) -> bool:
+    """Say whether the spec states what difference matters on a fit's outcome."""
+    return fit.topic.important is not None
+
+
+def needs_rating(fit: Step) -> bool:
+    """Say whether a fit gets `certainty` as a standard step. It never has two sets of ratings."""
+    return has_important(fit) and _RATED not in fit.traits
+
+
+def plan_certainty(step: Step) -> None:
+    """Choose the checks that the fit allows, and refuse what cannot be a rating."""
+    (fit,), options = step.inputs.values(), step.options
+    fit.traits.add(_RATED)
+    if "evidence" not in fit.traits:
+        step.needs.clear()
+    elif "linear" not in fit.traits:
+        step.needs = {"split": step.needs["split"]._replace(options={})}
+    if not (has_important(fit) or "important" in options or "file" in options):
+        step.refuse(
+            "certainty is rated against the smallest difference that matters; give it as "
+            "'important', here or on the outcome"
+        )
+    _refuse_size(step, "important")
+    if (stated := stated_reporting_bias(step)) and not level_of(stated["level"], "reporting_bias"):
+        step.refuse(level_fault(stated["level"], "reporting_bias"), "reporting_bias")
+    for at, override in enumerate(options["overrides"]):
+        if not level_of(override["level"], override["domain"]):
+            step.refuse(level_fault(override["level"], override["domain"]), "overrides", at, "level")
+    if step.name != step.source.written[1]:
+        for option in sorted({"file", "baseline_risk"} & options.keys()):
+            fix = f"write a step for each, with of: {fit.name} and so on"
+            step.refuse(f"{option} holds for one outcome; {fix}", option)
+
+
+def plan_thresholds(step: Step) -> None:
+    """Refuse a margin that does not suit the measure, or a decision that lacks one."""
+    _refuse_size(step, "margin")
+    if step.options["decision"] == "acceptable" and "margin" not in step.options:
+        step.refuse("what is acceptable depends on a margin; give 'margin'", "decision")
+
+
+def _refuse_size(step: Step, option: str) -> None:
+    (fit,) = step.inputs.values()
+    if option in step.options and fit.outcome:
+        if fault := size_fault(step.options[option], fit.outcome):
+            step.refuse(fault, option)

@@ -1,0 +1,62 @@
+"""The weights by which a fit pools its studies, and the shares that follow from them."""
+
+import numpy as np
+
+from evirank import Context, Fit, NotApplicable, Outcome
+from evirank.arrays import Floats, Ints
+from evirank_builtin.certainty.options import size_fault
+from evirank_builtin.engine.evidence import network_of
+from evirank_builtin.engine.maths.network import Network
+from evirank_builtin.engine.pairs import Pairs, evidence_in
+from evirank_builtin.engine.refits import limit_work
+from evirank_builtin.nma.maths import flows
+from evirank_builtin.nma.maths.contributions import shortest_path_shares
+
+HIGH_RISK = 3
+_POOL_ALIKE = ("bayesian_nma", "mantel_haenszel", "penalised_logistic")
+"""They fit the consistency model to the same studies, so inverse variances are near their weights."""
+
+
+def weights_of(context: Context, name: str) -> tuple[Network, float]:
+    """Return the least squares model of an input, or the nearest to it, and its tau²."""
+    fit: Fit = context.inputs[name]
+    if fit.linear:
+        return network_of(fit.linear.evidence), fit.linear.tau2
+    if (plugin := context.records[name].plugin) not in _POOL_ALIKE:
+        raise NotApplicable(f"the weights of {fit.outcome.nouns.studies} in {plugin} are not known")
+    message = f"The weights of the studies in {name} were approximated by inverse variances."
+    if all(finding.message != message for finding in context.findings):
+        context.note("approximate_weights", message)
+        context.describe(message)
+    return network_of(evidence_in(fit)), fit.tau2 or 0.0
+
+
+def ratings_of(fit: Fit, domain: str) -> Ints:
+    """Return each analysed study's rating from 1 to 3, or 0 where it has none."""
+    if fit.evidence is None:
+        return np.zeros(0, dtype=np.intp)
+    rated = fit.evidence.ratings.get(domain, {})
+    return np.array([rated.get(study, 0) for study in fit.evidence.studies])
+
+
+def rating_shares(context: Context, name: str, pairs: Pairs, *ratings: Ints) -> list[Floats]:
+    """Return, for each set of ratings, the (pairs, 4) shares of the estimates at 0 to 3.
+
+    They are those of the `contributions` check by shortest paths, without its row for each study.
+    """
+    network, tau2 = weights_of(context, name)
+    circuit = flows.circuit_of(network, tau2)
+    what = f"tracing {len(pairs):,} estimates through {len(circuit.a):,} comparisons"
+    limit_work(context, len(pairs) * len(circuit.a), 2e6, 5e7, what)
+    ends = np.minimum(pairs.a, pairs.b), np.maximum(pairs.a, pairs.b)
+    voltage = flows.voltages(network, network.model.solve(tau2).covariance, circuit, *ends)
+    shares = shortest_path_shares(flows.edge_flows(circuit, voltage), (circuit.a, circuit.b), ends)
+    sums = (flows.group_shares(circuit, shares, rating) for rating in ratings)
+    return [np.pad(part, ((0, 0), (0, 4 - part.shape[1]))) for part in sums]
+
+
+def analysed_size(context: Context, value: float, outcome: Outcome, option: str) -> float:
+    """Put a difference that matters on the analysis scale, or refuse it."""
+    if fault := size_fault(value, outcome):
+        raise context.spec_error(f"{option}: {fault}", option)
+    return float(np.log(value)) if outcome.scale == "log" else value
