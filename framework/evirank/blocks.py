@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -119,7 +119,10 @@ class Image:
     title: str
     caption: str
     content: bytes
+    """As SVG."""
     inches: tuple[float, float]
+    saved: Callable[[str, int], bytes] = field(compare=False)
+    """Returns it as "svg", "pdf" or "png", with so many dots to the inch."""
     manuscript: int = 0
     label: str = ""
     anchor: str = ""

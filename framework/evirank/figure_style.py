@@ -4,6 +4,7 @@ import io
 import logging
 import threading
 import unicodedata
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -11,7 +12,7 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
+from matplotlib.font_manager import FontProperties, fontManager, get_font
 from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 
@@ -47,6 +48,7 @@ _FORMATS: dict[str, dict[str, Any]] = {
     "pdf": {"CreationDate": None},
     "png": {},
 }
+_ABOUT_GLYPHS = r"Glyph \d+ .*missing from|Matplotlib currently does not support"
 _lock = threading.RLock()  # matplotlib keeps its settings in one global.
 
 
@@ -62,7 +64,8 @@ def font_families() -> tuple[str, ...]:
 def styled(settings: dict[Any, Any] | None = None) -> Iterator[None]:
     """Put evirank's settings in the place of the user's, and restore theirs afterwards."""
     log = logging.getLogger("matplotlib.font_manager")
-    with _lock, mpl.rc_context(_settings() | (settings or {})):
+    with _lock, mpl.rc_context(_settings() | (settings or {})), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", _ABOUT_GLYPHS)  # `image_bytes` says it plainly.
         level = log.level
         log.setLevel(logging.ERROR)  # It would report each fallback font that has no bold.
         try:
@@ -71,23 +74,43 @@ def styled(settings: dict[Any, Any] | None = None) -> Iterator[None]:
             log.setLevel(level)
 
 
-def image_bytes(figure: Figure, suffix: str) -> bytes:
-    """Return a figure as "svg", "pdf" or a 300 dpi "png", with the same bytes each time."""
+def image_bytes(figure: Figure, suffix: str, dpi: int = 300) -> bytes:
+    """Return a figure as "svg", "pdf" or "png", with the same bytes each time."""
     if suffix not in _FORMATS:
         raise ResultsError(f"a picture cannot be saved as {suffix!r}; {suggest(suffix, _FORMATS)}")
     buffer = io.BytesIO()
     with styled(pdf_fonts(figure) if suffix == "pdf" else None):
-        figure.savefig(buffer, format=suffix, dpi=300, metadata=_FORMATS[suffix])
+        figure.savefig(buffer, format=suffix, dpi=dpi, metadata=_FORMATS[suffix])
     if suffix != "svg":
+        if lacking := [c for c in _letters(figure) if c.isprintable() and ord(c) not in _glyphs()]:
+            _say_once("".join(sorted(lacking)))
         return buffer.getvalue()
     installed = ", ".join(map(repr, font_families()))
     return buffer.getvalue().replace(installed.encode(), BROWSER_FONTS.encode())
 
 
+def _letters(figure: Figure) -> set[str]:
+    return {letter for text in figure.findobj(Text) for letter in text.get_text()}
+
+
+@cache
+def _glyphs() -> set[int]:
+    paths = (fontManager.findfont(FontProperties(family=[family])) for family in font_families())
+    return {code for path in paths for code in get_font(path).get_charmap()}
+
+
+@cache
+def _say_once(letters: str) -> None:
+    logging.getLogger("evirank").warning(
+        "The fonts of the figures lack %s, so PNG, PDF and Word show boxes in their place. "
+        "The HTML report and SVG files use the viewer's fonts.",
+        " ".join(letters),
+    )
+
+
 def pdf_fonts(figure: Figure) -> dict[str, int]:
     """Embed fonts as TrueType, as journals ask, unless CJK text needs a font that may not be."""
-    letters = {letter for text in figure.findobj(Text) for letter in text.get_text()}
-    wide = any(unicodedata.east_asian_width(letter) in "WF" for letter in letters)
+    wide = any(unicodedata.east_asian_width(letter) in "WF" for letter in _letters(figure))
     return {"pdf.fonttype": 3 if wide else 42}
 
 

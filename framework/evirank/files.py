@@ -3,7 +3,7 @@
 import hashlib
 import os
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -31,31 +31,31 @@ def draft(path: Path, content: bytes) -> Iterator[Path]:
             temporary.unlink()
 
 
-def write_own(folder: Path, files: Mapping[str, bytes]) -> list[Path]:
-    """Write files into a folder, replacing only what evirank wrote and nobody has edited since.
+def check_own(folder: Path, names: Iterable[str]) -> None:
+    """Refuse names that are taken by files that evirank did not write, or that were edited."""
+    ledger = folder / LEDGER_NAME
+    try:
+        known = set(ledger.read_bytes().splitlines()) if ledger.exists() else set()
+        if taken := [folder / name for name in names if not _is_free(folder, name, known)]:
+            message = f"{NOT_OURS} (an exported file that was edited counts as yours)"
+            raise StoreError(*(Fault(str(path), message) for path in taken))
+    except OSError as error:
+        place = str(error.filename or folder)
+        raise StoreError(Fault(place, f"cannot export here: {error.strerror}")) from None
+
+
+def write_own(folder: Path, name: str, content: bytes) -> Path:
+    """Write a file into a folder, replacing only what evirank wrote and nobody has edited since.
 
     A ledger in the folder lists the hash of each file. It is added to before the file appears,
     so a kill at any moment leaves no file of ours unlisted.
     """
-    ledger = folder / LEDGER_NAME
-    entries = {name: _entry(name, content) for name, content in files.items()}
-    try:
-        listed = set(ledger.read_bytes().splitlines()) if ledger.exists() else set()
-        known = listed | set(entries.values())
-        if taken := [folder / name for name in files if not _is_free(folder, name, known)]:
-            message = f"{NOT_OURS} (an exported file that was edited counts as yours)"
-            raise StoreError(*(Fault(str(path), message) for path in taken))
-        if new := [entry for entry in entries.values() if entry not in listed]:
-            folder.mkdir(parents=True, exist_ok=True)
-            with ledger.open("ab") as file:
-                file.write(b"".join(b"\n" + entry for entry in new))
-    except OSError as error:
-        place = str(error.filename or folder)
-        raise StoreError(Fault(place, f"cannot export here: {error.strerror}")) from None
-    for name, content in files.items():
-        with draft(folder / name, content) as ready:
-            ready.replace(folder / name)
-    return [folder / name for name in files]
+    with draft(folder / name, content) as ready:
+        check_own(folder, [name])
+        with (folder / LEDGER_NAME).open("ab") as ledger:
+            ledger.write(b"\n" + _entry(name, content))
+        ready.replace(folder / name)
+    return folder / name
 
 
 def _entry(name: str, content: bytes) -> bytes:

@@ -1,5 +1,7 @@
 """Results are the same on any executor, and survive the death of a Dask worker."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -94,3 +96,17 @@ def test_a_batch_goes_on_past_a_faulty_spec(tmp_path, monkeypatch):
     assert (ran.exit_code, ran.stderr[:9]) == (2, "bad.yaml:")
     stored = [evirank.load(f"results/{name}").table("fit", "tau2") for name in "ac"]
     assert [table["estimate"].item() for table in stored] == [0.25, 0.5]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_workers_end_when_their_parent_is_killed():
+    code = (
+        "import os; from evirank.workers import workers\n"
+        "with workers(2, None) as pool:\n"
+        "    list(pool.map(abs, range(4))); os.kill(os.getpid(), 9)"
+    )
+    # The workers share the pipe, so that it closes only when the last of them has ended.
+    ended = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, timeout=120, check=False
+    )
+    assert ended.returncode == -9

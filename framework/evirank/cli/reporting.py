@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from evirank.cli.running import progress_bar
 from evirank.errors import Fault, StoreError
 from evirank.wording import count
 
@@ -37,12 +38,13 @@ def report(folder: Path, run: int | None) -> None:
     metavar="NAME",
     multiple=True,
     help="csv, json, xlsx, docx, svg, pdf, png, or an export that `evirank plugins` lists. "
-    "Repeat it, or use commas. The default is every format that applies.",
+    "Repeat it, or use commas. The default is every format that applies, with the "
+    "appendix's figures only as svg and the longest tables only in csv and json.",
 )
 @click.option("--out", type=_FOLDER, help="Where to write. The default is FOLDER/export/run-N.")
 @_run
 def export(folder: Path, formats: tuple[str, ...], out: Path | None, run: int | None) -> None:
-    """Write a stored run as tables, a Word file and figures.
+    """Write a stored run as tables, Word files and figures.
 
     Exit status: 0; 1 if a format or a figure could not be made; 2 for any other fault.
     """
@@ -52,7 +54,7 @@ def export(folder: Path, formats: tuple[str, ...], out: Path | None, run: int | 
     results = load(folder, run)
     out = out or _folder_of(folder) / "export" / f"run-{results.run.number}"
     names = [name.strip() for given in formats for name in given.split(",")]
-    files, failures = export(results, out, names)
+    files, failures = export(results, out, names, progress=progress_bar)
     figures = [path for path in files if path.parent == out / "figures"]
     for path in files:
         if path not in figures:

@@ -61,7 +61,7 @@ def run(
     if debug:
         logging.getLogger("evirank").setLevel(logging.DEBUG)
     with workers(jobs, dask) as executor:
-        runner = Runner(executor=executor, progress=_progress_bar)
+        runner = Runner(executor=executor, progress=progress_bar)
         if len(specs) > 1:
             folders = [out / spec.stem for spec in specs]
             batch = (
@@ -87,7 +87,8 @@ def _print(outcome: Results | EvirankError, out: Path, strict: bool) -> int:
     return int(bool(outcome.failed) or (strict and warned))
 
 
-def _progress_bar(items: Iterable[Any], label: str, total: int) -> Iterable[Any]:
+def progress_bar(items: Iterable[Any], label: str, total: int) -> Iterable[Any]:
+    """Show how far a long loop is, on a terminal."""
     if not sys.stderr.isatty():
         return items
     from tqdm import tqdm

@@ -1,42 +1,73 @@
-"""A workbook: formatted league tables, the report's tables, and every stored row."""
+"""A workbook: formatted league tables, the report's tables, and the stored rows."""
 
 import io
 import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import xlsxwriter
+from xlsxwriter.exceptions import FileCreateError
 
-from evirank.blocks import TONE_COLOURS, Table
+from evirank.blocks import TONE_COLOURS, Document, Table
 from evirank.exports.tidy import tidy_rows
-from evirank.report.assembly import assemble
 from evirank.report.tables.effects import league_table
 from evirank.results.records import Finding
 from evirank.results.results import Results
 
 _MOST_SHEET_ROWS = 1_048_576
+_MOST_BROWSED_ROWS = 50_000
 _LONGEST_SHEET_NAME = 31
 
 
-def excel_file(results: Results) -> Iterator[tuple[str, bytes]]:
-    """Yield the workbook."""
+def workbook(results: Results, document: Document, in_full: bool) -> bytes:
+    """Return the workbook. Unless it is wanted in full, the longest quantities may be left out."""
     content = io.BytesIO()
     # Each row goes to a temporary file once the next is begun, so sheets are written top down.
-    with xlsxwriter.Workbook(content, {"constant_memory": True}) as opened:
-        book, document = _Book(opened), assemble(results)
-        tables = [b for b in document.body.walk() if isinstance(b, Table) and b.title]
-        book.tables(
-            [t for t in tables if not t.supplementary], document.body.title, document.byline
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        opened = xlsxwriter.Workbook(content, {"constant_memory": True, "tmpdir": scratch})
+        try:
+            _fill(_Book(opened), results, document, set() if in_full else _too_long(results))
+            opened.close()
+        except FileCreateError as error:
+            raise error.args[0] from None  # The OSError that it wraps.
+    return content.getvalue()
+
+
+def _too_long(results: Results) -> set[str]:
+    """Return the longest quantities, without which the rest are few enough to browse."""
+    sizes: Counter[str] = Counter()
+    for step in results.steps.values():
+        sizes.update({quantity: len(rows) for quantity, rows in step.rows.items()})
+    del sizes["effect"]
+    longest = set()
+    while sizes.total() > _MOST_BROWSED_ROWS:
+        ((quantity, _),) = sizes.most_common(1)
+        longest.add(quantity)
+        del sizes[quantity]
+    return longest
+
+
+def _fill(book: "_Book", results: Results, document: Document, left_out: set[str]) -> None:
+    byline = document.byline
+    if left_out:
+        byline += (
+            f". Too long for this workbook: {', '.join(sorted(left_out))}. Their rows are in "
+            "results.csv, and in the workbook of evirank export --format xlsx."
         )
-        for name, fit in results.fits.items():
-            book.league(f"League {name}", league_table(fit))
-        steps = results.steps.values()
-        book.tidy("Findings", Finding._fields, (f for step in steps for f in step.findings))
-        for step in steps:
-            book.tidy(step.name, *tidy_rows([step]))
-    yield "results.xlsx", content.getvalue()
+    tables = [b for b in document.walk() if isinstance(b, Table) and b.title]
+    book.tables([t for t in tables if not t.supplementary], document.body.title, byline)
+    for name, fit in results.fits.items():
+        book.league(f"League {name}", league_table(fit))
+    steps = results.steps.values()
+    book.tidy("Findings", Finding._fields, (f for step in steps for f in step.findings))
+    for step in steps:
+        kept = {quantity: rows for quantity, rows in step.rows.items() if quantity not in left_out}
+        book.tidy(step.name, *tidy_rows([replace(step, rows=kept)]))
 
 
 class _Book:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import logging
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from pathlib import Path, PureWindowsPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from evirank.blocks import Image
+from evirank.blocks import Document, Image
 from evirank.errors import EvirankError, PluginError, StoreError
-from evirank.exports.tidy import csv_files, json_file
-from evirank.files import write_own
+from evirank.exports.tidy import findings_csv, results_csv, results_json
+from evirank.files import check_own, write_own
 from evirank.plugins.descriptors import Export
 from evirank.plugins.registry import Registry
 from evirank.report.assembly import assemble
@@ -21,8 +21,8 @@ from evirank.report.gallery import Gallery
 from evirank.results.results import Results
 from evirank.wording import suggest
 
-Files = Iterable[tuple[str, bytes]]
-_IMAGES_OF = {"docx": "png", "svg": "svg", "pdf": "pdf", "png": "png"}
+Planned = dict[str, Callable[[], bytes]]
+"""The names of files, each with the function that makes it."""
 _LONGEST_FIGURE_NAME = 50
 _log = logging.getLogger("evirank")
 
@@ -40,77 +40,102 @@ def export(
     formats: Iterable[str] = (),
     *,
     plugins: Iterable[object] = (),
+    progress: Callable[[Iterable[Any], str, int], Iterable[Any]] | None = None,
 ) -> Exported:
     """Write a run into a folder in the named formats, or else in every format that applies.
 
-    Nothing is written if a file that evirank did not write is in the way. `plugins` are
-    modules with figures or exports, besides the installed ones.
+    A format that is named is written in full. Otherwise the appendix's figures are only SVG, and
+    a long workbook leaves its longest quantities to the CSV file.
+
+    Each file is written when it is ready, and none if a file that evirank did not write is in
+    the way. `plugins` are modules with figures or exports, besides the installed ones.
+    `progress` wraps the loop over the files, as in `Runner`.
     """
     registry = Registry(plugins)
     named = list(dict.fromkeys(formats))
-    suffixes = {_IMAGES_OF[name] for name in named or _IMAGES_OF if name in _IMAGES_OF}
-    gallery = Gallery(results, registry, sorted(suffixes))
-    makers = _makers(results, registry, gallery)
+    gallery = Gallery(results, registry)
+    planners = _planners(results, registry, gallery, in_full=bool(named))
     for name in named:
-        if name not in makers:
-            raise EvirankError(f"there is no format {name!r}; {suggest(name, makers)}")
-    files: dict[str, bytes] = {}
-    failures = []
-    for name in named or makers:
+        if name not in planners:
+            raise EvirankError(f"there is no format {name!r}; {suggest(name, planners)}")
+    planned: Planned = {}
+    files, failures = [], []
+    for name in named or planners:
         try:
-            made = dict(makers[name]())
-            if clash := sorted(made.keys() & files.keys()):
+            own = planners[name]()
+            if clash := sorted(own.keys() & planned.keys()):
                 raise PluginError(f"the format {name!r} would replace another's file {clash[0]!r}")
-        except OSError as error:
-            raise StoreError(f"cannot make the {name} export: {error.strerror}") from None
         except PluginError as error:
             failures.append(str(error))
             continue
-        if named and not made:
+        if named and not own:
             failures.append(f"this run has nothing to export as {name!r}")
-        files |= made
-    return Exported(write_own(Path(folder), files), [*failures, *gallery.failures.values()])
+        planned |= own
+    check_own(Path(folder), planned)
+    for name in progress(planned, "files", len(planned)) if progress else planned:
+        try:
+            files.append(write_own(Path(folder), name, planned[name]()))
+        except OSError as error:
+            raise StoreError(f"cannot make {name}: {error.strerror}") from None
+        except PluginError as error:
+            failures.append(f"{name}: {error}")
+    return Exported(files, [*failures, *gallery.failures.values()])
 
 
-def _makers(
-    results: Results, registry: Registry, gallery: Gallery
-) -> dict[str, Callable[[], Files]]:
-    makers: dict[str, Callable[[], Files]] = {
-        "csv": partial(csv_files, results),
-        "json": partial(json_file, results),
-        "xlsx": partial(_excel, results),
-        "docx": partial(_word, results, gallery),
+def _planners(
+    results: Results, registry: Registry, gallery: Gallery, in_full: bool
+) -> dict[str, Callable[[], Planned]]:
+    document = cache(partial(assemble, results, gallery))
+    planners: dict[str, Callable[[], Planned]] = {
+        "docx": lambda: _word(document()),
+        "xlsx": lambda: _excel(results, document(), in_full),
+        "csv": lambda: {
+            "results.csv": partial(results_csv, results),
+            "findings.csv": partial(findings_csv, results),
+        },
+        "json": lambda: {"results.json": partial(results_json, results)},
+        "svg": lambda: _figures(document(), "svg", appendix=True),
+        "pdf": lambda: _figures(document(), "pdf", appendix=in_full),
+        "png": lambda: _figures(document(), "png", appendix=in_full),
     }
-    makers |= {s: partial(_figures, results, gallery, s) for s in ("svg", "pdf", "png")}
     for name, plugin in registry.all(Export).items():
-        if name in makers:
+        if name in planners:
             origin = registry.origin(plugin)
             raise PluginError(f"{origin} provides the export {name!r}, which is evirank's own name")
-        makers[name] = partial(plugin_files, results, plugin, registry.origin(plugin))
-    return makers
+        planners[name] = partial(_of_plugin, results, plugin, registry.origin(plugin))
+    return planners
 
 
-def _excel(results: Results) -> Files:
-    from evirank.exports.excel import excel_file
+def _excel(results: Results, document: Document, in_full: bool) -> Planned:
+    from evirank.exports.excel import workbook
 
-    return excel_file(results)
-
-
-def _word(results: Results, gallery: Gallery) -> Files:
-    from evirank.exports.word import word_file
-
-    return word_file(assemble(results, gallery, "png"))
+    return {"results.xlsx": partial(workbook, results, document, in_full)}
 
 
-def _figures(results: Results, gallery: Gallery, suffix: str) -> Iterator[tuple[str, bytes]]:
-    """Yield the report's figures, under their numbers there."""
-    body = assemble(results, gallery, suffix).body
-    for number, image in enumerate((b for b in body.walk() if isinstance(b, Image)), 1):
-        words = re.sub(r"\W+", "-", image.title.lower())[:_LONGEST_FIGURE_NAME].strip("-")
-        yield f"figures/{number:02d}-{words}.{suffix}", image.content
+def _word(document: Document) -> Planned:
+    from evirank.exports.word import word_files
+
+    return word_files(document)
 
 
-def plugin_files(results: Results, plugin: Export, origin: str) -> Files:
+def _figures(document: Document, suffix: str, appendix: bool) -> Planned:
+    """Name the report's figures by their numbers there, such as 01 and S01."""
+    planned: Planned = {}
+    levels = {"": document.body, "S": document.appendix} if appendix else {"": document.body}
+    for prefix, level in levels.items():
+        for number, image in enumerate((b for b in level.walk() if isinstance(b, Image)), 1):
+            words = re.sub(r"\W+", "-", image.title.lower())[:_LONGEST_FIGURE_NAME].strip("-")
+            name = f"figures/{prefix}{number:02d}-{words}.{suffix}"
+            planned[name] = partial(image.saved, suffix, 300)
+    return planned
+
+
+def _of_plugin(results: Results, plugin: Export, origin: str) -> Planned:
+    files = plugin_files(results, plugin, origin)
+    return {name: partial(bytes, content) for name, content in files}
+
+
+def plugin_files(results: Results, plugin: Export, origin: str) -> Iterable[tuple[str, bytes]]:
     """Run an export plugin, and check its files."""
     try:
         files = dict(plugin.function(results) or ())

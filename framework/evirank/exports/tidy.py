@@ -2,48 +2,61 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, fields
+from functools import lru_cache
 from itertools import repeat
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from evirank.formatting import csv_bytes
-from evirank.model.rows import COLUMNS
+from evirank.model.rows import COLUMNS, Rows
 from evirank.results.records import Finding, StepRecord
 from evirank.results.results import Results
 
 
-def csv_files(results: Results) -> Iterator[tuple[str, bytes]]:
-    """Yield one table of all result rows, and one of the findings."""
-    steps = results.steps.values()
-    yield "results.csv", csv_bytes(*tidy_rows(steps))
-    yield "findings.csv", csv_bytes(Finding._fields, (f for step in steps for f in step.findings))
+def results_csv(results: Results) -> bytes:
+    """Return one table of all result rows."""
+    parts, names = _parts(results.steps.values())
+    printed = lru_cache(None, typed=True)(_csv_text)
+    pieces = [csv_bytes(["step", "quantity", *names], [])]
+    for step, quantity, rows in parts:
+        cells = [rows.columns.get(name) for name in names]
+        template = [(",", cell) for cell in (step, quantity, *cells)]
+        template[0] = ("", step)
+        pieces.append("".join(_lines(template, "\n", len(rows), printed)).encode())
+    return b"".join(pieces)
 
 
-def json_file(results: Results) -> Iterator[tuple[str, bytes]]:
-    """Yield the run, its steps, their result rows and their findings as one object."""
+def findings_csv(results: Results) -> bytes:
+    """Return one table of the findings."""
+    return csv_bytes(Finding._fields, (f for step in results.steps.values() for f in step.findings))
+
+
+def results_json(results: Results) -> bytes:
+    """Return the run, its steps, their findings and their result rows as one object."""
     steps = results.steps.values()
     kept = [field.name for field in fields(StepRecord) if field.name not in ("rows", "findings")]
-    found: list[dict[str, Any]] = []
-    for step in steps:
-        for quantity, rows in step.rows.items():
-            header = ["step", "quantity", *rows.columns]
-            columns = ([_json_value(v) for v in c.tolist()] for c in rows.columns.values())
-            lines = zip(repeat(step.name), repeat(quantity), *columns)
-            found += (dict(zip(header, line, strict=True)) for line in lines)
-    whole = {
+    printed = lru_cache(None, typed=True)(lambda value: _json(_json_value(value)))
+    pieces = []
+    for step, quantity, rows in _parts(steps)[0]:
+        template = [('{"step":', step), (',"quantity":', quantity)]
+        labelled = [(f",{_json(name)}:", column) for name, column in rows.columns.items()]
+        pieces.append(",".join(_lines([*template, *labelled], "}", len(rows), printed)).encode())
+    rest = {
         "run": asdict(results.run),
         "steps": [{name: getattr(step, name) for name in kept} for step in steps],
-        "results": found,
         "findings": [finding._asdict() for step in steps for finding in step.findings],
     }
-    yield "results.json", json.dumps(whole, ensure_ascii=False, allow_nan=False).encode()
+    opening = _json(rest).removesuffix("}").encode()
+    return b'%b,"results":[%b]}' % (opening, b",".join(filter(None, pieces)))
 
 
 def tidy_rows(steps: Iterable[StepRecord]) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
     """Return the header and rows of `Results.table`, without loading pandas."""
-    parts = [(step.name, quantity, rows) for step in steps for quantity, rows in step.rows.items()]
-    names = list(dict.fromkeys([*COLUMNS, *(label for *_, rows in parts for label in rows.labels)]))
+    parts, names = _parts(steps)
     lines = (
         line
         for step, quantity, rows in parts
@@ -54,6 +67,48 @@ def tidy_rows(steps: Iterable[StepRecord]) -> tuple[list[str], Iterator[tuple[An
         )
     )
     return ["step", "quantity", *names], lines
+
+
+def _parts(steps: Iterable[StepRecord]) -> tuple[list[tuple[str, str, Rows]], list[str]]:
+    """Return each step's quantities with their rows, and the names of all their columns."""
+    parts = [(step.name, quantity, rows) for step in steps for quantity, rows in step.rows.items()]
+    labels = (label for *_, rows in parts for label in rows.labels)
+    return parts, list(dict.fromkeys([*COLUMNS, *labels]))
+
+
+def _lines(
+    template: Iterable[tuple[str, Any]], end: str, size: int, printed: Callable[[Any], str]
+) -> Iterator[str]:
+    """Print rows from their cells, each a column or one value, with the text that precedes it.
+
+    Going by column is several times faster than a writer that takes row after row.
+    """
+    pieces: list[Iterable[str]] = []
+    fixed = ""
+    for before, cell in template:
+        if not isinstance(cell, np.ndarray):
+            fixed += before + printed(cell)
+        elif cell.dtype == float and np.isnan(cell).all():
+            fixed += before + printed(None)
+        else:
+            pieces += [repeat(fixed + before), _column(cell, printed)]
+            fixed = ""
+    return map("".join, zip(*pieces, repeat(fixed + end, size), strict=False))
+
+
+def _column(values: NDArray[Any], printed: Callable[[Any], str]) -> Iterable[str]:
+    plain = values.dtype == float and np.isfinite(values).all()
+    return map(repr if plain else printed, values.tolist())
+
+
+def _csv_text(value: object) -> str:
+    if isinstance(value, float):
+        return "" if math.isnan(value) else repr(value)
+    return csv_bytes([], [[value, None]]).decode()[1:-2]  # Between the header's end and ",".
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False)
 
 
 def _json_value(value: object) -> object:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import docx
 from docx.enum.section import WD_ORIENT
@@ -48,8 +48,12 @@ _STYLES = {
 _PARAGRAPH_STYLES = {"plain": "Normal", "lead": "Normal", "aside": "Aside", "warning": "Warning"}
 
 
-def word_file(document: Document) -> Iterator[tuple[str, bytes]]:
-    """Yield the Word file of a document whose images are PNG."""
+def word_files(document: Document) -> dict[str, Callable[[], bytes]]:
+    """Return the names of the Word files, each with the function that makes it."""
+    return {"report.docx": lambda: _word_file(document)}
+
+
+def _word_file(document: Document) -> bytes:
     writer = _Writer(document)
     writer.blocks(document.body.blocks, 1)
     later = [block for block in document.body.walk() if is_supplementary(block)]
@@ -59,7 +63,7 @@ def word_file(document: Document) -> Iterator[tuple[str, bytes]]:
         writer.block(block, 2)
     content = io.BytesIO()
     writer.file.save(content)
-    yield "report.docx", content.getvalue()
+    return content.getvalue()
 
 
 class _Writer:
@@ -144,7 +148,8 @@ class _Writer:
         scale = min(1, _UPRIGHT_INCHES / width, _TALLEST_FIGURE_INCHES / height)
         holder = self.text("Normal", "")
         holder.paragraph_format.keep_with_next = True
-        shape = holder.add_run().add_picture(io.BytesIO(image.content), Inches(width * scale))
+        png = image.saved("png", 300 if image.manuscript else 150)
+        shape = holder.add_run().add_picture(io.BytesIO(png), Inches(width * scale))
         shape._inline.docPr.set("descr", _clean(image.title))
         caption = self.text("Caption", f"{image.title}. {image.caption}", f"{image.label}.")
         caption.paragraph_format.space_after = Pt(12)

@@ -22,9 +22,9 @@ _PARTS = {
 _RECORD = {"Exclusions and notes": findings, "Methods": methods}
 
 
-def assemble(results: Results, gallery: Gallery | None = None, suffix: str = "svg") -> Document:
-    """Build the report of a run, with the gallery's pictures in the image format `suffix`."""
-    review, run = Review(results, gallery, suffix), results.run
+def assemble(results: Results, gallery: Gallery | None = None) -> Document:
+    """Build the report of a run, with the gallery's pictures."""
+    review, run = Review(results, gallery), results.run
     parts: list[Block] = [Section(title, list(part(review))) for title, part in _PARTS.items()]
     places = (passage.place for passages in review.passages.values() for passage in passages)
     for place in dict.fromkeys(p for p in places if p not in map(str.lower, _PARTS)):

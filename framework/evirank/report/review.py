@@ -14,12 +14,12 @@ from evirank.results.results import Results
 class Review:
     """A run's fits, rankings and pictures. Without a gallery there are no pictures."""
 
-    def __init__(self, results: Results, gallery: Gallery | None = None, suffix: str = "") -> None:
+    def __init__(self, results: Results, gallery: Gallery | None = None) -> None:
         self.run, self.steps = results.run, results.steps
         self.fits, self.rankings = results.fits, results.rankings
         self.passages = {name: results.passages(step) for name, step in self.steps.items()}
         self.level = format_level(self.run.level)
-        self._gallery, self._suffix = gallery, suffix
+        self._gallery = gallery
 
     def families(self) -> dict[str, list[StepRecord]]:
         """Group the steps: a fit with the metrics and checks of it alone, any other by itself."""
@@ -44,7 +44,7 @@ class Review:
         """Yield the pictures of some steps that belong in a section."""
         for step in steps:
             if self._gallery and step.status == "done":
-                yield from self._gallery.blocks(step, section, step.section, self._suffix)
+                yield from self._gallery.blocks(step, section, step.section)
 
 
 def nouns_of(step: StepRecord) -> Nouns:

@@ -15,7 +15,7 @@ from evirank.results.results import Results
 
 def report_page(results: Results, registry: Registry) -> bytes:
     """Return the whole report, marked as evirank's own."""
-    document = assemble(results, Gallery(results, registry, ["svg"]), "svg")
+    document = assemble(results, Gallery(results, registry))
     page = _template().render(
         document=document, run=results.run.number or 0, serial=itertools.count(1).__next__
     )

@@ -38,10 +38,13 @@ def figures_for(registry: Registry, step: StepRecord) -> list[Figure]:
 
 def report_figures(results: Results, registry: Registry, step: StepRecord) -> list[Figure]:
     """Return those figures of a step that add something to a report."""
-    return [figure for figure in figures_for(registry, step) if _adds(figure, results, step)]
+    return [
+        figure for figure in figures_for(registry, step) if adds_to_report(figure, results, step)
+    ]
 
 
-def _adds(figure: Figure, results: Results, step: StepRecord) -> bool:
+def adds_to_report(figure: Figure, results: Results, step: StepRecord) -> bool:
+    """Say whether a report gains anything by a figure of a step."""
     effects = (results.steps[name].rows.get("effect", ()) for name in (step.name, *step.inputs))
     if not figure.pairwise and max(map(len, effects)) == 2:
         return False

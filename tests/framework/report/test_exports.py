@@ -3,6 +3,8 @@
 import io
 import json
 import struct
+import subprocess
+import sys
 
 import docx
 import openpyxl
@@ -17,7 +19,7 @@ from evirank.cli import main
 from evirank.exports import excel
 from evirank.exports.word_tables import table_parts
 from tests.support.plugins import plugin_of
-from tests.support.reports import AWKWARD, run_star, trade_off
+from tests.support.reports import AWKWARD, run_star, run_trade_off, trade_off
 
 NUMBERS = ["estimate", "se", "lower", "upper", "p_value", "civ_pain"]
 
@@ -88,7 +90,7 @@ def test_with_no_format_named_everything_is_written(tmp_path):
     folder = tmp_path / "export" / "run-1"
     suffixes = {path.suffix for path in folder.rglob("*.*")}
     assert {".csv", ".json", ".xlsx", ".docx", ".svg", ".pdf", ".png"} <= suffixes
-    png = next(folder.glob("figures/*.png")).read_bytes()
+    png = min(folder.glob("figures/*.png")).read_bytes()
     (per_metre,) = struct.unpack_from(">I", png, png.index(b"pHYs") + 4)
     assert round(per_metre * 0.0254) == 300
     assert "did you mean 'xlsx'" in cli(tmp_path, "--format", "csv,xls").stderr
@@ -105,6 +107,57 @@ def test_only_our_own_unedited_files_are_replaced(tmp_path):
         export(run_star([3], "PA"), tmp_path, ["csv", "json"])
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
     assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_each_file_is_written_when_it_is_ready(tmp_path):
+    seen = []
+
+    def progress(items, label, total):
+        for item in items:
+            seen.append(len(list(tmp_path.glob("[!.]*"))))
+            yield item
+
+    export(run_star(), tmp_path, ["csv", "json"], progress=progress)
+    assert seen == [0, 1, 2]
+
+
+def test_a_file_that_appears_during_an_export_is_left_alone(tmp_path):
+    def progress(items, label, total):
+        (tmp_path / "results.json").write_text("mine")
+        return items
+
+    with pytest.raises(evirank.StoreError, match="did not write"):
+        export(run_star(), tmp_path, ["json"], progress=progress)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_long_workbook_names_what_it_leaves_out_unless_it_is_asked_for(tmp_path, monkeypatch):
+    monkeypatch.setattr(excel, "_MOST_BROWSED_ROWS", 0)
+    results = run_star([1], "PA")
+    for formats, held in (([], {"effect"}), (["xlsx"], set(results.steps["fit"].rows))):
+        export(results, tmp_path, formats)
+        sheets = pd.read_excel(tmp_path / "results.xlsx", None, engine="openpyxl")
+        assert set(sheets["fit"]["quantity"]) == held
+        assert ("study_effect" in sheets["Tables"].iloc[0, 0]) == (not formats)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs rlimits")
+@pytest.mark.parametrize("room", [500, 5_000])
+def test_a_full_disk_during_the_workbook_is_one_plain_line(tmp_path, room):
+    run_trade_off(tmp_path)
+    code = (
+        f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}));"
+        "from evirank.cli import main; main()"
+    )
+    command = [sys.executable, "-B", "-c", code, "export", tmp_path, "-f", "xlsx"]
+    ended = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (ended.returncode, ended.stderr) == (2, "cannot make results.xlsx: File too large\n")
+
+
+def test_a_letter_that_no_font_has_is_named_once_and_plainly(tmp_path, caplog, recwarn):
+    export(run_star([1, 2], ["P", "A\U00013000", "B"]), tmp_path, ["svg", "png", "pdf"])
+    assert not recwarn.list
+    assert [message.count("\U00013000") for message in caplog.messages] == [1]
 
 
 def test_a_plugins_format_is_written_by_name(tmp_path):
