@@ -1,7 +1,10 @@
 """What the numbers of an analysis mean."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+_LOG_ODDS_PER_SMD = math.pi / math.sqrt(3)  # Chinn S (2000). Statistics in Medicine 19, 3127-3131.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +43,37 @@ class Outcome:
         if self.better is None:
             raise ValueError(f"neither a higher nor a lower {self.name} is better")
         return 1 if self.better == "higher" else -1
+
+    @property
+    def per_smd(self) -> float:
+        """One SMD unit on the analysis scale, for a measure that converts."""
+        return _LOG_ODDS_PER_SMD if self.measure == "OR" else 1
+
+    def margin_fault(self, value: float, *, in_smd: bool = False) -> str:
+        """Say why a clinically important value does not suit the measure, if it does not."""
+        if in_smd and self.measure not in ("OR", "SMD"):
+            return f"only an odds ratio converts to SMD units, not the {self.name}; remove units"
+        if self.scale == "log" and not in_smd:
+            return self._ratio_fault(value) if value < 1 else ""
+        if value < 0:
+            return f"write {-value:g}, with no sign, whichever direction is better"
+        if self.measure == "RD" and value > 1:
+            return f"a risk difference is a fraction; for {value:g}% write {value / 100:g}"
+        return ""
+
+    def _ratio_fault(self, value: float) -> str:
+        if value > 0:
+            fix = f"for a ratio of {value:g} write {1 / value:.4g}"
+            fix += f", and for {value:.0%} more write {1 + value:g}" if value <= 0.5 else ""
+        elif value < 0:
+            fix = f"for a log ratio of {value:g} write {math.exp(min(-value, 99)):.4g}"
+        else:
+            fix = "for no margin write 1"
+        smd = "; for SMD units add units: smd" if self.measure == "OR" else ""
+        return (
+            f"for the {self.name}, give a factor of at least 1, whichever direction is better: "
+            f"{fix}{smd}"
+        )
 
 
 class Topic(NamedTuple):

@@ -83,6 +83,9 @@ class StepDescriptor(Descriptor):
     outcomes_together: bool | None = None
     """Whether `of` a step with outcomes gives it all of them, or makes one step for each. Left
     out, they come together to a metric or check that takes several inputs."""
+    joint: bool = False
+    """Whether it fits several outcomes as one model. There is then a step for each outcome, and
+    `Context.together` has the data of all."""
     keeps_outcome: bool = False
     """Whether it returns its input's measure, so that later steps know that when they plan."""
     plan: Callable[[Any], None] | None = None

@@ -6,7 +6,7 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -19,7 +19,7 @@ from evirank.model.fit import Fit
 from evirank.model.intervals import wald_columns
 from evirank.model.rows import Rows
 from evirank.results.records import Finding, StepRecord
-from evirank.running.executors import Progress
+from evirank.running.executors import Progress, no_progress
 from evirank.spec.document import Key
 from evirank.spec.steps import Step
 
@@ -45,8 +45,12 @@ class Context:
     seed: int
     executor: Executor
     progress: Progress
-    frame: pd.DataFrame | None = None
-    """For a reader: the DataFrame that the caller gave in place of `file`."""
+    frames: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """The DataFrames that the caller gave, by the name of their data step."""
+    products: Mapping[str, Any] = field(default_factory=dict)
+    """What the steps so far returned."""
+    shared: dict[object, Any] = field(default_factory=dict)
+    """What `once` and `rerun` keep for the length of the run."""
     rows: dict[str, list[Rows]] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     about: dict[str, Any] = field(default_factory=dict)
@@ -61,6 +65,49 @@ class Context:
         """The input of a metric or check that takes one fit."""
         (fit,) = self.inputs.values()
         return cast(Fit, fit)
+
+    @property
+    def frame(self) -> pd.DataFrame | None:
+        """For a reader: the DataFrame that the caller gave in place of `file`."""
+        return self.frames.get(str(self.step.source.written[1]))
+
+    @property
+    def together(self) -> dict[str, Any]:
+        """For a `joint` plugin: the data of every outcome of its model, by name."""
+        return {name: self.products[name] for name in self.step.together}
+
+    def once(self, function: Callable[[Context], R]) -> R:
+        """For a `joint` plugin: do some work once for all the outcomes of its model."""
+        key = (function, self.step.source.written, self.step.variant)
+        if key not in self.shared:
+            self.shared[key] = function(self)
+        return cast(R, self.shared[key])
+
+    def rerun(self, step: Step) -> Any:
+        """Return the product of a step from `Step.vary`, storing none of its rows or findings.
+
+        Data that several reruns have in common are read once.
+        """
+        products = {}
+        for name, source in {**step.inputs, **step.together}.items():
+            if name in self.products:
+                products[name] = self.products[name]
+                continue
+            key = json.dumps([name, source.options], sort_keys=True)
+            if key not in self.shared:
+                self.shared[key] = self.rerun(source)
+            products[name] = self.shared[key]
+        kept = {part.name: getattr(self, part.name) for part in fields(self)} | {
+            "step": step,
+            "inputs": {name: products[name] for name in step.inputs},
+            "products": products,
+            "intervals": step.options.get("intervals", self.intervals),
+            "progress": no_progress,
+            "shared": {},
+            "findings": [],
+            "about": {},
+        }
+        return step.plugin.function(_Unrecorded(**kept))
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -147,3 +194,13 @@ class Context:
             message = f"cannot read {name!r}: {cause}; a path is relative to the spec's folder"
             raise self.spec_error(message, "file") from None
         return path
+
+
+class _Unrecorded(Context):
+    """The context of a rerun, which spares the work of making rows."""
+
+    def add(self, quantity: str, /, **columns: Any) -> None:
+        pass
+
+    def add_estimates(self, quantity: str, /, **columns: Any) -> None:
+        pass

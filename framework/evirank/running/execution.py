@@ -44,6 +44,7 @@ def execute(
         versions=dict(_versions()),
     )
     products: dict[str, Any] = {}
+    shared: dict[object, Any] = {}
     records: dict[str, StepRecord] = {}
     errors: list[SpecError | DataError] = []
     for step in progress(plan.steps, "steps", len(plan.steps)):
@@ -56,7 +57,9 @@ def execute(
             seed=run.seed,
             executor=executor,
             progress=progress,
-            frame=frames.get(str(step.source.written[1])),
+            frames=frames,
+            products=products,
+            shared=shared,
         )
         started = time.perf_counter()
         status, message = _attempt(context, products, errors)
@@ -69,7 +72,7 @@ def _attempt(
     context: Context, products: dict[str, Any], errors: list[SpecError | DataError]
 ) -> tuple[Status, str]:
     step = context.step
-    if lacking := [name for name in step.inputs if name not in products]:
+    if lacking := [name for name in (*step.inputs, *step.together) if name not in products]:
         return "skipped", f"its input {lacking[0]!r} has no results"
     try:
         if step.skipped:
@@ -112,6 +115,7 @@ def _record(context: Context, status: Status, message: str, seconds: float) -> S
         "standard": step.automatic,
         "title": step.title,
         "variant": step.variant,
+        "changes": dict(step.changes),
         "topic": step.topic._asdict(),
         "section": step.plugin.section,
         "order": step.plugin.order,

@@ -7,7 +7,7 @@ import numbers
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +74,10 @@ class Document:
         """Collect a fault."""
         fault = self.fault(path, message, at_key=at_key)
         self._faults.append((self._position(path, at_key), fault))
+
+    def without_faults(self) -> Document:
+        """Return a copy that collects its own faults."""
+        return replace(self, _faults=[])
 
     def raise_faults(self) -> None:
         """Raise all collected faults, in the order of the file."""

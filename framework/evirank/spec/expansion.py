@@ -30,7 +30,10 @@ class Entry:
     inputs: tuple[str, ...] = ()
     source: Source
     outcome: str = ""
+    together: Mapping[str, str] = field(default_factory=dict)
+    """The steps for every outcome of the same written step, each with its first input."""
     variant: str = ""
+    changes: Mapping[str, Any] = field(default_factory=dict)
     base: str = ""
     """The step whose options it overrides, if any."""
     automatic: bool = False
@@ -78,9 +81,27 @@ class _Expansion:
             ]
         if entries and entries[0].name != written.name:
             self.outcomes[written.name] = entries
+        together = {entry.name: entry.inputs[0] for entry in entries if entry.inputs}
+        limits = self._limits(written, variants, [entry.outcome for entry in entries])
         for entry in entries:
-            self.add(entry)
-            self._vary(entry, variants)
+            self.add(entry := replace(entry, together=together))
+            own = {n: v for n, v in variants.items() if entry.outcome in limits[n]}
+            self._vary(entry, own)
+
+    def _limits(
+        self, written: Entry, variants: dict[str, dict[str, Any]], known: list[str]
+    ) -> dict[str, list[str]]:
+        """Take from each variant the `outcomes` to which it applies."""
+        limits = {}
+        for variant, options in variants.items():
+            given = options.pop("outcomes", known)
+            limits[variant] = given if isinstance(given, list) else [given]
+            for name in limits[variant]:
+                if name not in known:
+                    place = (*written.source.written, "variants", variant, "outcomes")
+                    fix = suggest(name, known) if any(known) else "its data list none"
+                    self.document.refuse(place, f"there is no outcome {name!r}; {fix}")
+        return limits
 
     def _named(self, entry: Entry, key: str, given: Any) -> dict[str, dict[str, Any]]:
         place = (*entry.source.written, key)
@@ -91,7 +112,7 @@ class _Expansion:
             _check_name(self.document, (*place, name))
             if not isinstance(options, dict):
                 self.document.refuse((*place, name), "expected options; write {} for none")
-        return {name: o if isinstance(o, dict) else {} for name, o in given.items()}
+        return {name: dict(o) if isinstance(o, dict) else {} for name, o in given.items()}
 
     def _by_input(self, entry: Entry) -> Iterator[Entry]:
         """Give a step all the outcomes of its inputs at once, or else repeat it for each."""
@@ -101,13 +122,16 @@ class _Expansion:
                 message = f"there is no step {name!r}; {suggest(name, known)}"
                 self.document.refuse((*entry.source.written, "of"), message)
         groups = {name: self.outcomes[name] for name in entry.inputs if name in self.outcomes}
+        parts = ([e.name for e in groups[n]] if n in groups else [n] for n in entry.inputs)
+        inputs = tuple(dict.fromkeys(name for part in parts for name in part))
+        known_outcomes = {n: self.entries[n].outcome for n in inputs if n in self.entries}
+        if entry.plugin and entry.plugin.joint and known_outcomes:
+            for name, outcome in known_outcomes.items():
+                yield _for_outcome(entry, outcome or name, (name,))
+            return
         if not groups or (entry.plugin and entry.plugin.takes_outcomes_together):
-            parts = ([e.name for e in groups[n]] if n in groups else [n] for n in entry.inputs)
-            inputs = tuple(dict.fromkeys(name for part in parts for name in part))
-            outcomes = {self.entries[name].outcome for name in inputs if name in self.entries}
-            yield replace(
-                entry, inputs=inputs, outcome=outcomes.pop() if len(outcomes) == 1 else ""
-            )
+            outcome, *others = set(known_outcomes.values()) or {""}
+            yield replace(entry, inputs=inputs, outcome="" if others else outcome)
             return
         names = [[member.outcome for member in group] for group in groups.values()]
         if len(groups) < len(entry.inputs) or any(set(own) != set(names[0]) for own in names):
@@ -117,43 +141,66 @@ class _Expansion:
             self.document.refuse((*entry.source.written, "of"), message)
             self.document.raise_faults()
         for outcome in names[0]:
-            yield replace(
-                entry,
-                name=f"{entry.name}.{outcome}",
-                options=copy.deepcopy(entry.options),
-                inputs=tuple(f"{name}.{outcome}" for name in entry.inputs),
-                outcome=outcome,
-            )
+            yield _for_outcome(entry, outcome, tuple(f"{name}.{outcome}" for name in entry.inputs))
 
     def _vary(self, entry: Entry, variants: Mapping[str, dict[str, Any]]) -> None:
         """Add a fit for each variant, and the checks that set them beside the main one."""
         for name, options in variants.items():
-            self.add(self._variant(entry, name, options))
+            place = (*entry.source.written, "variants", name)
+            *data, fit = varied(entry, self.entries, name, options, place, self.registry)
+            for source in data:
+                if source.name not in self.entries:  # The outcomes of a joint model share them.
+                    self.add(source)
+            self.add(fit)
         for check in self.registry.all(Check).values() if variants else ():
             if check.compares_variants:
                 inputs = (entry.name, *(f"{entry.name}.{name}" for name in variants))
                 step = replace(entry, section="checks", plugin=check, options={}, inputs=inputs)
                 self.add(replace(step, name=f"{entry.name}.{check.name}", automatic=True))
 
-    def _variant(self, entry: Entry, variant: str, options: Mapping[str, Any]) -> Entry:
-        name, place = f"{entry.name}.{variant}", (*entry.source.written, "variants", variant)
-        sources = [self.entries[other] for other in entry.inputs if other in self.entries]
-        if "use" in options:
-            plugin = self.registry.all(SECTIONS[entry.section]).get(str(options["use"]))
-            kept = {key: value for key, value in entry.options.items() if _takes(plugin, key)}
-            entry = replace(entry, plugin=plugin, options=kept | {"of": entry.options.get("of")})
-        of_data = {
-            key: value
-            for key, value in options.items()
-            if not _takes(entry.plugin, key) and any(_takes(s.plugin, key) for s in sources)
-        }
-        if of_data:
-            names = [f"{name}.{source.source.written[1]}" for source in sources]
-            for source, own_name in zip(sources, names, strict=True):
-                self.add(replace(source.overridden(own_name, of_data, place), variant=variant))
-            entry = replace(entry, inputs=tuple(names))
-        own = {key: value for key, value in options.items() if key not in of_data}
-        return replace(entry.overridden(name, own, place), variant=variant)
+
+def varied(
+    entry: Entry,
+    entries: Mapping[str, Entry],
+    variant: str,
+    options: Mapping[str, Any],
+    place: KeyPath,
+    registry: Registry,
+) -> list[Entry]:
+    """Return the data steps that the options at `place` change, and last the step itself."""
+    kept = {key: value for key, value in entry.options.items() if key != "title"}
+    if "use" in options:
+        plugin = registry.all(SECTIONS[entry.section]).get(str(options["use"]))
+        kept = {key: value for key, value in kept.items() if key == "of" or _takes(plugin, key)}
+        entry = replace(entry, plugin=plugin)
+    joint = entry.plugin and entry.plugin.joint
+    uses = entry.together.items() if joint else [(entry.name, name) for name in entry.inputs]
+    sources = [(f"{fit}.{variant}", entries[name]) for fit, name in uses if name in entries]
+    of_data = {
+        key: value
+        for key, value in options.items()
+        if not _takes(entry.plugin, key) and any(_takes(s.plugin, key) for _, s in sources)
+    }
+    names = {source.name: source.name for _, source in sources}
+    data = []
+    for fit, source in sources if of_data else ():
+        written = source.name if len(entry.inputs) > 1 else source.source.written[1]
+        names[source.name] = name = f"{fit}.{written}"
+        data.append(replace(source.overridden(name, of_data, place), variant=variant))
+    own = {key: value for key, value in options.items() if key not in of_data}
+    fit_entry = replace(
+        replace(entry, options=kept).overridden(f"{entry.name}.{variant}", own, place),
+        inputs=tuple(names.get(name, name) for name in entry.inputs),
+        together={fit: names[source.name] for fit, source in sources},
+        variant=variant,
+        changes={key: value for key, value in options.items() if key != "title"},
+    )
+    return [*data, fit_entry]
+
+
+def _for_outcome(entry: Entry, outcome: str, inputs: tuple[str, ...]) -> Entry:
+    name, options = f"{entry.name}.{outcome}", copy.deepcopy(entry.options)
+    return replace(entry, name=name, options=options, inputs=inputs, outcome=outcome)
 
 
 def expand(document: Document, registry: Registry) -> dict[str, Entry]:

@@ -1,15 +1,19 @@
 """Turning a spec's expanded steps into a plan: what each takes, and whether it can."""
 
+import json
+import math
 from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 from evirank.errors import PluginError
 from evirank.model.outcome import Topic
 from evirank.plugins.descriptors import TRAITS, Need
 from evirank.plugins.registry import Registry
-from evirank.spec.document import Document
-from evirank.spec.expansion import Entry, expand
+from evirank.spec.document import Document, KeyPath
+from evirank.spec.expansion import Entry, expand, varied
 from evirank.spec.schema import SECTIONS, SETTINGS, TOPIC, keywords, with_defaults
 from evirank.spec.steps import Plan, Step
 from evirank.spec.validation import validate_outline, validate_step
@@ -50,20 +54,27 @@ class _Planner:
     unsure: set[str] = field(default_factory=set)
     """The faulty steps, and those after them: a plugin's own checks rely on valid options."""
 
+    entries: dict[str, Entry] = field(default_factory=dict)
+    passed: set[str] = field(default_factory=set)
+    """The options that have passed their schema, so that a multiverse validates each once."""
+
     def add(self, entry: Entry) -> None:
         """Plan one step, however it came to be asked for."""
+        self.entries[entry.name] = entry
         # A variant would only repeat the faults of the step that it differs from.
-        valid = entry.base not in self.unsure and (
-            entry.automatic or validate_step(self.document, self.registry, entry)
-        )
+        valid = entry.base not in self.unsure and (entry.automatic or self._validate(entry))
         if (plugin := entry.plugin) is None:
             return
         self.registry.refuse_clash(plugin)
         inputs = {name: self.steps[name] for name in entry.inputs if name in self.steps}
         ours = {"use", "of", *keywords(plugin)}
         options = {key: value for key, value in entry.options.items() if key not in ours}
-        topics = {source.topic for source in inputs.values()}
+        together = entry.together.values() if plugin.joint else ()
         stated = {key: entry.options[key] for key in ours & TOPIC.keys() & entry.options.keys()}
+        stated = stated if valid else {}
+        own_title = stated.pop("title", "") if plugin.takes else ""
+        important = stated.pop("important", None)
+        topics = {source.topic for source in inputs.values()}
         self.steps[entry.name] = step = Step(
             name=entry.name,
             section=entry.section,
@@ -72,22 +83,43 @@ class _Planner:
             inputs=inputs,
             needs=dict(plugin.needs),
             traits=set(plugin.gives),
-            topic=topics.pop()
-            if len(topics) == 1
-            else Topic(entry.outcome, **(stated if valid else {})),
+            topic=topics.pop() if len(topics) == 1 else _topic(entry, inputs, stated),
+            together={name: self.steps[name] for name in together if name in self.steps},
             variant=entry.variant,
+            changes=entry.changes,
+            own_title=own_title,
             automatic=entry.automatic,
             source=entry.source,
             document=self.document,
             registry=self.registry,
+            vary=partial(self._vary, entry),
         )
         if plugin.keeps_outcome and inputs:
             step.outcome = next(iter(inputs.values())).outcome
         sound = _check_inputs(step, len(entry.inputs), self.unsure)
-        if valid and sound and len(inputs) == len(entry.inputs) and not self.unsure & set(inputs):
+        sources = {*entry.inputs, *together}
+        if valid and sound and sources <= self.steps.keys() and not self.unsure & sources:
             _let_plugin_plan(step)
+            if important is not None:
+                _set_important(step, important, self.steps.get(entry.base))
         else:
             self.unsure.add(step.name)
+
+    def _validate(self, entry: Entry) -> bool:
+        key = json.dumps([entry.section, entry.options])
+        if key in self.passed:
+            return True
+        if valid := validate_step(self.document, self.registry, entry):
+            self.passed.add(json.dumps([entry.section, entry.options]))
+        return valid
+
+    def _vary(self, entry: Entry, options: Mapping[str, Any], place: KeyPath) -> Step:
+        document = self.document.without_faults()
+        aside = replace(self, document=document, steps=dict(self.steps), unsure=set(), entries={})
+        for changed in varied(entry, self.entries, "varied", options, place, self.registry):
+            aside.add(changed)
+        document.raise_faults()
+        return aside.steps[changed.name]
 
     def add_standard_steps(self) -> None:
         fits = [s for s in self.steps.values() if s.plugin.returns == "fit" and not s.variant]
@@ -153,17 +185,59 @@ class _Planner:
         return self.steps[entry.name]
 
 
+def _topic(entry: Entry, inputs: Mapping[str, Step], stated: Mapping[str, Any]) -> Topic:
+    """Return what a data step states, or what any of several inputs of one outcome does."""
+    if inputs and entry.outcome:
+        return max((source.topic for source in inputs.values()), key=lambda t: bool(t.title))
+    return Topic(entry.outcome, **stated)
+
+
+def _set_important(step: Step, given: Any, base: Step | None) -> None:
+    """Check the smallest important difference, and put it on the measure's own scale."""
+    value, in_smd = (
+        (given["require"], "units" in given) if isinstance(given, dict) else (given, False)
+    )
+    if (outcome := step.outcome) is None:
+        if in_smd or value < 0:
+            step.refuse("give it in the measure's own units, with no sign", "important")
+    elif base and base.outcome and base.outcome.measure != outcome.measure:
+        return  # It was stated for another measure than this variant's.
+    elif fault := outcome.margin_fault(value, in_smd=in_smd):
+        fix = "write {require: x, units: smd}"
+        step.refuse(fault.replace("add units: smd", fix), "important")
+    elif in_smd and outcome.scale == "log":
+        value = math.exp(min(value * outcome.per_smd, 700))
+    step.topic = step.topic._replace(important=value)
+
+
 def _give_titles(steps: Collection[Step]) -> None:
-    """Call a step by its outcome's title, adding the spec's name where that alone is not enough."""
-    titled = [step for step in steps if step.topic.title and not step.automatic]
-    uses = Counter((s.section, s.topic.title, s.variant) for s in titled)
-    for step in titled:
-        alone = uses[step.section, step.topic.title, step.variant] == 1 and step.plugin.returns
-        marks = filter(None, ["" if alone else str(step.source.written[1]), step.variant])
-        step.title = ", ".join([step.topic.title, *marks])
+    """Call a step by its outcome's title, adding its own where that alone is not enough."""
+    named = [step for step in steps if not step.automatic]
+    uses = Counter((s.section, _outcome_title(s), s.variant) for s in named)
+    for step in named:
+        outcome, own = _outcome_title(step), "" if step.variant else step.own_title
+        alone = uses[step.section, outcome, step.variant] == 1 and step.plugin.returns
+        if not own and not (outcome and alone):
+            own = _in_words(str(step.source.written[1]))
+        variant = step.variant and (step.own_title or _in_words(step.variant))
+        if outcome or variant or step.own_title or any(map(_outcome_title, step.inputs.values())):
+            first, *rest = filter(None, [outcome, own, variant])
+            step.title = ", ".join([first if outcome else _capitalised(first), *rest])
     for step in steps:
         if step.automatic:
             step.title = next(iter(step.inputs.values())).title
+
+
+def _outcome_title(step: Step) -> str:
+    return step.topic.title or _capitalised(_in_words(step.topic.name))
+
+
+def _in_words(name: str) -> str:
+    return name.replace("_", " ").strip()
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def _check_inputs(step: Step, given: int, unsure: Collection[str]) -> bool:
@@ -172,6 +246,8 @@ def _check_inputs(step: Step, given: int, unsure: Collection[str]) -> bool:
     if plugin.takes is None:
         return True
     messages = []
+    if plugin.joint and len(step.together) == 1:
+        messages.append(f"{plugin.name} takes two or more outcomes; list them under 'outcomes'")
     if 0 < given < plugin.min_inputs:
         messages.append(f"{plugin.name} takes at least {count(plugin.min_inputs, 'input')}")
     if plugin.max_inputs is not None and given > plugin.max_inputs:

@@ -21,6 +21,8 @@ SECTIONS: dict[str, type[StepDescriptor]] = {
     "checks": Check,
 }
 
+_MOST = {"type": "integer", "minimum": 0}
+_WORDS = {"type": "array", "items": {"type": "string", "minLength": 1}}
 SETTINGS: dict[str, dict[str, Any]] = {
     "version": {
         "description": "The version of the spec format.",
@@ -50,6 +52,15 @@ SETTINGS: dict[str, dict[str, Any]] = {
         "enum": ["auto", "normal"],
         "default": "auto",
     },
+    "report": {
+        "description": "What goes in the manuscript, and what in its appendix.",
+        **options_schema(
+            figures={"description": "The most figures in the manuscript.", **_MOST, "default": 8},
+            tables={"description": "The most tables in the manuscript.", **_MOST, "default": 6},
+            manuscript={"description": "Words from the titles of items to put there.", **_WORDS},
+            appendix={"description": "Words from the titles of items to put there.", **_WORDS},
+        ),
+    },
     "keep_standard": {
         "description": "Run the standard metrics and checks as well as those that are named.",
         "type": "boolean",
@@ -72,19 +83,27 @@ TOPIC: dict[str, dict[str, Any]] = {
     "role": {"description": "Left out, primary.", "enum": ["primary", "secondary"]},
     "important": {
         "description": "The smallest difference that matters; for a ratio, a factor of at least 1.",
-        "type": "number",
-        "minimum": 0,
+        **options_schema(
+            ["require"],
+            require={"description": "The same, as in a `civ`.", "type": "number", "maximum": 1e50},
+            units={"description": "`smd` gives an odds ratio's in SMD units.", "enum": ["smd"]},
+        ),
+        "type": ["number", "object"],
     },
 }
+_TITLE = {"title": {"description": "What reports call the step.", "type": "string"}}
 _OVERRIDES = {"type": "object", "minProperties": 1, "additionalProperties": {"type": "object"}}
 _KEYWORDS = {
     "reader": TOPIC
     | {"outcomes": {"description": "By name, what each outcome does differently.", **_OVERRIDES}},
+    "metric": _TITLE,
+    "check": _TITLE,
     "estimator": {
+        **_TITLE,
         "variants": {
             "description": "Sensitivity analyses by name: other options for this step or its data.",
             **_OVERRIDES,
-        }
+        },
     },
 }
 

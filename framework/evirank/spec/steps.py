@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -50,7 +50,13 @@ class Step:
     """What the spec says of its outcome; empty if its inputs have several."""
     outcome: Outcome | None = None
     """The measure and direction of its product, where they are known before the data are read."""
+    together: Mapping[str, Step] = field(default_factory=dict)
+    """For a `joint` plugin: the data of every outcome of its model, its own among them."""
     variant: str = ""
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    """The options by which a variant differs, its data's included."""
+    own_title: str = ""
+    """The `title` that the spec gives the step, or the variant, rather than its outcome."""
     title: str = ""
     """What reports call it, where its outcome has a title."""
     automatic: bool = False
@@ -60,6 +66,29 @@ class Step:
     source: Source = field(repr=False)
     document: Document = field(repr=False)
     registry: Registry = field(repr=False)
+    vary: Callable[[Mapping[str, Any], KeyPath], Step] = field(repr=False)
+    """Plans the step again with other options for it or its data, which are written at the given
+    place, or raises `SpecError`. `Context.rerun` runs what it returns."""
+
+    @property
+    def label(self) -> str:
+        """What a sentence calls it, once the plan is complete."""
+        return self.title or self.name
+
+    def input_called(self, name: str) -> str:
+        """Return the input that an option means by its name or its outcome's, or "" if none."""
+        offered = self.together or self.inputs
+        found = [key for key, source in offered.items() if source.topic.name == name]
+        return name if name in offered else found[0] if len(found) == 1 else ""
+
+    @property
+    def input_names(self) -> dict[str, str]:
+        """The shortest name by which an option can mean each input."""
+        offered = self.together or self.inputs
+        return {
+            key: name if (name := source.topic.name) and self.input_called(name) == key else key
+            for key, source in offered.items()
+        }
 
     @property
     def provider(self) -> str:

@@ -123,6 +123,7 @@ class _Trial:
         elif isinstance(plugin, StepDescriptor):
             fits = ["first", "second"][: plugin.min_inputs]
             of = fits if plugin.takes in ("fit", "rows") else "first_data"
+            of = ["first_data", "second_data"] if plugin.joint else of
             inputs = {"of": of} if plugin.takes else {}
             section = "data" if isinstance(plugin, Reader) else f"{plugin.kind}s"
             spec |= {"metrics": {}, "checks": {}}
@@ -197,7 +198,8 @@ class _Trial:
 
 
 def _finished(results: Results, sample: str) -> StepRecord:
-    if (step := results.steps[_STEP]).status != "done":
+    step = results.steps.get(_STEP) or results.steps[f"{_STEP}.first_data"]
+    if step.status != "done":
         raise AssertionError(f"on {sample}, {step.message}")
     return step
 

@@ -9,6 +9,7 @@ from evirank import Context, Fit, Normal, NotApplicable
 from evirank.arrays import Floats, label_array
 from evirank.wording import listing
 from evirank_builtin.ranking.maths.p_scores import p_scores
+from evirank_builtin.ranking.options.inputs import title_of
 from evirank_builtin.tables.labels import look_alikes
 
 _FEW_DF = 15
@@ -19,7 +20,7 @@ def comparable_fits(context: Context) -> dict[str, Fit]:
     """Return the step's inputs, each cut to treatments among which every pair is estimated."""
     fits = {name: _comparable(context, name, fit) for name, fit in context.inputs.items()}
     few = [
-        name
+        title_of(context.step, name)
         for name, fit in fits.items()
         if isinstance(fit.distribution, Normal) and fit.df is not None and np.min(fit.df) < _FEW_DF
     ]
@@ -39,7 +40,9 @@ def shared_treatments(context: Context, fits: Mapping[str, Fit], fate: str) -> l
         return list(first.treatments)
     held = {name: set(fit.treatments) for name, fit in fits.items()}
     everyone = sorted(set().union(*held.values()))
-    lacking = {t: [name for name in held if t not in held[name]] for t in everyone}
+    lacking = {
+        t: [title_of(context.step, name) for name in held if t not in held[name]] for t in everyone
+    }
     shared = [t for t in everyone if not lacking[t]]
     absent = listing((f"{t} (not in {listing(lacking[t])})" for t in everyone if lacking[t]), None)
     hint = "".join(
@@ -74,6 +77,7 @@ def add_outcome_scores(context: Context, fits: Mapping[str, Fit]) -> tuple[list[
 
 
 def _comparable(context: Context, name: str, fit: Fit) -> Fit:
+    name = title_of(context.step, name)
     known = np.isfinite(fit.differences) & np.isfinite(fit.se)
     np.fill_diagonal(known, True)
     # Being comparable splits the treatments into classes; the reference's is ranked.

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evirank import Context, Fit, Outcome
+from evirank import Context, Fit, Outcome, Step
 from evirank.arrays import Floats
 from evirank.wording import listing
 from evirank_builtin.ranking.options.civ import Civ, civs_of
 from evirank_builtin.ranking.options.correlation import Correlation, correlations_of, matrix_of
+from evirank_builtin.ranking.options.inputs import title_of
 from evirank_builtin.ranking.options.sweeps import in_words
 
-_LOG_ODDS_PER_SMD = math.pi / math.sqrt(3)  # Chinn S (2000). Statistics in Medicine 19, 3127-3131.
+_RATIO_OF = {"OR": "odds", "RR": "risk", "HR": "hazard", "IRR": "rate", "ROM": "mean"}
 _MOST_ROWS = 2_000_000
 _MOST_EVALUATIONS = 2e10  # Some minutes.
 
@@ -24,6 +25,9 @@ class Margin(NamedTuple):
 
     civ: Civ
     outcome: Outcome
+    about: str
+    """The outcome's title."""
+    unit: str
 
     @property
     def values(self) -> Floats:
@@ -40,7 +44,26 @@ class Margin(NamedTuple):
         """What an axis of its values shows."""
         what = "Benefit required" if self.civ.mode == "require" else "Harm tolerated"
         unit = "SMD units" if self.civ.in_smd else self.outcome.name
-        return f"{what} on {self.civ.outcome} ({'factor in the ' * self._is_factor}{unit})"
+        return f"{what} on {self.about} ({f'factor in the {unit}' if self._is_factor else unit})"
+
+    @property
+    def texts(self) -> list[str]:
+        """Each value with its meaning, such as "1.3 (30% higher odds)"."""
+        edges = (self.outcome.sign * self.values).tolist()
+        pairs = zip(self.civ.values, edges, strict=True)
+        return [f"{typed:g} ({self._edge_in_words(edge)})" for typed, edge in pairs]
+
+    def _edge_in_words(self, edge: float) -> str:
+        way = "higher" if edge > 0 else "lower"
+        if not edge:
+            return "no margin"
+        if self.outcome.scale == "log":
+            change = float(f"{abs(100 * math.expm1(min(edge, 700))):.3g}")
+            return f"{change:g}% {way} {_RATIO_OF.get(self.outcome.measure, 'ratio')}"
+        if self.outcome.measure == "RD":
+            return f"{abs(1000 * edge):g} per 1,000 {way}"
+        unit = "SD" if self.outcome.measure == "SMD" else self.unit
+        return " ".join(filter(None, [f"{abs(edge):g}", unit, way]))
 
     @property
     def sentence(self) -> str:
@@ -55,7 +78,7 @@ class Margin(NamedTuple):
         edge = " to ".join(dict.fromkeys(f"{edge:z.4g}" for edge in edges))
         edge = f"a threshold that runs from {edge}" if " to " in edge else edge
         return (
-            f"On {self.civ.outcome}, one {nouns.treatment} beats another if it is {rule} {amount}: "
+            f"On {self.about}, one {nouns.treatment} beats another if it is {rule} {amount}: "
             f"if its {self.outcome.name} is {'above' if self.outcome.sign > 0 else 'below'} "
             f"{edge}."
         )
@@ -66,16 +89,20 @@ class Margin(NamedTuple):
 
     @property
     def _factor(self) -> float:
-        size = _LOG_ODDS_PER_SMD if self.civ.in_smd and self.outcome.measure == "OR" else 1
+        size = self.outcome.per_smd if self.civ.in_smd else 1
         return size if self.civ.mode == "require" else -size
 
 
 def margins_of(context: Context) -> list[Margin]:
     """Return the step's margins, checked against each fit's measure and restated in words."""
-    margins = [Margin(civ, context.inputs[civ.outcome].outcome) for civ in civs_of(context.step)]
+    margins = []
+    for civ in civs_of(context.step):
+        source, outcome = context.step.inputs[civ.outcome], context.inputs[civ.outcome].outcome
+        margins.append(Margin(civ, outcome, source.label, source.topic.unit))
     for margin in margins:
         if fault := margin.civ.fault(margin.outcome):
             raise context.spec_error(fault, *margin.civ.path)
+        context.describe(quantities={margin.civ.label: {"title": f"CIV on {margin.about}"}})
         context.note("civ", margin.sentence)
         context.describe(margin.sentence)
         if margin.civ.in_smd and margin.outcome.measure == "OR":
@@ -83,26 +110,33 @@ def margins_of(context: Context) -> list[Margin]:
     return margins
 
 
-def assumed_correlations(context: Context) -> list[Correlation]:
+def assumed_correlations(
+    context: Context, option: str = "correlation", what: str = "correlation between benefits"
+) -> list[Correlation]:
     """Return the stated correlations, with a note on those that are taken to be 0."""
-    stated = correlations_of(context.step)
+    step, stated = context.step, correlations_of(context.step, option)
     covered = {frozenset(pair) for correlation in stated for pair in correlation.pairs}
-    left = [pair for pair in combinations(context.inputs, 2) if frozenset(pair) not in covered]
+    left = [pair for pair in combinations(step.input_names, 2) if frozenset(pair) not in covered]
+    for correlation in stated:
+        title = f"correlation of {pairs_in_words(step, correlation.pairs)}"
+        if correlation.label != "correlation":
+            context.describe(quantities={correlation.label: {"title": title}})
     if stated:
-        words = (f"{in_words(c.values)} for {pairs_in_words(c)}" for c in stated)
-        context.describe(f"The correlation between benefits was set to {listing(words, None)}.")
+        words = (f"{in_words(c.values)} for {pairs_in_words(step, c.pairs)}" for c in stated)
+        context.describe(f"The {what} was set to {listing(words, None)}.")
     if left:
-        which = listing(f"{a} with {b}" for a, b in left) if stated else "the outcomes"
+        which = listing(pairs_in_words(step, [pair]) for pair in left) if stated else "the outcomes"
         message = f"No correlation was given for {which}, so it was taken to be 0 (independent)."
         context.note("correlation_assumed", message)
         context.describe(message)
     return stated
 
 
-def pairs_in_words(correlation: Correlation) -> str:
+def pairs_in_words(step: Step, pairs: Sequence[tuple[str, str]]) -> str:
     """Name the outcomes that have a correlation."""
-    pairs = correlation.pairs
-    return " with ".join(pairs[0]) if len(pairs) == 1 else "every pair of outcomes"
+    if len(pairs) > 1:
+        return "every pair of outcomes"
+    return " with ".join(title_of(step, name) for name in pairs[0])
 
 
 class Grid(NamedTuple):
@@ -153,16 +187,17 @@ class Grid(NamedTuple):
         columns = np.meshgrid(*axes.values(), indexing="ij")
         return {label: column.ravel() for label, column in zip(axes, columns, strict=True)}
 
-    def sweeps(self) -> list[dict[str, Any]]:
+    def sweeps(self, step: Step) -> list[dict[str, Any]]:
         """Describe each margin and correlation that has several values, for figures."""
         axes: list[dict[str, Any]] = [
             {"label": m.civ.label, "kind": "civ", "outcome": m.civ.outcome, "mode": m.civ.mode}
-            | {"text": m.title, "values": m.civ.values}
+            | {"text": m.title, "about": m.about, "values": m.civ.values, "texts": m.texts}
             for m in self.margins
         ]
         axes += [
             {"label": c.label, "kind": "correlation", "outcome": None, "mode": None}
-            | {"text": f"Correlation of benefits: {pairs_in_words(c)}", "values": c.values}
+            | {"text": f"Correlation of benefits: {pairs_in_words(step, c.pairs)}"}
+            | {"values": c.values, "texts": [f"{value:g}" for value in c.values]}
             for c in self.correlations
         ]
         return [axis for axis in axes if len(axis["values"]) > 1]

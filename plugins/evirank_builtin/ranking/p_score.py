@@ -1,6 +1,7 @@
 """The `p_score` metric."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 
 import numpy as np
 
@@ -8,8 +9,9 @@ from evirank import Context, Fit, Normal
 from evirank.arrays import Floats, Labels, label_array
 from evirank.wording import listing
 from evirank_builtin.ranking.comparable import add_outcome_scores, comparable_fits, joint_fits
-from evirank_builtin.ranking.margins import Grid, assumed_correlations, margins_of
-from evirank_builtin.ranking.maths.orthants import SimulatedOrthant, orthant, sobol_points
+from evirank_builtin.ranking.dependence import dependence_of, report_limits
+from evirank_builtin.ranking.margins import Grid, margins_of
+from evirank_builtin.ranking.maths.orthants import Orthant, SimulatedOrthant, orthant, sobol_points
 from evirank_builtin.ranking.maths.p_scores import JointScores
 from evirank_builtin.ranking.rank_probabilities import distributions_of
 from evirank_builtin.ranking.tipping_points import TippingPoints
@@ -24,11 +26,17 @@ def compute(context: Context) -> None:
     fits = joint_fits(context, own)
     names = label_array(next(iter(fits.values())).treatments)
     _describe(context, fits)
-    grid = Grid(list(fits), margins_of(context), assumed_correlations(context))
-    context.describe(sweeps=grid.sweeps(), outcomes=list(fits))
+    margins, dependence = margins_of(context), dependence_of(context, fits)
+    grid, estimated = Grid(list(fits), margins, dependence.stated), dependence.estimated
+    context.describe(sweeps=grid.sweeps(context.step), outcomes=list(fits))
+    matrices: Iterable[Floats] = grid.matrices()
+    if estimated is not None:
+        matrices = estimated[:1]
+    elif dependence.by_pair is not None:
+        matrices = [dependence.by_pair]
     thresholds, scores, errors = grid.thresholds(), [], []
     tipping = TippingPoints(context, grid, names, _accuracy(len(fits)))
-    for joint in _scorers(context, grid, fits):
+    for joint in _scorers(context, grid, fits, matrices):
         replicates = joint.of_all(thresholds)
         scores.append(replicates.mean(axis=0))
         errors.append(replicates.std(axis=0) / np.sqrt(max(len(replicates) - 1, 1)))
@@ -36,6 +44,11 @@ def compute(context: Context) -> None:
     error = np.concatenate(errors).ravel() if len(fits) > _MOST_INTEGRATED else None
     _add_scores(context, grid, names, np.concatenate(scores), error)
     tipping.add_rows()
+    if estimated is not None:
+        ends = _scorers(context, grid, fits, estimated[1:])
+        scores += [joint.of_all(thresholds).mean(axis=0) for joint in ends]
+        labels = {label: values.repeat(len(names)) for label, values in grid.labels().items()}
+        report_limits(context, "p_score_at_limit", tuple(names), np.array(scores), labels)
     if len(fits) > 1:
         add_outcome_scores(context, own)
     if error is not None and error.any():
@@ -52,7 +65,9 @@ def _accuracy(outcomes: int) -> float:
     return 1e-9 if outcomes <= 3 else 1e-6
 
 
-def _scorers(context: Context, grid: Grid, fits: Mapping[str, Fit]) -> Iterator[JointScores]:
+def _scorers(
+    context: Context, grid: Grid, fits: Mapping[str, Fit], matrices: Iterable[Floats]
+) -> Iterator[JointScores]:
     """Yield the scorer for each correlation matrix, refusing a grid that is too much work."""
     benefits = np.array([fit.benefits for fit in fits.values()])
     se = np.array([fit.se for fit in fits.values()])
@@ -63,14 +78,25 @@ def _scorers(context: Context, grid: Grid, fits: Mapping[str, Fit]) -> Iterator[
         for at, fit in enumerate(fits.values())
         if not isinstance(fit.distribution, Normal)
     }
-    for matrix in grid.matrices():
-        if points is None or not np.triu(matrix, 1).any():
-            chances = orthant(matrix, _accuracy(outcomes) / 4)
-        else:
-            chances = SimulatedOrthant(matrix, points)
-        joint = JointScores.of(benefits, se, chances, not_normal)
+    for matrix in matrices:
+        joint = JointScores.of(benefits, se, _orthants(matrix, points), not_normal)
         grid.refuse_excess(context, next(iter(fits.values())), joint.cost)
         yield joint
+
+
+def _orthants(matrix: Floats, points: Floats | None) -> list[list[Orthant]]:
+    """Return the rule for a (K, K) matrix, or each pair's for (T, T, K, K) of them."""
+
+    @cache
+    def rule(*pair: int) -> Orthant:
+        if points is None or not np.triu(matrix, 1).any():
+            return orthant(matrix[pair], _accuracy(matrix.shape[-1]) / 4)
+        return SimulatedOrthant(matrix[pair], points)
+
+    if matrix.ndim == 2:
+        return [[rule()]]
+    everyone = range(len(matrix))
+    return [[rule(*sorted([i, j])) for j in everyone if j != i] for i in everyone]
 
 
 def _add_scores(
@@ -107,7 +133,8 @@ def _add_scores(
 
 def _describe(context: Context, fits: Mapping[str, Fit]) -> None:
     nouns = next(iter(fits.values())).outcome.nouns
-    where = f" on all of {listing(fits, None)} at once" if len(fits) > 1 else ""
+    titles = [source.label for source in context.step.inputs.values()]
+    where = f" on all of {listing(titles, None)} at once" if len(fits) > 1 else ""
     context.describe(
         f"Each {nouns.treatment} was given a P-score: the mean, over the other "
         f"{nouns.treatments}, of the certainty that it beats them{where}, from "

@@ -28,6 +28,6 @@ def compute(context: Context) -> None:
         context.note("no_dominance", f"No {noun} ranks above another on every outcome.")
     context.describe(
         f"One {noun} was placed above another if its P-score was at least as high on each of "
-        f"{listing(fits, None)}, and higher on one.",
+        f"{listing((s.label for s in context.step.inputs.values()), None)}, and higher on one.",
         outcomes=list(fits),
     )

@@ -14,7 +14,7 @@ from evirank_builtin.ranking.options.correlation import (
 )
 from evirank_builtin.ranking.options.sweeps import MOST_POINTS
 from evirank_builtin.ranking.options.weights import WEIGHTING, plan_weights
-from evirank_builtin.ranking.quantities import of_rankings
+from evirank_builtin.ranking.quantities import RANKING
 
 _MOST_OUTCOMES = 20
 
@@ -66,7 +66,7 @@ def evirank_metrics() -> Iterator[Metric]:
         "network meta-analysis to reflect clinically important relative differences "
         "on many outcomes. Biometrical Journal 62, 375-385.",
         compute="evirank_builtin.ranking.p_score:compute",
-        quantities=of_rankings,
+        quantities=RANKING,
         report="evirank_builtin.ranking.report:weak_lead",
         order=10,
         standard=True,
@@ -81,7 +81,7 @@ def evirank_metrics() -> Iterator[Metric]:
         "summaries for presenting results from multiple-treatment meta-analysis: an overview and "
         "tutorial. Journal of Clinical Epidemiology 64, 163-171.",
         compute="evirank_builtin.ranking.rank_probabilities:compute",
-        quantities=of_rankings,
+        quantities=RANKING,
         order=20,
         standard=True,
         plan=_plan_grid,
@@ -94,7 +94,7 @@ def evirank_metrics() -> Iterator[Metric]:
         "network meta-analysis: partial ordering of treatments. Research Synthesis Methods 8, "
         "526-536.",
         compute="evirank_builtin.ranking.partial_order:compute",
-        quantities=of_rankings,
+        quantities=RANKING,
         min_inputs=2,
         max_inputs=_MOST_OUTCOMES,
     )
@@ -105,7 +105,7 @@ def evirank_metrics() -> Iterator[Metric]:
         "stochastic multicriteria model for evidence-based decision making in drug benefit-risk "
         "analysis. Statistics in Medicine 30, 1419-1428.",
         compute="evirank_builtin.ranking.weighted_outcomes:compute",
-        quantities=of_rankings,
+        quantities=RANKING,
         min_inputs=2,
         max_inputs=_MOST_OUTCOMES,
         plan=_plan_weighted,
@@ -121,7 +121,7 @@ def evirank_metrics() -> Iterator[Metric]:
         "Nikolakopoulou A (2022). Answering complex hierarchy questions in network "
         "meta-analysis. BMC Medical Research Methodology 22, 47.",
         compute="evirank_builtin.ranking.hierarchy:compute",
-        quantities=of_rankings,
+        quantities=RANKING,
         plan=_plan_hierarchy,
         options_schema=options_schema(
             order={
@@ -143,7 +143,7 @@ def evirank_metrics() -> Iterator[Metric]:
         citation="Altman DG (1998). Confidence intervals for the number needed to treat. BMJ 317, "
         "1309-1312.",
         compute="evirank_builtin.ranking.absolute_effects:compute",
-        quantities=of_rankings,
+        quantities=RANKING,
         requires={"direction"},
         plan=_plan_absolute,
         options_schema=options_schema(

@@ -1,16 +1,8 @@
 """What this family's numbers mean."""
 
-from __future__ import annotations
-
-import itertools
-from typing import TYPE_CHECKING
-
 from evirank import Quantity
 
-if TYPE_CHECKING:
-    from evirank import StepRecord
-
-_RANKING = {
+RANKING = {
     "p_score": Quantity("P-score", decimals=3, better="higher", fraction=True, place="summary"),
     "sucra": Quantity("SUCRA", decimals=3, better="higher", fraction=True),
     "mean_rank": Quantity(better="lower", decimals=1, limits=False),
@@ -50,6 +42,15 @@ _RANKING = {
         note="These are the lines of the Hasse diagram.",
         place="supplement",
     ),
+    "outcome_correlation": Quantity(
+        "correlation between benefits",
+        note="Of a multivariate fit it is the median over the comparisons.",
+        decimals=2,
+    ),
+    "pair_correlation": Quantity("each comparison's correlation between benefits", place="store"),
+    "other_outcome": Quantity("with"),
+    "p_score_at_limit": Quantity("P-score at a limit of the correlation", place="store"),
+    "p_best_at_limit": Quantity("P(best) at a limit of the correlation", place="store"),
     "poth": Quantity("precision of the hierarchy (POTH)"),
     "poth_residual": Quantity(
         "POTH residual",
@@ -76,11 +77,3 @@ _RANKING = {
         decimals=1,
     ),
 }
-
-
-def of_rankings(step: StepRecord) -> dict[str, Quantity]:
-    """Add the labels that are named after a step's inputs."""
-    pairs = itertools.permutations(step.inputs, 2)
-    words = {f"correlation_{a}_{b}": f"correlation of {a} with {b}" for a, b in pairs}
-    words |= {f"civ_{name}": f"CIV on {name}" for name in step.inputs}
-    return _RANKING | {label: Quantity(title) for label, title in words.items()}

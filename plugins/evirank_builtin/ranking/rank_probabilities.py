@@ -54,10 +54,11 @@ def compute(context: Context) -> None:
 
 
 def drawn_benefits(context: Context, name: str, fit: Fit) -> Iterator[Floats]:
-    """Yield the step's draws of a fit's benefits, in (n, T) batches."""
+    """Yield a fit's benefits in (n, T) batches. Every step gets the same, so that all agree."""
+    rng = np.random.default_rng(context.seed_for("draws", name))
     report_approximation(context, name, fit)
     for size in batch_sizes(context.options["draws"], len(fit.treatments)):
-        yield fit.draw_benefits(context.rng, size)
+        yield fit.draw_benefits(rng, size)
 
 
 def report_approximation(context: Context, name: str, fit: Fit) -> None:
@@ -70,8 +71,9 @@ def report_approximation(context: Context, name: str, fit: Fit) -> None:
     if max(shifts.max(), stretch.max()) > _SAME:
         a, b = divmod(int(stretch.argmax()), len(se))
         message = (
-            f"The pairs of {name!r} do not fit one joint distribution exactly, so effects were "
-            f"drawn from the nearest one. That moves P-scores by up to {shifts.max():.4f} "
+            f"The pairs of {context.step.inputs[name].label!r} do not fit one joint distribution "
+            "exactly, so effects were drawn from the nearest one. "
+            f"That moves P-scores by up to {shifts.max():.4f} "
             f"({fit.treatments[shifts.argmax()]})"
         )
         if stretch.max() > _SAME:

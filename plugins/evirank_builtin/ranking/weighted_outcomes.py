@@ -2,17 +2,18 @@
 
 import copy
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy import special
 
-from evirank import Context, Fit, draw_together
-from evirank.arrays import Floats, label_array
+from evirank import Context, Fit, Normal, draw_together
+from evirank.arrays import Floats, Ints, label_array
 from evirank.formatting import format_number
 from evirank.wording import listing
 from evirank_builtin.ranking.comparable import comparable_fits, joint_fits
-from evirank_builtin.ranking.margins import assumed_correlations
+from evirank_builtin.ranking.dependence import dependence_of, report_limits
 from evirank_builtin.ranking.maths.ranks import (
     batch_sizes,
     best_first,
@@ -21,6 +22,7 @@ from evirank_builtin.ranking.maths.ranks import (
     share,
 )
 from evirank_builtin.ranking.options.correlation import matrix_of
+from evirank_builtin.ranking.options.inputs import title_of
 from evirank_builtin.ranking.options.weights import range_fault
 from evirank_builtin.ranking.rank_probabilities import (
     add_rank_rows,
@@ -39,22 +41,32 @@ def compute(context: Context) -> None:
     size, draws = len(treatments), context.options["draws"]
     describe_draws(context)
     ranges = np.array([_range_of(context, name, fit) for name, fit in fits.items()])
-    stated = assumed_correlations(context)
+    stated, estimated, by_pair = dependence_of(context, fits)
     correlation = np.array(matrix_of(outcomes, stated, [c.values[0] for c in stated]))
+    correlation = correlation if estimated is None else estimated[0]
+    drawn = [fit if by_pair is not None else _apart(fit) for fit in fits.values()]
     weights_for = _weighting(context, outcomes)
     (start,) = context.rng.spawn(1)
 
-    def batches() -> Iterator[Floats]:
+    def batches(matrix: Floats = correlation) -> Iterator[Floats]:
         rng = copy.deepcopy(start)
         for part in batch_sizes(draws, size * len(fits)):
-            yield draw_together([*fits.values()], rng, part, correlation) / ranges[:, None, None]
+            yield draw_together(drawn, rng, part, matrix) / ranges[:, None, None]
 
-    counts, totals = np.zeros((size, size), np.intp), np.zeros((size, len(outcomes)))
-    for benefits in batches():
-        weights = weights_for(benefits.shape[1])
-        order = best_first(np.einsum("nk,knt->nt", weights, benefits))
-        counts += rank_counts(order)
-        np.add.at(totals, order[:, 0], weights)
+    def tally(matrix: Floats) -> tuple[Ints, Floats]:
+        counts, totals = np.zeros((size, size), np.intp), np.zeros((size, len(outcomes)))
+        rng = copy.deepcopy(context.rng)
+        for benefits in batches(matrix):
+            weights = weights_for(rng, benefits.shape[1])
+            order = best_first(np.einsum("nk,knt->nt", weights, benefits))
+            counts += rank_counts(order)
+            np.add.at(totals, order[:, 0], weights)
+        return counts, totals
+
+    counts, totals = tally(correlation)
+    if estimated is not None:
+        first = np.array([counts[:, 0], *(tally(end)[0][:, 0] for end in estimated[1:])])
+        report_limits(context, "p_best_at_limit", treatments, first[:, None] / draws, {})
     context.add("p_best", treatment=treatments, **share(counts[:, 0], draws))
     add_rank_rows(context, treatments, counts)
     if not isinstance(context.options.get("weights"), dict):
@@ -63,14 +75,23 @@ def compute(context: Context) -> None:
     context.describe(outcomes=list(context.inputs))
 
 
+def _apart(fit: Fit) -> Fit:
+    """Part a fit from its multivariate model, whose correlations the spec replaces."""
+    if isinstance(fit.distribution, Normal):
+        return replace(fit, distribution=Normal())
+    return fit
+
+
 def _range_of(context: Context, name: str, fit: Fit) -> float:
     """Return and store the range in units of which an outcome's benefits are weighted."""
     report_approximation(context, name, fit)
     effects, outcome = fit.moments, fit.outcome
     logged = outcome.scale == "log"
-    if ends := context.options["ranges"].get(name):
+    step = context.step
+    key = next((key for key in context.options["ranges"] if step.input_called(key) == name), "")
+    if ends := context.options["ranges"].get(key):
         if fault := range_fault(ends, outcome):
-            raise context.spec_error(fault, "ranges", name)
+            raise context.spec_error(fault, "ranges", key)
         width = np.ptp(np.log([*ends.values()]) if logged else [*ends.values()])
     else:
         # Each against the average of all, so that the reference does not matter.
@@ -78,10 +99,8 @@ def _range_of(context: Context, name: str, fit: Fit) -> float:
         width = (effects.mean + half).max() - (effects.mean - half).min()
     swing = np.exp(min(width, 700)) if logged else width
     context.add("outcome_range", estimate=swing, scale=outcome.scale, outcome=name)
-    words = (
-        f"The weight of {name} is for a swing of {'a factor of ' * logged}{format_number(swing)} "
-        f"in the {outcome.name}"
-    )
+    amount = f"a factor of {format_number(swing)}" if logged else format_number(swing)
+    words = f"The weight of {title_of(step, name)} is for a swing of {amount} in the {outcome.name}"
     if not ends:
         words += f", the span of the {_RANGE_LEVEL:.0%} intervals against the average of all"
         context.note("range_derived", f"{words}. State another under 'ranges'.")
@@ -89,19 +108,23 @@ def _range_of(context: Context, name: str, fit: Fit) -> float:
     return float(width)
 
 
-def _weighting(context: Context, outcomes: list[str]) -> Callable[[int], Floats]:
+def _weighting(
+    context: Context, outcomes: list[str]
+) -> Callable[[np.random.Generator, int], Floats]:
     """Return the function that gives (n, K) weights."""
-    given = context.options.get("weights", [])
+    step, given = context.step, context.options.get("weights", [])
+    meant = [step.input_called(name) for name in given]
     if isinstance(given, dict):
-        weights = np.array([given[name] for name in outcomes]) / sum(given.values())
+        stated = dict(zip(meant, given.values(), strict=True))
+        weights = np.array([stated[name] for name in outcomes]) / sum(given.values())
         context.add("weight", estimate=weights, outcome=outcomes)
-        words = (f"{name} {weight:.3g}" for name, weight in zip(outcomes, weights, strict=True))
+        words = (f"{title_of(step, n)} {w:.3g}" for n, w in zip(outcomes, weights, strict=True))
         context.describe(f"Benefits were added with the weights {listing(words, None)}.")
-        return lambda count: np.tile(weights, (count, 1))
-    rule = f", with {' ≥ '.join(given)}" if given else ""
+        return lambda rng, count: np.tile(weights, (count, 1))
+    rule = f", with {' ≥ '.join(title_of(step, name) for name in meant)}" if given else ""
     context.describe(f"Benefits were added with uniformly drawn weights that sum to 1{rule}.")
-    order = [outcomes.index(name) for name in given]
-    return partial(random_weights, context.rng, outcomes=len(outcomes), order=order)
+    order = [outcomes.index(name) for name in meant]
+    return partial(random_weights, outcomes=len(outcomes), order=order)
 
 
 def _add_central_weights(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,24 +41,29 @@ class JointScores(NamedTuple):
     benefits: Floats
     """(K, T, T - 1): each treatment against each of its rivals."""
     se: Floats
-    orthant: Orthant
+    orthants: Sequence[Sequence[Orthant]]
+    """One rule for all, or (T, T - 1) of them where each pair has its own correlations."""
     not_normal: Mapping[int, ZScores]
     """For such outcomes, the normal quantiles of the same chances: a Gaussian copula."""
 
     @classmethod
     def of(
-        cls, benefits: Floats, se: Floats, orthant: Orthant, not_normal: Mapping[int, ZScores]
+        cls,
+        benefits: Floats,
+        se: Floats,
+        orthants: Sequence[Sequence[Orthant]],
+        not_normal: Mapping[int, ZScores],
     ) -> JointScores:
         """Take (K, T, T) benefits and standard errors."""
         outcomes, size, _ = benefits.shape
         rivals, shape = ~np.eye(size, dtype=bool), (outcomes, size, size - 1)
         benefits, se = benefits[:, rivals].reshape(shape), se[:, rivals].reshape(shape)
-        return cls(benefits, se, orthant, not_normal)
+        return cls(benefits, se, orthants, not_normal)
 
     @property
     def cost(self) -> int:
         """About how many special functions are evaluated for one P-score."""
-        return int(self.benefits.shape[2]) * self.orthant.cost
+        return int(self.benefits.shape[2]) * self.orthants[0][0].cost
 
     def of_all(self, margins: Floats) -> Floats:
         """Return (replicates, G, T) P-scores at (G, K) margins."""
@@ -68,8 +73,8 @@ class JointScores(NamedTuple):
 
     def of_each(self, who: Ints, margins: Floats) -> Floats:
         """Return (replicates, N) P-scores of N treatments, each at its own (N, K) margins."""
-        outcomes, _, rivals = self.benefits.shape
-        step = max(_PAIRS_AT_ONCE // rivals, 1)
+        rivals = self.benefits.shape[2]
+        step = max(_PAIRS_AT_ONCE * len(self.orthants) ** 2 // rivals, 1)
         parts = []
         for start in range(0, len(who), step):
             some = who[start : start + step]
@@ -79,15 +84,26 @@ class JointScores(NamedTuple):
             for at, z_scores in self.not_normal.items():
                 z = z_scores(some, margins[start : start + step, at])
                 limits[at] = z[some[:, None] != np.arange(rivals + 1)].reshape(-1, rivals)
-            chances = self._chances(limits.reshape(outcomes, -1))
-            parts.append(chances.reshape(-1, len(some), rivals).mean(axis=2))
+            parts.append(self._mean_chances(some, limits))
         return np.concatenate(parts, axis=1)
 
-    def _chances(self, limits: Floats) -> Floats:
-        if len(limits) == 1:
-            return self.orthant(limits)
-        possible = np.flatnonzero(limits.min(axis=0) > -_CERTAIN)
-        found = self.orthant(np.minimum(limits.take(possible, axis=1), _CERTAIN))
-        chances = np.zeros((*found.shape[:-1], limits.shape[1]))
-        chances[..., possible] = found.clip(0, 1)
-        return chances
+    def _mean_chances(self, who: Ints, limits: Floats) -> Floats:
+        """Return (replicates, n) means over the rivals, from (K, n, T - 1) limits."""
+        if len(self.orthants) == 1:
+            chances = _chances(self.orthants[0][0], limits.reshape(len(limits), -1))
+            return np.asarray(chances.reshape(-1, *limits.shape[1:]).mean(axis=2))
+        order, means = who.argsort(kind="stable"), []
+        for at in np.unique(who):
+            own = zip(self.orthants[at], limits[:, who == at].transpose(2, 0, 1), strict=True)
+            means.append(np.atleast_2d(np.mean([_chances(*pair) for pair in own], axis=0)))
+        return np.concatenate(means, axis=1)[:, order.argsort()]
+
+
+def _chances(orthant: Orthant, limits: Floats) -> Floats:
+    if len(limits) == 1:
+        return orthant(limits)
+    possible = np.flatnonzero(limits.min(axis=0) > -_CERTAIN)
+    found = orthant(np.minimum(limits.take(possible, axis=1), _CERTAIN))
+    chances = np.zeros((*found.shape[:-1], limits.shape[1]))
+    chances[..., possible] = found.clip(0, 1)
+    return chances

@@ -1,12 +1,11 @@
 """The `civ` option: clinically important values."""
 
-import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from evirank import Outcome, Step, options_schema
-from evirank.wording import suggest
 from evirank_builtin.options import Schema
+from evirank_builtin.ranking.options.inputs import name_fault, repeat_fault
 from evirank_builtin.ranking.options.sweeps import size_of, sweep_schema, values_of
 
 _MODES = ("require", "tolerate")
@@ -18,7 +17,7 @@ _ONE = options_schema(
 )
 
 CIV: Schema = {
-    "description": "Clinically important values, by the name of each outcome's step: "
+    "description": "Clinically important values, by the name of each outcome or its step: "
     "{require: x} for a benefit that is demanded, or {tolerate: x} for a harm that is accepted. "
     f"{_SCALE} Add `units: smd` to give an odds ratio's in SMD units. Each x may be a list, or a "
     "range {from, to, step}. With one outcome, its name may be left out.",
@@ -35,54 +34,44 @@ class Civ(NamedTuple):
     """One outcome's clinically important values, as typed."""
 
     outcome: str
+    """The input's name."""
+    label: str
+    """The name of its column in result rows."""
     mode: str
     values: list[float]
     in_smd: bool
     path: tuple[str, ...]
 
-    @property
-    def label(self) -> str:
-        """The name of its column in result rows."""
-        return f"civ_{self.outcome}"
-
     def fault(self, outcome: Outcome) -> str:
         """Say why the values do not suit a measure, if they do not."""
-        least, most = self.values[0], self.values[-1]
-        if self.in_smd and outcome.measure not in ("OR", "SMD"):
-            return f"only an odds ratio converts to SMD units, not the {outcome.name}; remove units"
-        if outcome.scale == "log" and not self.in_smd:
-            return _ratio_fault(least, outcome) if least < 1 else ""
-        if least < 0:
-            return (
-                f"write {-least:g}, with no sign: 'require' is a benefit and 'tolerate' a harm, "
-                "whichever direction is better"
-            )
-        if outcome.measure == "RD" and most > 1:
-            return f"a risk difference is a fraction; for {most:g}% write {most / 100:g}"
-        return ""
+        ends = self.values[0], self.values[-1]
+        least, most = (outcome.margin_fault(end, in_smd=self.in_smd) for end in ends)
+        return least or most
 
 
 def civs_of(step: Step) -> list[Civ]:
     """Return the values of a planned step."""
-    return [_civ(*entry) for entry in _entries(step)]
+    return [_civ(step, *entry) for entry in _entries(step)]
 
 
 def plan_civs(step: Step) -> int:
     """Refuse faulty values, and return the number of their combinations."""
+    if fault := repeat_fault(step, step.options["civ"]):
+        step.refuse(fault, "civ")
     points = 1
     for name, entry, path in _entries(step):
         if path == ("civ",) and len(step.inputs) > 1:
             step.refuse(f"name the outcome, as in civ: {{{name}: {{require: ...}}}}", *path)
-        elif name not in step.inputs:
-            step.refuse(f"{name!r} is not under 'of'; {suggest(name, step.inputs)}", *path)
+        elif fault := name_fault(step, name):
+            step.refuse(fault, *path)
         elif not isinstance(entry, dict) or sum(mode in entry for mode in _MODES) != 1:
             message = "write either {require: x} for a benefit, or {tolerate: x} for a harm"
             step.refuse(message, *path)
         else:
             (mode,) = set(_MODES) & set(entry)
             size = size_of(step, entry[mode], *path, mode)
-            outcome = step.inputs[name].outcome
-            if size and outcome and (fault := _civ(name, entry, path).fault(outcome)):
+            outcome = step.inputs[step.input_called(name)].outcome
+            if size and outcome and (fault := _civ(step, name, entry, path).fault(outcome)):
                 step.refuse(fault, *path, mode)
             points *= size
     return points
@@ -91,25 +80,11 @@ def plan_civs(step: Step) -> int:
 def _entries(step: Step) -> Iterator[tuple[str, Any, tuple[str, ...]]]:
     given = step.options["civ"]
     if any(mode in given for mode in _MODES):
-        return ((name, given, ("civ",)) for name in list(step.inputs)[:1])
+        return ((name, given, ("civ",)) for name in list(step.input_names.values())[:1])
     return ((name, entry, ("civ", name)) for name, entry in given.items())
 
 
-def _civ(name: str, entry: dict[str, Any], path: tuple[str, ...]) -> Civ:
+def _civ(step: Step, name: str, entry: dict[str, Any], path: tuple[str, ...]) -> Civ:
     (mode,) = set(_MODES) & set(entry)
-    return Civ(name, mode, values_of(entry[mode]), "units" in entry, (*path, mode))
-
-
-def _ratio_fault(value: float, outcome: Outcome) -> str:
-    if value > 0:
-        fix = f"for a ratio of {value:g} write {1 / value:.4g}"
-        fix += f", and for {value:.0%} more write {1 + value:g}" if value <= 0.5 else ""
-    elif value < 0:
-        fix = f"for a log ratio of {value:g} write {math.exp(min(-value, 99)):.4g}"
-    else:
-        fix = "for no margin write 1"
-    smd = "; for SMD units add units: smd" if outcome.measure == "OR" else ""
-    return (
-        f"for the {outcome.name}, give a factor of at least 1, whichever direction is better: "
-        f"{fix}{smd}"
-    )
+    values, meant = values_of(entry[mode]), step.input_called(name)
+    return Civ(meant, f"civ_{name}", mode, values, "units" in entry, (*path, mode))

@@ -6,15 +6,22 @@ from itertools import combinations, product
 from typing import Any, NamedTuple
 
 from evirank import Step
-from evirank.wording import listing, suggest
+from evirank.wording import listing
 from evirank_builtin.options import Schema
+from evirank_builtin.ranking.options.inputs import name_fault
 from evirank_builtin.ranking.options.sweeps import size_of, sweep_schema, values_of
 
 _ROUNDING = 1e-13
-_MEANING = (
-    "The correlation between the outcomes' benefits, whichever direction is better on each: one "
-    "number for all pairs, or [[outcome, outcome, number], ...]. Left out, it is 0."
+ESTIMATE = "estimate"
+_STATED = (
+    "between the outcomes' benefits, whichever direction is better on each: one number for all "
+    "pairs, or [[outcome, outcome, number], ...]."
 )
+_MEANING = (
+    f"The correlation {_STATED} `estimate` takes it from the trials. Left out, it is 0, or that "
+    "of a multivariate fit."
+)
+_NUMBER = {"type": "number", "minimum": -1, "maximum": 1}
 
 Pair = tuple[str, str]
 
@@ -30,8 +37,17 @@ def _schema(value: Schema) -> Schema:
     }
 
 
-SWEPT_CORRELATION = _schema(sweep_schema(_MEANING, minimum=-1, maximum=1))
-CORRELATION = _schema({"description": _MEANING, "type": "number", "minimum": -1, "maximum": 1})
+def _or_estimate(schema: Schema) -> Schema:
+    word = {"if": {"type": "string"}, "then": {"enum": [ESTIMATE]}}
+    lists = {key: schema[key] for key in ("if", "then", "else")}
+    return schema | word | {"type": [*schema["type"], "string"], "else": lists}
+
+
+SWEPT_CORRELATION = _or_estimate(_schema(sweep_schema(_MEANING, minimum=-1, maximum=1)))
+CORRELATION = _or_estimate(_schema({"description": _MEANING, **_NUMBER}))
+WITHIN_CORRELATION = _schema(
+    {"description": f"Within an arm, the correlation {_STATED}", **_NUMBER}
+)
 
 
 class Correlation(NamedTuple):
@@ -42,12 +58,19 @@ class Correlation(NamedTuple):
     values: list[float]
 
 
-def correlations_of(step: Step) -> list[Correlation]:
+def correlations_of(step: Step, option: str = "correlation") -> list[Correlation]:
     """Return the correlations that a planned step states."""
-    given = step.options.get("correlation", [])
-    if _by_pair(given):
-        return [Correlation(f"correlation_{a}_{b}", [(a, b)], values_of(r)) for a, b, r in given]
-    return [Correlation("correlation", list(combinations(step.inputs, 2)), values_of(given))]
+    given = step.options.get(option, [])
+    if given == ESTIMATE:
+        return []
+    if not _by_pair(given):
+        pairs = list(combinations(step.input_names, 2))
+        return [Correlation("correlation", pairs, values_of(given))]
+    meant = step.input_called
+    return [
+        Correlation(f"correlation_{a}_{b}", [(meant(a), meant(b))], values_of(r))
+        for a, b, r in given
+    ]
 
 
 def matrix_of(
@@ -62,27 +85,30 @@ def matrix_of(
     return [[stated.get(frozenset((a, b)), float(a == b)) for b in names] for a in names]
 
 
-def plan_correlations(step: Step) -> int:
+def plan_correlations(step: Step, option: str = "correlation") -> int:
     """Refuse faulty entries, and return the number of combinations; 0 if any was refused."""
-    if "correlation" not in step.options:
+    if option not in step.options:
         return 1
-    given = step.options["correlation"]
-    if len(step.inputs) == 1:
-        step.refuse("a correlation needs two or more outcomes under 'of'", "correlation")
+    given = step.options[option]
+    if len(step.input_names) == 1:
+        step.refuse("a correlation needs two or more outcomes under 'of'", option)
         return 0
+    if given == ESTIMATE:
+        return 1
     if not _by_pair(given):
-        return size_of(step, given, "correlation")
+        return size_of(step, given, option)
     points = 1
     for at, entry in enumerate(given):
         if fault := _entry_fault(step, entry, given[:at]):
-            step.refuse(fault, "correlation", at)
-        points *= 0 if fault else size_of(step, entry[2], "correlation", at)
+            step.refuse(fault, option, at)
+        points *= 0 if fault else size_of(step, entry[2], option, at)
     return points
 
 
-def refuse_impossible(step: Step) -> None:
+def refuse_impossible(step: Step, option: str = "correlation") -> None:
     """Refuse correlations that no outcomes can have together, naming the fewest that clash."""
-    stated, names = correlations_of(step), list(step.inputs)
+    stated, short = correlations_of(step, option), step.input_names
+    names = list(short)
     # Valid matrices form a convex set, so a grid is valid if its corners are.
     for corner in product(*(sorted({c.values[0], c.values[-1]}) for c in stated)):
         if _is_valid(matrix_of(names, stated, corner)):
@@ -91,11 +117,11 @@ def refuse_impossible(step: Step) -> None:
             others = len(names) - 1
             cause = f"{len(names)} outcomes cannot all correlate below -1/{others}"
         else:
-            for name in step.inputs:
+            for name in short:
                 fewer = [other for other in names if other != name]
                 names = names if _is_valid(matrix_of(fewer, stated, corner)) else fewer
-            cause = _clash(names, matrix_of(names, stated, corner))
-        step.refuse(f"the correlation matrix is not positive semi-definite: {cause}", "correlation")
+            cause = _clash([short[name] for name in names], matrix_of(names, stated, corner))
+        step.refuse(f"the correlation matrix is not positive semi-definite: {cause}", option)
         return
 
 
@@ -107,12 +133,11 @@ def _entry_fault(step: Step, entry: list[Any], earlier: list[list[Any]]) -> str:
     if len(entry) != 3:
         return "write [outcome, outcome, correlation]"
     a, b, _ = entry
-    for name in (a, b):
-        if name not in step.inputs:
-            return f"{name!r} is not under 'of'; {suggest(name, step.inputs)}"
-    if a == b:
+    if fault := name_fault(step, a) or name_fault(step, b):
+        return fault
+    if len(pair := {step.input_called(a), step.input_called(b)}) == 1:
         return "name two different outcomes"
-    if any({a, b} == set(other[:2]) for other in earlier):
+    if any(pair == set(map(step.input_called, other[:2])) for other in earlier):
         return f"the correlation of {a} and {b} is given twice; keep one"
     if any(f"{a}_{b}" == "_".join(other[:2]) for other in earlier):
         return f"two pairs would be labelled correlation_{a}_{b}; swap these two names"

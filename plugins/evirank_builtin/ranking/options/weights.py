@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 
 from evirank import Outcome, Step, options_schema
-from evirank.wording import listing, suggest
+from evirank.wording import listing
 from evirank_builtin.options import Schema
+from evirank_builtin.ranking.options.inputs import name_fault, repeat_fault
 
 _END = "effect that matters, against any one treatment, as printed (not logged)."
 
@@ -36,16 +37,18 @@ WEIGHTING: dict[str, Schema] = {
 def plan_weights(step: Step) -> None:
     """Refuse weights and ranges that do not suit the outcomes."""
     for option in WEIGHTING:
-        for name in step.options.get(option, ()):
-            if name not in step.inputs:
-                step.refuse(f"{name!r} is not under 'of'; {suggest(name, step.inputs)}", option)
+        names = step.options.get(option, ())
+        for fault in [*(name_fault(step, name) for name in names), repeat_fault(step, names)]:
+            if fault:
+                step.refuse(fault, option)
     if isinstance(weights := step.options.get("weights"), dict):
-        if lacking := [name for name in step.inputs if name not in weights]:
+        weighted = set(map(step.input_called, weights))
+        if lacking := [short for name, short in step.input_names.items() if name not in weighted]:
             step.refuse(f"give a weight for {listing(lacking)} too, even if it is 0", "weights")
         elif not any(weights.values()):
             step.refuse("at least one weight must be above 0", "weights")
     for name, ends in step.options["ranges"].items():
-        outcome = step.inputs[name].outcome if name in step.inputs else None
+        outcome = step.inputs[meant].outcome if (meant := step.input_called(name)) else None
         if outcome and (fault := range_fault(ends, outcome)):
             step.refuse(fault, "ranges", name)
 
