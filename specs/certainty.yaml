@@ -26,3 +26,5 @@ checks:
     reporting_bias: {level: "no", reason: large trials are unlikely to go unpublished}
     overrides:
       - {domain: indirectness, level: "no", reason: the trials enrolled the patients in question}
+  by_trial: {use: thresholds, of: main}
+  by_comparison: {use: thresholds, of: main, by: comparison, margin: 1.1}

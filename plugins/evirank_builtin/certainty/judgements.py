@@ -83,7 +83,9 @@ def _pairs_in(sheet: Sheet, pairs: Pairs) -> Ints:
     places: list[int] = []
     for row, label in enumerate(sheet.labels(_PAIR)):
         if label not in known:
-            sheet.refuse(row, _PAIR, f"the fit has no comparison {label!r}; {suggest(label, known)}")
+            sheet.refuse(
+                row, _PAIR, f"the fit has no comparison {label!r}; {suggest(label, known)}"
+            )
         elif known[label] in places:
             sheet.refuse(row, _PAIR, f"{label!r} is rated twice; keep one row")
         places.append(known.get(label, -1))

@@ -2,11 +2,16 @@
 
 from typing import Any
 
-from evirank import Outcome, Step, options_schema
+from evirank import Step, options_schema
 from evirank.wording import suggest
 from evirank_builtin.certainty.quantities import DOMAINS, GRADES
 from evirank_builtin.options import Schema, choice
-from evirank_builtin.ranking.options.civ import Civ
+from evirank_builtin.ranking.options.civ import CIV, plan_civs
+from evirank_builtin.ranking.options.correlation import (
+    CORRELATION,
+    plan_correlations,
+    refuse_impossible,
+)
 
 _CONCERN_WORDS = (
     ("no", "no concerns", "low", "low risk", "undetected"),
@@ -78,6 +83,10 @@ THRESHOLD_OPTIONS = options_schema(
         "acceptable",
     ),
 )
+RANKING_OPTIONS = options_schema(
+    civ=CIV | {"description": "As for p_score, with one value for each outcome."},
+    correlation=CORRELATION,
+)
 
 
 def level_of(word: object, domain: str) -> int | None:
@@ -97,11 +106,6 @@ def stated_reporting_bias(step: Step) -> dict[str, Any]:
     """Return the `level` and `reason` that the spec gives for all comparisons, if it does."""
     given = step.options.get("reporting_bias", {})
     return given if isinstance(given, dict) else {"level": given, "reason": ""}
-
-
-def size_fault(value: float, outcome: Outcome) -> str:
-    """Say why a difference that matters does not suit a measure, if it does not."""
-    return Civ("", "require", [value], False, ()).fault(outcome).partition("; for SMD")[0]
 
 
 def has_important(fit: Step) -> bool:
@@ -132,7 +136,9 @@ def plan_certainty(step: Step) -> None:
         step.refuse(level_fault(stated["level"], "reporting_bias"), "reporting_bias")
     for at, override in enumerate(options["overrides"]):
         if not level_of(override["level"], override["domain"]):
-            step.refuse(level_fault(override["level"], override["domain"]), "overrides", at, "level")
+            step.refuse(
+                level_fault(override["level"], override["domain"]), "overrides", at, "level"
+            )
     if step.name != step.source.written[1]:
         for option in sorted({"file", "baseline_risk"} & options.keys()):
             fix = f"write a step for each, with of: {fit.name} and so on"
@@ -146,8 +152,16 @@ def plan_thresholds(step: Step) -> None:
         step.refuse("what is acceptable depends on a margin; give 'margin'", "decision")
 
 
+def plan_ranking_confidence(step: Step) -> None:
+    """Check the margins and correlations, which must define one ranking."""
+    if plan_civs(step) > 1:
+        step.refuse("one ranking is examined at a time; give each outcome one value", "civ")
+    if plan_correlations(step):
+        refuse_impossible(step)
+
+
 def _refuse_size(step: Step, option: str) -> None:
     (fit,) = step.inputs.values()
-    if option in step.options and fit.outcome:
-        if fault := size_fault(step.options[option], fit.outcome):
-            step.refuse(fault, option)
+    value = step.options.get(option)
+    if value is not None and fit.outcome and (fault := fit.outcome.margin_fault(value)):
+        step.refuse(fault, option)

@@ -32,12 +32,15 @@ def compute(context: Context) -> None:
     typed = context.options.get("important", context.step.topic.important)
     important = None if typed is None else analysed_size(context, typed, fit.outcome, "important")
     rated = Domains(context, record, pairs, important).all()
+    ruled = {domain: list(reasons) for domain, (_, reasons) in rated.items()}
     overall = _judged(context, pairs, rated)
     for domain, (levels, reasons) in rated.items():
         texts = label_array(CONCERNS)[np.nan_to_num(levels).astype(int)]
-        labels = {"domain": domain, "text": texts, "reason": reasons}
+        judged = label_array(reasons) != label_array(ruled[domain])
+        labels = {"domain": domain, "text": texts, "reason": reasons, "judged": judged}
         context.add("concern", **pairs.columns, estimate=levels, **labels)
     _add_certainty(context, pairs, rated, overall)
+    _report_gaps(context, rated, np.isnan(overall.level))
     _describe(context, typed, proposed=bool(np.isnan(overall.level).any()))
     add_findings(context, effects)
 
@@ -47,7 +50,10 @@ def _judged(context: Context, pairs: Pairs, rated: dict[str, Rated]) -> Rated:
     counts = direct_counts(context.fit)
     studies = None if counts is None else counts[0][pairs.a, pairs.b].astype(np.intp)
     overall = Rated(np.full(len(pairs), np.nan), [""] * len(pairs))
-    reported, stated = reported_judgements(context, pairs, studies), [*stated_judgements(context, pairs)]
+    reported, stated = (
+        reported_judgements(context, pairs, studies),
+        [*stated_judgements(context, pairs)],
+    )
     for judgement in [*reported, *stated]:
         levels, reasons = rated.get(judgement.domain, overall)
         for at in judgement.pairs:
@@ -85,12 +91,16 @@ def _add_certainty(context: Context, pairs: Pairs, rated: dict[str, Rated], give
         estimate=grades,
         proposed=proposed,
         provisional=provisional,
+        judgement=given.reason,
         **labels,
     )
+
+
+def _report_gaps(context: Context, rated: dict[str, Rated], proposed: Bools) -> None:
     gaps = []
     for domain, (level, reason) in rated.items():
         if (absent := np.flatnonzero(np.isnan(level))).size:
-            where = "" if absent.size == len(pairs) else f" in {count(absent.size, 'comparison')}"
+            where = "" if absent.size == len(level) else f" in {count(absent.size, 'comparison')}"
             causes = {reason[at] for at in absent}
             cause = causes.pop() if len(causes) == 1 else "too many studies have no rating"
             gaps.append(f"{DOMAINS[domain]}{where} ({cause})")
@@ -104,9 +114,7 @@ def _add_certainty(context: Context, pairs: Pairs, rated: dict[str, Rated], give
 
 def _describe(context: Context, important: float | None, *, proposed: bool) -> None:
     outcome = context.fit.outcome
-    context.describe(
-        "Every comparison was rated on CINeMA's six domains.", important=important
-    )
+    context.describe("Every comparison was rated on CINeMA's six domains.", important=important)
     if important is not None:
         size = f"a factor of {important:g}" if outcome.scale == "log" else f"{important:g}"
         context.describe(f"The smallest important difference in the {outcome.name} was {size}.")

@@ -4,7 +4,6 @@ import numpy as np
 
 from evirank import Context, Evidence, Fit, NotApplicable, Outcome
 from evirank.arrays import Floats, Ints
-from evirank_builtin.certainty.options import size_fault
 from evirank_builtin.engine.evidence import network_of
 from evirank_builtin.engine.maths.network import Network
 from evirank_builtin.engine.pairs import Pairs, evidence_in
@@ -13,7 +12,7 @@ from evirank_builtin.nma.maths import flows
 from evirank_builtin.nma.maths.contributions import shortest_path_shares
 
 HIGH_RISK = 3
-_POOL_ALIKE = ("bayesian_nma", "mantel_haenszel", "penalised_logistic")
+_POOL_ALIKE = ("mantel_haenszel", "penalised_logistic")
 """They fit the consistency model to the same studies, so inverse variances are near their weights."""
 
 
@@ -65,6 +64,6 @@ def rating_shares(context: Context, name: str, pairs: Pairs, *ratings: Ints) -> 
 
 def analysed_size(context: Context, value: float, outcome: Outcome, option: str) -> float:
     """Put a difference that matters on the analysis scale, or refuse it."""
-    if fault := size_fault(value, outcome):
+    if fault := outcome.margin_fault(value):
         raise context.spec_error(f"{option}: {fault}", option)
     return float(np.log(value)) if outcome.scale == "log" else value

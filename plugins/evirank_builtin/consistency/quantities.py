@@ -4,7 +4,7 @@ from evirank import Quantity
 from evirank_builtin.engine.quantities import TESTS
 
 NODE_SPLIT = {
-    "direct": Quantity("direct estimate", p_values="hidden"),
+    "direct": Quantity("direct estimate", p_values="hidden", explains="estimate"),
     "indirect": Quantity(
         "indirect estimate",
         note="Here any tau² is the network's, so a direct estimate can differ from the "

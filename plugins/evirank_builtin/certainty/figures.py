@@ -1,0 +1,168 @@
+"""Traffic lights, P-scores by risk of bias, and invariant intervals."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from evirank import Picture, Results, StepRecord
+from evirank.formatting import capitalised, decimals_for, format_number
+from evirank_builtin.certainty.fragile_points import fragile_points
+from evirank_builtin.certainty.quantities import CONCERNS, DOMAINS, RISKS
+from evirank_builtin.certainty.summary_of_findings import Findings, records
+from evirank_builtin.plotting.axes import Axis
+from evirank_builtin.plotting.canvas import Canvas
+from evirank_builtin.plotting.captions import (
+    by_treatment,
+    descending,
+    effect_header,
+    effect_title,
+    estimate_text,
+    null_of,
+    outcome_of,
+)
+from evirank_builtin.plotting.colours import BLUE, INK, ORANGE, PALE, WHITE, tint
+from evirank_builtin.plotting.forest import (
+    MOST_LINES,
+    OUTER_COLOUR,
+    PLOT_WIDTH,
+    Line,
+    axis_for,
+    forest,
+)
+from evirank_builtin.plotting.legend import Entry, add_legend
+from evirank_builtin.plotting.text import SMALL, figures_text, typeset, typeset_name
+
+_LIGHTS = (PALE, "#4daf8b", "#f0d442", "#d55e00")
+_RADIUS, _PITCH = 4.5, 13.0
+_MOST_STUDIES, _MOST_COLUMNS, _MOST_POINTS = 150, 3, 20
+_RATINGS = {"rob": "Risk of bias", "indirectness": "Indirectness"}
+
+
+def study_lights(results: Results, step: StepRecord) -> Iterator[Picture]:
+    """Draw each study's ratings, on as many pages as they take."""
+    rows = records(step.rows["study_rating"])
+    levels = {(row["study"], row["domain"]): int(row["estimate"]) for row in rows}
+    domains = [domain for domain in _RATINGS if any(row["domain"] == domain for row in rows)]
+    studies = sorted({row["study"] for row in rows}, key=lambda s: (len(s) * s.isdecimal(), s))
+    pages = range(0, min(len(studies), 4 * _MOST_STUDIES), _MOST_STUDIES)
+    for start in pages:
+        canvas, page, x = Canvas(), studies[start : start + _MOST_STUDIES], 0.0
+        length = max(math.ceil(len(page) / _MOST_COLUMNS), 8)
+        for first in range(0, len(page), length):
+            lights = {s: [levels.get((s, d), 0) for d in domains] for s in page[first:][:length]}
+            x = _lights(canvas, x, lights, [_RATINGS[domain] for domain in domains]) + 24
+        _key(canvas, RISKS)
+        part = f", {start + 1} to {start + len(page)} of {len(studies):,}" if len(pages) > 1 else ""
+        yield canvas.picture(
+            f"Risk of bias{part}: {step.label}",
+            "The ratings in the data: + is low, − moderate (some concerns) and × high.",
+        )
+
+
+def concern_lights(results: Results, step: StepRecord) -> Iterator[Picture]:
+    """Draw the six domains of each comparison with the reference, and its certainty."""
+    found, canvas = Findings(results, step), Canvas()
+    names = found.names[:MOST_LINES]
+    if not names:
+        return
+    lights = {n: [int(np.nan_to_num(r["estimate"])) for r in found.concerns[n]] for n in names}
+    ratings = {name: found.ratings[name]["text"] for name in names}
+    _lights(canvas, 0, lights, list(map(capitalised, DOMAINS.values())), ratings)
+    _key(canvas, CONCERNS)
+    yield canvas.picture(
+        f"Concerns about the comparisons with {found.reference}: {step.label}",
+        "CINeMA's six domains, and the overall certainty: + is no concerns, − some and × major.",
+        f"Only the {MOST_LINES} best estimates are shown." if names != found.names else "",
+    )
+
+
+def _lights(
+    canvas: Canvas,
+    left: float,
+    lights: Mapping[str, Sequence[int]],
+    header: Sequence[str],
+    after: Mapping[str, str] | None = None,
+) -> float:
+    """Draw named rows of levels, and return their right edge. Signs repeat the colours."""
+    names = [typeset_name(name, 110, SMALL) for name in lights]
+    xs = left + max(name.width for name in names) + _PITCH * (1 + np.arange(len(header)))
+    for x, title in zip(xs, header, strict=True):
+        text = typeset(title, size=SMALL, bold=True)
+        canvas.upright_text(x + text.height / 2, -text.width / 2 - 3, text)
+    y = 0.0
+    for name, (key, levels) in zip(names, lights.items(), strict=True):
+        height = max(name.height + 2, 11)
+        middle, y = y + height / 2, y + height
+        canvas.text(left, middle, name)
+        for x, level in zip(xs, levels, strict=True):
+            canvas.circle(x, middle, _RADIUS, _LIGHTS[level])
+            strokes = ([], [[1, 0], [0, 1]], [[1, 0]], [[0.8, 0.8], [0.8, -0.8]])[level]
+            for dx, dy in 2.4 * np.array(strokes):
+                ink = WHITE if level == 3 else INK
+                canvas.line([x - dx, x + dx], [middle - dy, middle + dy], ink, 0.8)
+        if after:
+            canvas.text(xs[-1] + _PITCH, middle, after[key], size=SMALL)
+    return float(xs[-1])
+
+
+def _key(canvas: Canvas, words: Sequence[str]) -> None:
+    add_legend(canvas, [Entry(capitalised(words[at]), _LIGHTS[at]) for at in (1, 2, 3, 0)])
+
+
+def score_shares(results: Results, step: StepRecord) -> Iterator[Picture]:
+    """Draw each P-score as a bar, divided by risk of bias."""
+    scores, lines = by_treatment(step.rows["score"]), []
+    shares = {(r["treatment"], r["risk"]): r["estimate"] for r in records(step.rows["score_share"])}
+    for name in descending(scores)[:MOST_LINES]:
+        parts = [(scores[name] * shares[name, RISKS[at]], _LIGHTS[at]) for at in (1, 2, 3, 0)]
+        lines.append(Line(name, cells=[format_number(scores[name], 2)], parts=parts))
+    header = [capitalised(outcome_of(step).nouns.treatment), "P-score"]
+    canvas = forest(lines, header, Axis.around(np.array([0, 1]), 0, PLOT_WIDTH, False), "P-score")
+    _key(canvas, RISKS)
+    yield canvas.picture(
+        f"P-scores by risk of bias: {step.label}",
+        "Each bar is a P-score, divided by the risk of bias of the evidence on which it rests.",
+        f"Only the first {MOST_LINES} are shown." if len(scores) > MOST_LINES else "",
+    )
+
+
+def invariant_intervals(results: Results, step: StepRecord) -> Iterator[Picture]:
+    """Draw the estimates that come nearest to changing the decision."""
+    outcome, points = outcome_of(step), fragile_points(step)
+    if not points:
+        return
+    log, decimals = outcome.scale == "log", decimals_for(step.rows["moved_estimate"])
+    shown, lines = points[:_MOST_POINTS], []
+    for point in shown:
+        end = figures_text(format_number(point.invariant[point.nearer], decimals))
+        cells = [estimate_text(point.limits, decimals), end, point.beyond[point.nearer] or ""]
+        outer = np.where(
+            np.isnan(point.invariant), [0 if log else -np.inf, np.inf], point.invariant
+        )
+        name = f"{point.name} †" if point.high_risk else point.name
+        colour = ORANGE if point.inside else BLUE
+        lines.append(Line(name, [*point.limits], cells, colour=colour, outer=[*outer]))
+    near = [Line("", [*p.limits], outer=[p.invariant[p.nearer]] * 2) for p in shown]
+    what = outcome.nouns.study if step.options["by"] == "study" else "comparison"
+    header = [capitalised(what), effect_header(results, outcome), "Nearer limit", "Then chosen"]
+    axis = axis_for(near, log, null_of(outcome))
+    canvas = forest(lines, header, axis, effect_title(outcome), null_of(outcome))
+    key = [
+        Entry("Invariant interval", tint(OUTER_COLOUR, 0.55), "line", 4),
+        Entry("Own interval stays inside", BLUE, "s"),
+        Entry("Own interval passes a limit", ORANGE, "s"),
+    ]
+    add_legend(canvas, key)
+    margin = step.options["margin"] if "threshold_without_margin" in step.rows else None
+    yield canvas.picture(
+        f"Invariant intervals by {what}: {step.label}",
+        f"The choice of {step.about['decision']} stands while any one estimate moves within its band.",
+        f"The margin is {margin:g}." if margin else "",
+        f"Of {len(points):,} estimates that can change it, the {len(shown)} that are the fewest "
+        "standard errors from a limit are shown."
+        if len(points) > len(shown)
+        else "",
+        "† High risk of bias." if any(point.high_risk for point in shown) else "",
+        manuscript=50,
+    )

@@ -1,0 +1,254 @@
+"""The Summary of Findings and GRADE's groups, from the stored rows of one or more outcomes."""
+
+import math
+import string
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from evirank import Results, Rows, StepRecord
+from evirank.arrays import Floats
+from evirank.blocks import Cell, Table, cells, two_lines
+from evirank.formatting import capitalised, format_level
+from evirank.wording import listing
+from evirank_builtin.certainty.quantities import DOMAINS
+
+_CAUSES = {
+    "within_study_bias": "the estimate draws on studies at risk of bias",
+    "indirectness": "the estimate draws on studies that are indirect",
+    "imprecision": "the interval allows different conclusions",
+    "heterogeneity": "the prediction interval allows conclusions that the estimate's does not",
+    "incoherence": "direct and indirect evidence may disagree, or that cannot be tested",
+}
+_MOST_NNT = 10_000
+
+
+def records(rows: Rows | None) -> list[dict[str, Any]]:
+    """Return rows one by one."""
+    columns = {name: column.tolist() for name, column in rows.columns.items()} if rows else {}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+class Findings:
+    """One `certainty` step's results against the reference."""
+
+    def __init__(self, results: Results, step: StepRecord) -> None:
+        self.step, self.effects = step, results.effects(step.inputs[0])
+        self.label, self.reference = self.effects.step.label, step.reference
+        self.ratings = self._by_treatment("certainty")
+        self.names = [name for name in self.effects.names if name in self.ratings]
+        self.concerns: dict[str, list[dict[str, Any]]] = {name: [] for name in self.names}
+        for row in self._against("concern"):
+            self.concerns[row["treatment"]].append(row)
+        self.categories = {
+            n: row["estimate"] for n, row in self._by_treatment("grade_group").items()
+        }
+        self._studies = self._by_treatment("direct_studies")
+        self._people = self._by_treatment("direct_participants")
+        self._risks = self._by_treatment("risk_per_1000")
+
+    def group(self, category: float) -> str:
+        """Name a category by its place among those that the outcome has."""
+        present = {0, *self.categories.values()}
+        if len(present) == 1:
+            return f"not convincingly different from {self.reference}"
+        ends = {max(present): "among the most effective", min(present): "among the least effective"}
+        return ends.get(category, "intermediate")
+
+    def members(self, category: float, *, sure: bool) -> list[str]:
+        """Return a category's treatments of high or moderate certainty, or else the others."""
+        own = (name for name in self.names if self.categories[name] == category)
+        return [name for name in own if (self.ratings[name]["estimate"] > 2) == sure]
+
+    def size(self, name: str) -> Cell:
+        """Print the direct studies, and their participants."""
+        if name not in self._studies:
+            return Cell("not known")
+        if not (studies := self._studies[name]["estimate"]):
+            return Cell("0", "indirect only")
+        people = f"({self._people[name]['estimate']:,.0f})" if self._people else ""
+        return Cell(f"{studies:,.0f}", people)
+
+    def absolute(self, name: str) -> list[Cell]:
+        """Print the risk with its difference from the baseline, and the number needed to treat."""
+        if name not in self._risks:
+            return cells("", "")
+        baseline = 1000 * self.step.about["baseline_risk"]
+        risks = np.array([self._risks[name][c] for c in ("estimate", "lower", "upper")])
+        decimals = 1 if baseline < 10 else 0
+        change, low, high = (_more_or_fewer(risk - baseline, decimals) for risk in risks)
+        risk = Cell(
+            f"{risks[0]:,.{decimals}f} against {baseline:,.{decimals}f}",
+            f"{change} ({low} to {high})",
+        )
+        return [risk, needed_to_treat(self.effects.outcome.sign * (risks - baseline) / 1000)]
+
+    def sentence(self, name: str) -> str:
+        """Word an effect's size and certainty as GRADE does (Santesso 2020)."""
+        rating, outcome = self.ratings[name], self.effects.outcome
+        what = self.step.topic.title or "the outcome"
+        what = what[0].lower() + what[1:] if what[1:2].islower() else what
+        if rating["estimate"] == 1:
+            return f"The evidence is very uncertain about the effect of {name} on {what}."
+        limits = np.array([*self.effects.pair(name, self.reference)[:3], self.effects.null])
+        limits[3] = self.step.about["important"] or limits[3]
+        with np.errstate(divide="ignore"):
+            estimate, lower, upper, least = np.log(limits) if outcome.scale == "log" else limits
+        verb, rest = ("increase" if estimate > 0 else "reduce"), what
+        if abs(estimate) < least or not estimate:
+            if lower * upper > 0 and max(upper, -lower) >= least:
+                rest = f"{what} slightly"
+            else:
+                verb, rest = "result", f"in little to no difference in {what}"
+        wording = {4: f"{verb}s", 3: f"probably {verb}s", 2: f"may {verb}"}[rating["estimate"]]
+        return f"{name} {wording} {rest}{' (provisional)' if rating['provisional'] else ''}."
+
+    def footnotes(self, name: str) -> Iterator[str]:
+        """Yield the reasons for a rating, in words that several rows can share."""
+        if judgement := self.ratings[name]["judgement"]:
+            yield f"The overall rating is {judgement}"
+        for row in self.concerns[name]:
+            if (row["estimate"] or 0) > 1:
+                cause = row["reason"] if row["judged"] else _CAUSES[row["domain"]]
+                yield f"{capitalised(row['text'])} about {DOMAINS[row['domain']]}: {cause}"
+        if lacking := [
+            DOMAINS[r["domain"]] for r in self.concerns[name] if np.isnan(r["estimate"])
+        ]:
+            yield f"Not rated: {listing(lacking)}"
+
+    def _against(self, quantity: str) -> list[dict[str, Any]]:
+        rows = self.step.rows.get(quantity)
+        return records(rows and rows.where(rows["comparator"] == self.reference))
+
+    def _by_treatment(self, quantity: str) -> dict[str, dict[str, Any]]:
+        return {row["treatment"]: row for row in self._against(quantity)}
+
+
+def needed_to_treat(gains: Floats) -> Cell:
+    """Print a gain in the risk of a good outcome, and its limits, as patients to be treated.
+
+    Numbers are rounded up (Cochrane Handbook, section 15.4.2), and an interval that includes no
+    difference runs through infinity (Altman 1998).
+    """
+    low, high = sorted(gains[1:])
+    if np.isnan(low + high):
+        return Cell(_needed(gains[0]))
+    if low * high > 0:
+        near, far = sorted([abs(low), abs(high)], reverse=True)
+        return Cell(_needed(gains[0]), f"({_patients(near)} to {_patients(far)})")
+    return Cell(_needed(gains[0]), f"({_needed(high)} to ∞ to {_needed(low)})")
+
+
+def _needed(gain: float) -> str:
+    return f"{_patients(abs(gain))} for {'benefit' if gain > 0 else 'harm'}" if gain else "∞"
+
+
+def _patients(gain: float) -> str:
+    return f"{math.ceil(round(1 / gain, 9)):,}" if gain * _MOST_NNT > 1 else f"over {_MOST_NNT:,}"
+
+
+def _more_or_fewer(change: float, decimals: int) -> str:
+    return f"{abs(change):,.{decimals}f} {'more' if change > 0 else 'fewer'}"
+
+
+def summary_of_findings(results: Results, outcomes: Sequence[Findings], title: str) -> Table:
+    """Return Cochrane's table, with a row for each treatment on each outcome."""
+    level, nouns = format_level(results.run.level), outcomes[0].effects.nouns
+    with_risks = any("baseline_risk" in found.step.about for found in outcomes)
+    notes: dict[str, str] = {}
+    rows = []
+    for found in outcomes:
+        effects = found.effects
+        rows.append([Cell(found.label, f"against {found.reference}", "name")])
+        rows[-1] += [Cell("", tone="name"), Cell(capitalised(effects.measure), tone="name")]
+        rows[-1] += [Cell("", tone="name")] * (4 if with_risks else 2)
+        for name in found.names:
+            rating = found.ratings[name]
+            letters = [
+                notes.setdefault(text, _letter(len(notes))) for text in found.footnotes(name)
+            ]
+            grade = int(rating["estimate"])
+            signs = "⊕" * grade + "○" * (4 - grade)
+            marks = f" [{', '.join(sorted(letters))}]" if letters else ""
+            rows.append(
+                [
+                    Cell(name),
+                    found.size(name),
+                    two_lines(effects.text(name), effects.verdict(name, found.reference)),
+                    *(found.absolute(name) if with_risks else []),
+                    Cell(signs, f"{rating['text']}{marks}"),
+                    Cell(found.sentence(name)),
+                ]
+            )
+    header = [
+        capitalised(nouns.treatment),
+        f"Direct {nouns.studies} (participants)",
+        f"Effect ({level} interval)",
+        *(["Risk per 1,000", "Number needed to treat"] if with_risks else []),
+        "Certainty",
+        "What it means",
+    ]
+    note = ["Effects are from the whole network.", *map(_assumptions, outcomes)]
+    if any(row["proposed"] for found in outcomes for row in found.ratings.values()):
+        note.append("Overall certainty is proposed by the rule in the methods.")
+    note += [f"[{letter}] {text}." for text, letter in notes.items()]
+    return Table(title, header, rows, " ".join(filter(None, note)), len(header), "prose")
+
+
+def _assumptions(found: Findings) -> str:
+    about, parts = found.step.about, []
+    if about["important"] is not None:
+        factor = "a factor of " if found.effects.outcome.scale == "log" else ""
+        parts.append(f"an important difference is {factor}{about['important']:g}")
+    if "baseline_risk" in about:
+        parts.append(f"the risk with {found.reference} is {about['baseline_source']}")
+    return f"{found.label}: {listing(parts)}." if parts else ""
+
+
+def _letter(number: int) -> str:
+    rounds, place = divmod(number, len(string.ascii_lowercase))
+    return string.ascii_lowercase[place] * (rounds + 1)
+
+
+_GROUPS_NOTE = (
+    "GRADE's minimally contextualised groups. The first step up or down is an interval against the "
+    "reference that excludes no difference; each further step is the same against a member of the "
+    "last group. For a harm, the most effective is the least harmful."
+)
+
+
+def groups_table(found: Findings) -> Table:
+    """Return one outcome's groups, each split by certainty."""
+    rows = []
+    for category in sorted(set(found.categories.values()), reverse=True):
+        verdict = "better than" if category > 0 else "worse than"
+        verdict = verdict if category else "not convincingly different from"
+        label, below = found.group(category), f"{verdict} {found.reference}"
+        members = (found.members(category, sure=sure) for sure in (True, False))
+        texts = (listing((f"{n} ({found.ratings[n]['text']})" for n in m), None) for m in members)
+        rows.append([Cell(capitalised(label), "" if below == label else below), *cells(*texts)])
+    header = ["Group", "High or moderate certainty", "Low or very low certainty"]
+    return Table(f"GRADE's groups: {found.label}", header, rows, _GROUPS_NOTE, 3, "prose")
+
+
+def joint_groups_table(outcomes: Sequence[Findings]) -> Table:
+    """Return each treatment's group and certainty on every outcome."""
+    rows = []
+    for name in dict.fromkeys(name for found in outcomes for name in found.names):
+        row = [Cell(name)]
+        for found in outcomes:
+            if name not in found.ratings:
+                row.append(
+                    Cell("reference" if name == found.reference else "no data", tone="blank")
+                )
+                continue
+            category = found.categories[name]
+            below = f"{found.effects.text(name)}; {found.ratings[name]['text']} certainty"
+            tone = found.effects.verdict(name, found.reference)
+            row.append(Cell(capitalised(found.group(category)), below, tone))
+        rows.append(row)
+    header = [capitalised(outcomes[0].effects.nouns.treatment)]
+    header += [f"{f.label}: {f.effects.heading} against {f.reference}" for f in outcomes]
+    title = "GRADE's groups over benefits and harms"
+    return Table(title, header, rows, _GROUPS_NOTE, len(header), "prose", manuscript=55)
