@@ -75,3 +75,40 @@ def test_a_fault_is_reported_once_where_it_was_written(tmp_path, right, wrong, l
         RUNNER.plan(path, ["trials"])
     (fault,) = raised.value.faults
     assert f"spec.yaml:{line}:" in fault.place
+
+
+def with_outcome(**options):
+    spec = yaml.safe_load(SPEC)
+    del spec["data"]["trials"]["columns"]
+    spec["data"]["trials"]["outcomes"]["gain"] |= options
+    return spec
+
+
+@pytest.mark.parametrize(
+    ("measure", "important", "words"),
+    [("OR", 0.8, "write 1.25"), ("RD", 5, "write 0.05"), ("MD", -2, "no sign")],
+)
+def test_an_important_difference_must_suit_the_measure(measure, important, words):
+    with pytest.raises(evirank.SpecError, match=f"gain.important: .*{words}") as raised:
+        RUNNER.plan(with_outcome(measure=measure, important=important), ["trials"])
+    assert len(raised.value.faults) == 1
+
+
+def test_an_important_difference_may_be_in_smd_units():
+    spec = with_outcome(measure="OR", important={"require": 0.2, "units": "smd"})
+    steps = {step.name: step for step in RUNNER.plan(spec, ["trials"]).steps}
+    assert steps["main.gain"].topic.important == pytest.approx(1 / 0.696, abs=1e-3)
+
+
+def test_a_variant_may_have_a_title_another_measure_and_only_some_outcomes():
+    spec = yaml.safe_load(SPEC)
+    variant = {"title": "standardised", "measure": "SMD", "outcomes": ["gain"]}
+    spec["estimators"]["main"]["variants"] = {"smd": variant}
+    results = RUNNER.run(spec, data={"trials": ARMS.rename(columns={"sd": "spread"})})
+    assert "main.harm.smd" not in results.steps
+    assert results.steps["main.gain.smd"].label == "Gain, standardised"
+    assert results.steps["main.gain.smd"].topic.important is None
+    check = results.steps["main.gain.sensitivity"]
+    assert set(check.rows["sensitivity_effect"]["analysis"]) == {"main.gain"}
+    assert set(check.rows["rank_change"]["analysis"]) == {"main.gain.smd"}
+    assert "repeated with measure set to SMD" in check.method

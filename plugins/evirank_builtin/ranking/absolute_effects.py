@@ -36,8 +36,7 @@ def compute(context: Context) -> None:
     context.describe(
         f"Each {fit.outcome.name} against {reference}, and its limits, was applied to a risk with "
         f"{reference} of {listing(f'{1000 * risk:g}' for risk in baselines)} per 1,000, taken as "
-        "known. A positive number needed to treat is for one more good outcome, and a negative "
-        "one for one more bad outcome.",
+        "known.",
         reference=reference,
     )
     if (unknown := np.isnan(effects[0])).any():

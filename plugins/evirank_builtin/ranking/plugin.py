@@ -67,7 +67,7 @@ def evirank_metrics() -> Iterator[Metric]:
         "on many outcomes. Biometrical Journal 62, 375-385.",
         compute="evirank_builtin.ranking.p_score:compute",
         quantities=RANKING,
-        report="evirank_builtin.ranking.report:weak_lead",
+        report="evirank_builtin.ranking.report:p_scores",
         order=10,
         standard=True,
         max_inputs=_MOST_OUTCOMES,
@@ -106,6 +106,7 @@ def evirank_metrics() -> Iterator[Metric]:
         "analysis. Statistics in Medicine 30, 1419-1428.",
         compute="evirank_builtin.ranking.weighted_outcomes:compute",
         quantities=RANKING,
+        report="evirank_builtin.ranking.report:correlations",
         min_inputs=2,
         max_inputs=_MOST_OUTCOMES,
         plan=_plan_weighted,
@@ -116,7 +117,7 @@ def evirank_metrics() -> Iterator[Metric]:
         summary="How certain the ranking is as a whole, and the probability of a stated order.",
         citation="Wigle A, Béliveau A, Salanti G, et al. (2025). Precision of treatment "
         "hierarchy: a metric for quantifying uncertainty in treatment hierarchies in "
-        "network meta-analysis. arXiv 2501.11596.\n"
+        "network meta-analysis. Statistics in Medicine 44, e70176.\n"
         "Papakonstantinou T, Salanti G, Mavridis D, Rücker G, Schwarzer G, "
         "Nikolakopoulou A (2022). Answering complex hierarchy questions in network "
         "meta-analysis. BMC Medical Research Methodology 22, 47.",
@@ -144,6 +145,7 @@ def evirank_metrics() -> Iterator[Metric]:
         "1309-1312.",
         compute="evirank_builtin.ranking.absolute_effects:compute",
         quantities=RANKING,
+        report="evirank_builtin.ranking.report:absolute_effects",
         requires={"direction"},
         plan=_plan_absolute,
         options_schema=options_schema(
@@ -176,6 +178,16 @@ def evirank_figures() -> Iterator[Figure]:
         section="effects",
         order=34,
         shared=True,
+    )
+    yield Figure(
+        name="benefit_harm",
+        summary="The effects on one outcome against those on another.",
+        compute="evirank_builtin.ranking.figures.outcomes:benefit_harm",
+        quantities={"outcome_p_score"},
+        section="effects",
+        order=35,
+        shared=True,
+        pairwise=False,
     )
     yield Figure(
         name="p_score",

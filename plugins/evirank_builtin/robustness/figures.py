@@ -1,4 +1,4 @@
-"""Forest plots of subgroups and of sensitivity analyses, and the funnel plot."""
+"""Forest plots of subgroups, of sensitivity analyses and of a multiverse, and the funnel plot."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,11 +7,12 @@ from statistics import NormalDist
 import numpy as np
 
 from evirank import Picture, Results, StepRecord
-from evirank.formatting import capitalised, decimals_for, format_p
+from evirank.formatting import capitalised, decimals_for, format_interval, format_p, format_percent
 from evirank_builtin.plotting.axes import Axis, plot_area
 from evirank_builtin.plotting.canvas import Canvas
 from evirank_builtin.plotting.captions import (
     against,
+    by_treatment,
     descending,
     direction_words,
     effect_header,
@@ -58,11 +59,16 @@ def _side_by_side(
         return
     names, cut = first_few(ordered, MOST_LINES // len(parts), fit, order_words(outcome))
     decimals, lines = decimals_for(rows), []
+    titles = dict(zip(step.inputs, step.about.get("titles", ()), strict=False))
     for name in names:
         for at, (part, found) in enumerate(parts.items()):
             cells = [estimate_text(found[name], decimals)]
             stub = "" if at else name
-            lines.append(Line(str(part), [*found[name]], cells, colour=SERIES[at], stub=stub))
+            lines.append(
+                Line(
+                    titles.get(part, str(part)), [*found[name]], cells, colour=SERIES[at], stub=stub
+                )
+            )
     header = [capitalised(outcome.nouns.treatment), effect_header(results, outcome)]
     listed, by = f"the {outcome.nouns.treatment} listed", step.about.get("by", label)
     yield effect_forest(lines, header, outcome, listed, reference).picture(
@@ -70,8 +76,39 @@ def _side_by_side(
         f"Estimates with {percent(results)} confidence intervals in each {label}.",
         direction_words(outcome),
         cut,
-        (len(parts) < len(every))
-        * f"Only the first {len(parts)} of {len(every)} {plural} are shown.",
+        f"Only the first {len(parts)} of {len(every)} {plural} are shown."
+        if len(parts) < len(every)
+        else "",
+    )
+
+
+def multiverse(results: Results, step: StepRecord) -> Iterator[Picture]:
+    """Draw the range of each effect, beside that of its rank and how often it leads."""
+    fit, outcome, rows = (
+        results.effects(step.inputs[0]),
+        outcome_of(step),
+        step.rows["effect_range"],
+    )
+    effects, shares = against(rows, fit.reference), by_treatment(step.rows["share_first"])
+    ranks = dict(
+        zip(step.rows["rank_range"]["treatment"], step.rows["rank_range"].limits, strict=True)
+    )
+    names, cut = first_few(fit.names, MOST_LINES, fit.step, order_words(outcome))
+    lines = []
+    for name in names:
+        limits = effects.get(name, np.full(3, np.nan))
+        span = format_interval(*limits[1:], fit.decimals) if name in effects else "reference"
+        places = " to ".join(dict.fromkeys(f"{r:.0f}" for r in ranks[name][1:] if r > 0))
+        lines.append(Line(name, [*limits], [span, places, format_percent(shares[name])]))
+    header = [capitalised(outcome.nouns.treatment), "Range of estimates", "Ranks", "First in"]
+    listed = f"the {outcome.nouns.treatment} listed"
+    yield effect_forest(lines, header, outcome, listed, fit.reference).picture(
+        f"Multiverse of analyses: {fit.step.label}",
+        f"Each line runs from the least to the greatest estimate against {fit.reference}, with a "
+        "square at the median. It is not a confidence interval.",
+        step.about["sentence"],
+        cut,
+        manuscript=55,
     )
 
 
@@ -110,7 +147,7 @@ def funnel(results: Results, step: StepRecord) -> Iterator[Picture]:
     tests = step.rows.get("egger")
     p = tests["p_value"][0] if tests else np.nan
     yield canvas.picture(
-        f"Funnel plot: {step.inputs[0]}",
+        f"Funnel plot: {results.steps[step.inputs[0]].label}",
         f"Each point is one comparison in one {nouns.study}, centred on that comparison's pooled "
         f"effect. With no heterogeneity and no bias, about {percent(results)} fall inside the "
         f"funnel. If it is lopsided, small {nouns.studies} differ from large ones.",

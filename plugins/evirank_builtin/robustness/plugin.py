@@ -1,11 +1,14 @@
 """What this family offers: descriptors, options and the meanings of its numbers."""
 
+import math
 from collections.abc import Iterator
 
 from evirank import Check, Figure, Step, hookimpl, options_schema
 from evirank_builtin.options import choice
+from evirank_builtin.robustness.choices import MOST_ANALYSES, changes_at, combinations_of, refusal
 from evirank_builtin.robustness.quantities import (
     INFLUENCE,
+    MULTIVERSE,
     SENSITIVITY,
     SMALL_STUDY_EFFECTS,
     SUBGROUPS,
@@ -90,10 +93,32 @@ def evirank_checks() -> Iterator[Check]:
         "edition, 241-284. Wiley.",
         compute="evirank_builtin.robustness.sensitivity:compute",
         quantities=SENSITIVITY,
+        report="evirank_builtin.robustness.report:sensitivity",
         compares_variants=True,
         outcomes_together=False,
         min_inputs=2,
         max_inputs=None,
+    )
+    yield Check(
+        name="multiverse",
+        summary="How the effects and the ranking move over every combination of some choices.",
+        citation="Steegen S, Tuerlinckx F, Gelman A, Vanpaemel W (2016). Increasing transparency "
+        "through a multiverse analysis. Perspectives on Psychological Science 11, 702-712.",
+        compute="evirank_builtin.robustness.multiverse:compute",
+        quantities=MULTIVERSE,
+        report="evirank_builtin.robustness.report:multiverse",
+        requires={"direction", "network"},
+        plan=_plan_multiverse,
+        options_schema=options_schema(
+            ["choices"],
+            choices={
+                "description": "Options of the fit or of its data, each with a list of values to "
+                "try. `null` leaves one as it is.",
+                "type": "object",
+                "minProperties": 1,
+                "additionalProperties": {"type": "array", "minItems": 1, "uniqueItems": True},
+            },
+        ),
     )
 
 
@@ -116,6 +141,14 @@ def evirank_figures() -> Iterator[Figure]:
         order=73,
     )
     yield Figure(
+        name="multiverse",
+        summary="How far each effect and rank moves over a multiverse, and who leads.",
+        compute="evirank_builtin.robustness.figures:multiverse",
+        quantities={"effect_range", "rank_range", "share_first"},
+        section="checks",
+        order=74,
+    )
+    yield Figure(
         name="funnel",
         summary="The comparison-adjusted funnel plot.",
         compute="evirank_builtin.robustness.figures:funnel",
@@ -128,3 +161,21 @@ def evirank_figures() -> Iterator[Figure]:
 def _plan_subgroups(step: Step) -> None:
     if (cuts := step.options["cuts"]) != sorted(set(cuts)):
         step.refuse("each cut must be greater than the one before it", "cuts")
+
+
+def _plan_multiverse(step: Step) -> None:
+    choices = step.options["choices"]
+    if (total := math.prod(map(len, choices.values()))) > MOST_ANALYSES:
+        message = f"these make {total:,} analyses, and the limit is {MOST_ANALYSES:,}; list fewer"
+        step.refuse(message, "choices")
+        return
+    for column, (option, values) in enumerate(choices.items()):
+        if option in ("better", "of"):
+            step.refuse("this would change the question, not the analysis", "choices", option)
+            continue
+        for at, value in enumerate(values):
+            # A value may clash with the fit's own options, and yet suit another choice.
+            others = (changes_at(step, c) for c in combinations_of(step) if c[column] == at)
+            fault = "" if value is None else refusal(step, {option: value})
+            if fault and all(refusal(step, changes) for changes in others):
+                step.refuse(fault, "choices", option, at)

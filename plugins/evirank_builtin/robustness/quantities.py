@@ -38,3 +38,21 @@ SENSITIVITY = {
     "effect_change": Quantity("change from the main analysis", place="supplement"),
     "rank_change": Quantity("places fallen", place="supplement"),
 }
+MULTIVERSE = {
+    "share_first": Quantity("share of analyses led", style="percent"),
+    "rank_range": Quantity(
+        "median rank (best to worst)", note="Ranges are over the analyses.", style="typed"
+    ),
+    "effect_range": Quantity(
+        "median MEASURE (least to greatest)",
+        note="The range is that of the estimates over the analyses, not a confidence interval.",
+    ),
+    "share_first_by_choice": Quantity(
+        "share of analyses led under each choice", style="percent", place="supplement"
+    ),
+    "choice_effect_share": Quantity("share of the variation in effects", style="percent"),
+    "choice_rank_share": Quantity("share of the variation in ranks", style="percent"),
+    "n_analyses": Quantity("analyses", place="store"),
+    "not_fitted": Quantity("analyses not fitted", decimals=0, place="data"),
+    "choices": Quantity(subject=True),
+}

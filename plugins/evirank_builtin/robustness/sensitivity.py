@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from evirank import Context, Fit
+from evirank import Context, Fit, Step
 from evirank.wording import count, listing
 from evirank_builtin.engine.pairs import Estimates, Pairs, add_pairs, p_values
+from evirank_builtin.robustness.choices import in_words
 from evirank_builtin.robustness.rank_changes import can_rank, matched_scores, ranks_of
 
 
@@ -17,10 +18,17 @@ def compute(context: Context) -> None:
     names = sorted({name for fit in fits.values() for name in fit.treatments})
     pairs = Pairs.every(names, main.reference)
     found = Estimates._make(np.stack([pairs.estimates(fit) for fit in fits.values()], axis=1))
+    alike = [fit.outcome.measure == main.outcome.measure for fit in fits.values()]
     for at, name in enumerate(fits):
-        add_pairs(context, "sensitivity_effect", pairs, found.at(at), analysis=name)
+        if alike[at]:
+            add_pairs(context, "sensitivity_effect", pairs, found.at(at), analysis=name)
+    steps = context.step.inputs
     ranking = _add_ranks(context, pairs, found)
     for at, (name, fit) in enumerate(others, 1):
+        if not alike[at]:
+            message = f"{steps[name].label} is on another scale, so only its ranks are compared."
+            context.note("sensitivity_changes", message + ranking[at])
+            continue
         change, scale = found.value[at] - found.value[0], main.outcome.scale
         printed = np.exp(change) if scale == "log" else change
         context.add("effect_change", **pairs.columns, estimate=printed, scale=scale, analysis=name)
@@ -28,18 +36,30 @@ def compute(context: Context) -> None:
         if unshared := sorted(set(fit.treatments) ^ set(main.treatments)):
             context.note(
                 "treatments_not_shared",
-                f"In only one of {first} and {name}, and so left out of their comparison: "
-                f"{listing(unshared, None)}.",
+                f"In only one of {steps[first].label} and {steps[name].label}, and so left out of "
+                f"their comparison: {listing(unshared, None)}.",
             )
+    titles = [_title(steps[name]) for name, _ in others]
+    analyses = [
+        f"with {in_words(steps[name].changes)}" if steps[name].changes else f"as {title}"
+        for (name, _), title in zip(others, titles, strict=True)
+    ]
     context.describe(
-        f"The main analysis, {first}, was compared with {listing(list(fits)[1:], None)}.",
+        f"To test its sensitivity, the main analysis was repeated {listing(analyses, None)}.",
         analyses=list(fits),
+        titles=["main analysis", *titles],
     )
+
+
+def _title(step: Step) -> str:
+    """Name an analysis where its outcome is already known."""
+    return (step.own_title or step.variant.replace("_", " ")) if step.variant else step.label
 
 
 def _refuse_unlike(context: Context, first: str, name: str, fit: Fit) -> None:
     main: Fit = context.inputs[first]
-    for key in ("measure", "better"):
+    # A variant may try another measure, and is then compared by its ranks.
+    for key in ("better",) if context.step.inputs[name].variant else ("measure", "better"):
         if (ours := getattr(main.outcome, key)) != (theirs := getattr(fit.outcome, key)):
             message = f"{first!r} has {key}: {ours}, but {name!r} has {key}: {theirs}"
             raise context.spec_error(f"{message}; effects can be compared only on one scale", "of")
@@ -72,14 +92,14 @@ def _add_ranks(context: Context, pairs: Pairs, found: Estimates) -> list[str]:
 
 
 def _report(context: Context, name: str, pairs: Pairs, both: Estimates, ranking: str) -> None:
-    first = next(iter(context.inputs))
+    first, name = (context.step.inputs[key].label for key in (next(iter(context.inputs)), name))
     shared = (both.se > 0).all(axis=0)
     if not shared.any():
         context.note("sensitivity_not_assessable", f"{first} and {name} estimate no common pair.")
         return
     pairs, both = pairs.at(shared), both.at(np.s_[:, shared])
     shift = np.abs(both.value[1] - both.value[0]) / both.se[0]
-    where = f" ({pairs.at([shift.argmax()]).texts[0]})" * bool(shift.max() > 1e-9)
+    where = f" ({pairs.at([shift.argmax()]).texts[0]})" if shift.max() > 1e-9 else ""
     message = (
         f"From {first} to {name}, the estimates move by at most {shift.max():.2f} standard "
         f"errors{where}.{ranking}"

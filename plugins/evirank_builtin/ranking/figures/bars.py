@@ -76,6 +76,7 @@ def p_scores(results: Results, step: StepRecord) -> Iterator[Picture]:
         + margins * ", allowing for the clinically important values in the spec"
         + ". It does not show how large the differences are, so read it with the effects.",
         cut,
+        manuscript=60 if len(step.inputs) > 1 else 0,
     )
 
 
@@ -86,5 +87,6 @@ def _effect_column(
     decimals = decimals_for(rows.where(rows["comparator"] == reference))
     texts = {n: estimate_text(e, decimals) for n, e in against(rows, reference).items()}
     texts[reference] = "reference"
-    head = named * f"{fit.name}: " + effect_header(results, outcome)
+    head = effect_header(results, outcome)
+    head = f"{fit.label}: {head}" if named else head
     return {head: [texts.get(name, "") for name in names]}

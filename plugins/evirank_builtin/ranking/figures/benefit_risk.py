@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -38,8 +39,10 @@ def curves(results: Results, step: StepRecord) -> Iterator[Picture]:
         others = [sweep for sweep in sweeps if sweep is not along]
         choices = [sweep["values"][: 1 if sweep in long else None] for sweep in others]
         settings = itertools.islice(itertools.product(*choices), max(1, MOST_PICTURES // len(long)))
-        for values in settings:
-            yield _curves(step, featured, along, list(zip(others, values, strict=True)))
+        for at, values in enumerate(settings):
+            picture = _curves(step, featured, along, list(zip(others, values, strict=True)))
+            first = along is long[0] and not at and len(step.inputs) > 1
+            yield replace(picture, manuscript=60) if first else picture
 
 
 def leader_maps(results: Results, step: StepRecord) -> Iterator[Picture]:
@@ -48,7 +51,8 @@ def leader_maps(results: Results, step: StepRecord) -> Iterator[Picture]:
     featured = _featured(step) if len(sweeps) > 1 else []
     for across, up in itertools.islice(itertools.combinations(sweeps, 2), MOST_PICTURES):
         held = [(sweep, sweep["values"][0]) for sweep in sweeps if sweep not in (across, up)]
-        yield _map(step, featured, across, up, held)
+        if len(set(_at(step.rows["leader"], held)["treatment"])) > 1:  # Else it is one rectangle.
+            yield _map(step, featured, across, up, held)
 
 
 def _featured(step: StepRecord) -> list[str]:
@@ -199,9 +203,9 @@ def _at(rows: Rows, held: Sequence[tuple[Sweep, float]]) -> Rows:
 
 def _short(sweep: Sweep) -> str:
     if sweep["kind"] != "civ":
-        return str(sweep["label"])
+        return "correlation" if sweep["label"] == "correlation" else f"c{sweep['text'][1:]}"
     demand = "benefit required" if sweep["mode"] == "require" else "harm tolerated"
-    return f"{demand} on {sweep['outcome']}"
+    return f"{demand} on {sweep.get('about', sweep['outcome'])}"
 
 
 def _suffix(held: Sequence[tuple[Sweep, float]]) -> str:

@@ -1,7 +1,8 @@
-"""P-scores of several outcomes side by side: scatter plots and the rank-heat plot."""
+"""Several outcomes side by side: benefit against harm, scatter plots and the rank-heat plot."""
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from matplotlib import colormaps
@@ -11,8 +12,17 @@ from evirank import Picture, Results, StepRecord
 from evirank.arrays import Floats
 from evirank_builtin.plotting.axes import Axis, plot_area
 from evirank_builtin.plotting.canvas import Canvas
-from evirank_builtin.plotting.captions import descending, first_few, grid_of, outcome_of
-from evirank_builtin.plotting.colours import BLUE, PALE, WHITE, ink_on
+from evirank_builtin.plotting.captions import (
+    against,
+    descending,
+    effect_title,
+    first_few,
+    grid_of,
+    outcome_of,
+    percent,
+)
+from evirank_builtin.plotting.colours import BLUE, GREY, INK, PALE, WHITE, ink_on, tint
+from evirank_builtin.plotting.forest import Line, axis_for
 from evirank_builtin.plotting.label_placement import beside_points, name_ring, on_circle
 from evirank_builtin.plotting.legend import Entry, add_legend
 from evirank_builtin.plotting.text import SMALL, typeset, typeset_name
@@ -31,11 +41,57 @@ def leading(step: StepRecord, most: int) -> tuple[list[str], list[str], Floats, 
     return names, outcomes, grid_of(rows, names, "outcome", outcomes), cut
 
 
+def benefit_harm(results: Results, step: StepRecord) -> Iterator[Picture]:
+    """Plot the effects on the first outcome against those on a harm, each with its interval."""
+    first, *others = (results.steps[name] for name in step.inputs)
+    opposed = [fit for fit in others if outcome_of(fit).better != outcome_of(first).better]
+    fits, reference = [first, (opposed or others)[0]], first.reference
+    effects = [against(fit.rows["effect"], reference) for fit in fits]
+    shared = [
+        name
+        for name in results.effects(first.name).names
+        if all(name in own and np.isfinite(own[name][0]) for own in effects)
+    ]
+    names, cut = first_few(shared, MOST_TREATMENTS, first, "with the best estimates")
+    if not names:
+        return
+    nulls = [results.effects(fit.name).null for fit in fits]
+    across, up = (np.array([own[name] for name in names]) for own in effects)
+    x, y = (
+        axis_for([Line("", [*row]) for row in limits], outcome_of(fit).scale == "log", null, _SIDE)
+        for fit, limits, null in zip(fits, (across, up), nulls, strict=True)
+    )
+    y, canvas = replace(y, start=_SIDE, end=0), Canvas()
+    titles = [
+        f"{fit.label}, {outcome_of(fit).better} is better. {effect_title(outcome_of(fit))}"
+        for fit in fits
+    ]
+    axes = plot_area(canvas, x, y, (titles[0], titles[1]))
+    for line, null in zip((axes.axvline, axes.axhline), nulls, strict=True):
+        line(null, color=GREY, linewidth=0.6, linestyle="--")
+    axes.hlines(up[:, 0], across[:, 1], across[:, 2], tint(BLUE, 0.3), linewidth=0.6)
+    axes.vlines(across[:, 0], up[:, 1], up[:, 2], tint(BLUE, 0.3), linewidth=0.6)
+    axes.plot(across[:, 0], up[:, 0], "o", mfc=BLUE, mec=WHITE, mew=0.4, ms=5)
+    axes.plot(*nulls, "s", color=INK, ms=4.5)
+    points = np.column_stack([x([*across[:, 0], nulls[0]]), y([*up[:, 0], nulls[1]])])
+    add_legend(canvas, _name_points(canvas, points, [*names, reference]), 420)
+    side = "right" if outcome_of(first).better == "higher" else "left"
+    level = "top" if outcome_of(fits[1]).better == "higher" else "bottom"
+    yield canvas.picture(
+        f"{fits[1].label} against {first.label}: effects compared with {reference}",
+        f"Each point is a {outcome_of(step).nouns.treatment}, and its lines are {percent(results)} "
+        f"intervals. Those at the {level} {side} do well on both.",
+        cut,
+        manuscript=88 if all(fit.topic.role == "primary" for fit in fits) else 40,
+    )
+
+
 def scatters(results: Results, step: StepRecord) -> Iterator[Picture]:
     """Plot each outcome against each other one, as in Mavridis et al. (2020), Figure 1."""
     if not step.rows["outcome_p_score"]:
         return
     names, outcomes, grid, cut = leading(step, MOST_TREATMENTS)
+    outcomes = [results.steps[name].label for name in outcomes]
     pairs = list(itertools.combinations(range(len(outcomes)), 2))
     rest = f"Only the first {MOST_SCATTERS} of the {len(pairs)} pairs of outcomes are drawn."
     x, y = Axis(-0.05, 1.05, 0, _SIDE), Axis(-0.05, 1.05, _SIDE, 0)
@@ -63,7 +119,7 @@ def rank_heat(results: Results, step: StepRecord) -> Iterator[Picture]:
     if not step.rows["outcome_p_score"]:
         return
     names, outcomes, grid, cut = leading(step, MOST_TREATMENTS)
-    rings, canvas = outcomes[:MOST_RINGS], Canvas()
+    rings, canvas = [results.steps[name].label for name in outcomes[:MOST_RINGS]], Canvas()
     sector = 2 * np.pi / (len(names) + 1)  # The sector at the top holds the rings' letters.
     angles: Floats = np.linspace(sector, 2 * np.pi - sector, len(names))
     outside = max(40, 16 / sector) + _RING * len(rings)

@@ -1,0 +1,1 @@
+multivariate_nma: {options: {within_correlation: 0.3, reference: Alder}}

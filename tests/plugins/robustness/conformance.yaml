@@ -1,0 +1,1 @@
+multiverse: {options: {choices: {model: [random, common], filter: [null, {year: {min: 2004}}]}}}
