@@ -1,14 +1,18 @@
 """The report as one HTML file that needs nothing else."""
 
 import base64
+import gzip
 import itertools
+import json
 from functools import cache
+from typing import Any
 
 import jinja2
 
 from evirank.blocks import TONE_COLOURS
 from evirank.plugins.registry import Registry
 from evirank.report.assembly import assemble
+from evirank.report.explorer import explored
 from evirank.report.gallery import Gallery
 from evirank.results.results import Results
 
@@ -17,9 +21,18 @@ def report_page(results: Results, registry: Registry) -> bytes:
     """Return the whole report, marked as evirank's own."""
     document = assemble(results, Gallery(results, registry))
     page = _template().render(
-        document=document, run=results.run.number or 0, serial=itertools.count(1).__next__
+        document=document,
+        explored=_packed(explored(results)),
+        run=results.run.number or 0,
+        serial=itertools.count(1).__next__,
     )
     return page.encode(errors="replace")
+
+
+def _packed(fits: list[dict[str, Any]]) -> str:
+    """Compress the explorer's data, which repeat their names and reasons many times."""
+    text = json.dumps(fits, separators=(",", ":"), allow_nan=False)
+    return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode() if fits else ""
 
 
 @cache
@@ -32,7 +45,6 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.globals["tones"] = TONE_COLOURS
-    environment.filters["anchor"] = lambda title: title.split()[0].lower()
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}

@@ -1,7 +1,35 @@
 "use strict";
 
-// An explorer only looks up what was stored: the order and the values at each setting.
-for (const explorer of document.querySelectorAll(".explorer")) {
+// Text is only ever appended as text.
+const maker = (namespace) => (tag, attributes = {}, ...children) => {
+  const element = document.createElementNS(namespace, tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children);
+  return element;
+};
+const html = maker("http://www.w3.org/1999/xhtml"), svg = maker("http://www.w3.org/2000/svg");
+
+// The address ends in #anchor?name=value&..., so a reload or a link shows the same choices.
+let state = new URLSearchParams();
+const restorers = [];
+
+function remember(values, anchor) {
+  for (const [name, value] of Object.entries(values)) state.set(name, value);
+  history.replaceState(null, "", `#${anchor}?${state}`);
+}
+
+function followAddress() {
+  const [anchor, query] = location.hash.slice(1).split("?");
+  if (query) state = new URLSearchParams(query);
+  else if (String(state)) remember({}, anchor); // A link within the page keeps the choices.
+  for (const restore of restorers) restore();
+  const target = document.getElementById(anchor);
+  target?.closest("details")?.setAttribute("open", "");
+  target?.scrollIntoView();
+}
+
+// Sliders only look up what was stored: the order and the values at each setting.
+function slidingRanking(explorer) {
   const grid = JSON.parse(explorer.querySelector("script").textContent);
   const sliders = [...explorer.querySelectorAll("input")];
   const outputs = explorer.querySelectorAll("output");
@@ -28,16 +56,29 @@ for (const explorer of document.querySelectorAll(".explorer")) {
     status.textContent = `At the top: ${name.textContent}, ${score.textContent}.`;
   };
   explorer.addEventListener("input", show);
+  explorer.addEventListener("change", ({ target }) => remember({ [target.name]: target.value }, explorer.id));
   explorer.classList.add("live");
-  show();
+  restorers.push(() => {
+    for (const slider of sliders) slider.value = state.get(slider.name) ?? 0;
+    show();
+  });
 }
 
 // What is folded is neither searched by every browser nor printed, so one button opens it all.
-const button = document.querySelector("nav button");
-const unfold = (open) => {
+function unfold(open) {
+  const button = document.querySelector("nav button");
   for (const details of document.querySelectorAll("details")) details.open = open;
   button.textContent = open ? "Fold the supplement" : "Unfold the supplement";
   button.onclick = () => unfold(!open);
-};
+  button.hidden = false;
+}
+
+{% include "printing.js" %}
+
+{% include "explorer.js" %}
+
 unfold(false);
-button.hidden = false;
+document.querySelectorAll("table").forEach(splitForPrint);
+document.querySelectorAll(".explorer").forEach(slidingRanking);
+addEventListener("hashchange", followAddress);
+Promise.all([...document.querySelectorAll("#explorer")].map(evidenceExplorer)).finally(followAddress);

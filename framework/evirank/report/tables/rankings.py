@@ -1,7 +1,8 @@
 """A ranking beside the effects that it rests on, and the grid that its sliders move over."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def explorer_table(ranking: Ranking) -> Table:
     values = ranking.grid[np.ix_(*kept)].reshape(-1, len(ranking.names))
     table.grid = Grid(
         [
-            Slider(sweep["text"], [format_label(sweep["values"][at]) for at in places])
+            Slider(sweep["text"], [_setting(sweep, at) for at in places])
             for sweep, places in zip(ranking.sweeps, kept, strict=True)
         ],
         np.argsort(-ranking.sign * values, axis=1, kind="stable").tolist(),
@@ -50,6 +51,11 @@ def explorer_table(ranking: Ranking) -> Table:
     if values.size < ranking.grid.size:
         table.note += " The sliders step over some stored settings, to keep this page small."
     return table
+
+
+def _setting(sweep: Mapping[str, Any], at: int) -> str:
+    value = format_label(sweep["values"][at])
+    return f"{value} ({sweep['words'][at]})" if sweep.get("words") else value
 
 
 def _heading(column: Column) -> str:

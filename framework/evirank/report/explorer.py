@@ -1,0 +1,158 @@
+"""What the evidence explorer looks up: every comparison of every fit, already printed."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from evirank.arrays import Floats
+from evirank.formatting import (
+    capitalised,
+    format_estimates,
+    format_interval,
+    format_p,
+    format_percent,
+)
+from evirank.model.rows import Rows
+from evirank.plugins.quantities import Quantity
+from evirank.results.effects import Effects
+from evirank.results.records import StepRecord
+from evirank.results.results import Results
+from evirank.wording import count
+
+MOST_TREATMENTS = 100
+_MOST_SHARES = 5
+
+Pair = tuple[str, str]
+Line = list[Any]
+"""A name and a printed effect; then, if it is to be drawn, its estimate and its limits."""
+
+
+def explored(results: Results) -> list[dict[str, Any]]:
+    """Describe each fit that is no variant and is small enough, primary outcomes first."""
+    fits = [
+        fit
+        for fit in results.fits.values()
+        if not fit.step.variant and len(fit.names) <= MOST_TREATMENTS
+    ]
+    fits.sort(key=lambda fit: fit.step.topic.role != "primary")
+    labels = [fit.step.label for fit in fits]
+    return [
+        _described(fit, results)
+        | {"label": label if labels.count(label) == 1 else f"{label} ({fit.step.name})"}
+        for fit, label in zip(fits, labels, strict=True)
+    ]
+
+
+def _described(fit: Effects, results: Results) -> dict[str, Any]:
+    pairs: dict[Pair, dict[str, Any]] = defaultdict(lambda: defaultdict(list))
+    notes: dict[str, list[str]] = defaultdict(list)
+    for name in fit.names:
+        for comparator in fit.names:
+            if name != comparator:
+                pairs[name, comparator] |= _effect(fit, name, comparator)
+    if observed := fit.step.rows.get("study_effect"):
+        for pair, line in _lines(fit, observed):
+            pairs[pair]["studies"].append(line)
+        if unlisted := (fit.step.studies or 0) - len(set(observed["study"])):
+            studies = count(unlisted, fit.nouns.study, fit.nouns.studies)
+            notes["studies"].append(f"The results of {studies} are not stored, listed or counted.")
+    for meaning, rows in [*fit.beside.items(), *_explanations(fit.step, results)]:
+        part = meaning.explains or "estimate"
+        shares = part.endswith("shares")
+        for pair, line in _shares(rows, part) if shares else _lines(fit, rows, meaning):
+            pairs[pair][part].append(line)
+        if meaning.note and not shares:
+            notes[part].append(meaning.note)
+    return {
+        "name": fit.step.name,
+        "names": fit.names,
+        "reference": fit.reference,
+        "nouns": asdict(fit.nouns),
+        "about": f"{fit.size}. {capitalised(fit.measure)}; {fit.direction}.",
+        "heading": capitalised(fit.heading),
+        "ratio": fit.outcome.scale == "log",
+        "better": fit.outcome.better,
+        "observed": bool(observed),
+        "ratedAs": capitalised(fit.rated_as),
+        "ratingKey": fit.rating_key(),
+        "notes": notes,
+        "pairs": [[pairs.get((a, b)) for b in fit.names] for a in fit.names],
+    }
+
+
+def _effect(fit: Effects, name: str, comparator: str) -> dict[str, Any]:
+    limits = _drawn(fit, np.array([fit.pair(name, comparator)[:3]]))[0]
+    return {
+        "line": [name, fit.text(name, comparator), *limits],
+        "tone": fit.verdict(name, comparator),
+        # The page reads one rating for both orders of a pair.
+        "rating": fit.rating(name, comparator) if name < comparator else None,
+    }
+
+
+def _explanations(fit: StepRecord, results: Results) -> list[tuple[Quantity, Rows]]:
+    """Return the rows that explain a fit's comparisons, from the first check of each kind."""
+    found: dict[tuple[str, str], tuple[Quantity, Rows]] = {}
+    for step in results.steps.values():
+        if step.kind == "check" and step.inputs == (fit.name,):
+            for quantity, rows in step.rows.items():
+                if rows and (meaning := step.meaning(quantity)).explains:
+                    found.setdefault((step.plugin, quantity), (meaning, rows))
+    return list(found.values())
+
+
+def _lines(
+    fit: Effects, rows: Rows, meaning: Quantity | None = None
+) -> Iterator[tuple[Pair, Line]]:
+    """Print rows in both directions, under their meaning's title or else their study's name."""
+    stored = set(zip(rows["treatment"], rows["comparator"], strict=True))
+    both_ways = all((b, a) in stored for a, b in stored)
+    for comparator in fit.names:
+        facing = (
+            rows.where(rows["comparator"] == comparator) if both_ways else rows.facing(comparator)
+        )
+        names = [capitalised(meaning.title)] * len(facing) if meaning else facing["study"]
+        texts, limits = format_estimates(facing, fit.decimals), _drawn(fit, facing.limits)
+        if meaning and meaning.place == "beside_effects":
+            texts = [format_interval(*row[1:], fit.decimals) for row in facing.limits.tolist()]
+        elif meaning and meaning.p_values == "leading":
+            tests = ("" if math.isnan(p) else f", p {format_p(p)}" for p in facing["p_value"])
+            texts = [text + test for text, test in zip(texts, tests, strict=True)]
+            limits = [[]] * len(facing)
+        for treatment, name, text, drawn in zip(
+            facing["treatment"], names, texts, limits, strict=True
+        ):
+            yield (treatment, comparator), [name, text, *drawn]
+
+
+def _drawn(fit: Effects, limits: Floats) -> list[list[float]]:
+    """Put estimates and limits on the analysis scale, as finely as a drawing needs."""
+    with np.errstate(all="ignore"):
+        scaled = np.log(limits) if fit.outcome.scale == "log" else limits
+        rounded = scaled.round((fit.decimals or 2) + 1)
+    return [row if math.isfinite(sum(row)) else [] for row in rounded.tolist()]
+
+
+def _shares(rows: Rows, part: str) -> Iterator[tuple[Pair, Line]]:
+    """Print the largest shares in each estimate, and the sum of the others, for one order."""
+    sources = [rows[name] for name in (["study"] if part == "study_shares" else rows.labels[:2])]
+    places: dict[Pair, list[int]] = defaultdict(list)
+    order = np.argsort(-rows["estimate"], kind="stable")
+    pairs = zip(rows["treatment"][order], rows["comparator"][order], strict=True)
+    for pair, at in zip(pairs, order.tolist(), strict=True):
+        places[pair].append(at)
+    for pair, largest in places.items():
+        shares = rows["estimate"][largest]
+        shown = _MOST_SHARES if len(largest) > _MOST_SHARES + 1 else len(largest)
+        for at, share in zip(largest[:shown], shares.tolist(), strict=False):
+            yield pair, _share(" vs ".join(str(source[at]) for source in sources), share)
+        if others := largest[shown:]:
+            yield pair, _share(count(len(others), "other"), shares[shown:].sum())
+
+
+def _share(name: str, share: float) -> Line:
+    return [name, format_percent(share), round(share, 3) if math.isfinite(share) else 0]
