@@ -162,7 +162,7 @@ def thresholds(results: Results, step: StepRecord) -> Iterator[Passage]:
 
 def _threshold_row(point: Point, decimals: int | None) -> list[Cell]:
     ends = [
-        Cell("never") if np.isnan(end) else Cell(format_number(end, decimals), beyond or "")
+        Cell("never") if np.isnan(end) else Cell(format_number(end), beyond or "")
         for end, beyond in zip(point.invariant, point.beyond, strict=True)
     ]
     doubts = {"within its interval": point.inside, "high risk of bias": point.high_risk}

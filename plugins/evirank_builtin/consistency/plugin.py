@@ -63,6 +63,7 @@ def evirank_checks() -> Iterator[Check]:
         "scores. BMC Medical Research Methodology 17, 172.",
         compute="evirank_builtin.consistency.transitivity:compute",
         quantities=TRANSITIVITY,
+        report="evirank_builtin.consistency.report:covariates_by_comparison",
         requires={"evidence"},
         plan=_plan_transitivity,
         options_schema=options_schema(

@@ -3,19 +3,22 @@
 from evirank import Quantity
 from evirank_builtin.engine.quantities import TESTS
 
+WHY_DIRECT_DIFFERS = (
+    "Under random effects, a direct estimate here uses the whole network's tau², so that both "
+    "sides are weighed alike. In the league table it uses that comparison's own, so its interval, "
+    "and even its value, can differ."
+)
 NODE_SPLIT = {
-    "direct": Quantity("direct estimate", p_values="hidden", explains="estimate"),
-    "indirect": Quantity(
-        "indirect estimate",
-        note="Here any tau² is the network's, so a direct estimate can differ from the "
-        "comparison's own meta-analysis.",
-        p_values="hidden",
+    "direct": Quantity(
+        "direct estimate", note=WHY_DIRECT_DIFFERS, p_values="hidden", explains="estimate"
     ),
+    "indirect": Quantity("indirect estimate", p_values="hidden", explains="estimate"),
     "network": Quantity("network estimate", p_values="hidden"),
     "difference": Quantity(
         "disagreement",
         note="Disagreement is the direct estimate minus the indirect one; for a ratio, over it.",
         p_values="leading",
+        explains="estimate",
     ),
 }
 DESIGN_INCONSISTENCY = {
@@ -33,6 +36,7 @@ DESIGN_INCONSISTENCY = {
 TRANSITIVITY = {
     **TESTS,
     "design_covariate": Quantity("covariate mean or share", place="supplement"),
+    "comparison_covariate": Quantity("covariate mean or share", place="supplement"),
     "balance": Quantity("test of balance across designs"),
     "pair_slope": Quantity("slope in each direct comparison", place="supplement"),
     "pair_tau2": Quantity("residual tau²", place="supplement", style="figures"),

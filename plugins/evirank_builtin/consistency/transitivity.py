@@ -1,6 +1,6 @@
 """The `transitivity` check: does a covariate modify the effects, and differ between designs?"""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from evirank_builtin.engine.heterogeneity import add_empty, add_q
 from evirank_builtin.engine.maths.cochran_q import chi2_p_value
 from evirank_builtin.engine.maths.designs import pool_designs
 from evirank_builtin.engine.maths.tau2 import estimate_tau2
-from evirank_builtin.engine.pairs import ALPHA, evidence_in, holm, p_text
+from evirank_builtin.engine.pairs import ALPHA, Comparisons, evidence_in, holm, p_text
 from evirank_builtin.engine.study_columns import design_labels
 from evirank_builtin.regression.covariates import Columns, Covariate, read_covariate
 from evirank_builtin.regression.maths import Regression
@@ -22,6 +22,7 @@ from evirank_builtin.tables.labels import encode
 _QUANTITIES = (
     "study_covariate",
     "design_covariate",
+    "comparison_covariate",
     "balance",
     "pair_slope",
     "pair_tau2",
@@ -62,6 +63,7 @@ def compute(context: Context) -> None:
             columns = Columns([covariate.where(present)], known.studies)
             columns.refuse_too_many(context, len(known.treatments) - 1)
             differs = _add_balance(context, columns, designs.of_study[present], labels)
+            _add_by_comparison(context, covariate)
             for pair in direct:
                 _add_pair_slopes(context, columns, pair.without(lacking))
             verdict = _Verdict(name, _add_network_slopes(context, columns, known), differs)
@@ -110,6 +112,23 @@ def _add_balance(context: Context, columns: Columns, design: Ints, labels: Label
         **own,
     )
     return test.p_value
+
+
+def _add_by_comparison(context: Context, covariate: Covariate) -> None:
+    """Store a covariate's mean and range, or each category's share, in each direct comparison."""
+    evidence, comparisons = evidence_in(context.fit), Comparisons.of(context.fit)
+    shown = np.array([study not in evidence.withheld for study in evidence.studies])
+    known = (covariate.present & shown)[comparisons.study]
+    used, group = np.unique(comparisons.pair[known], return_inverse=True)
+    sizes = np.bincount(group)
+    for level, by_study in _indicators(covariate):
+        values = by_study[comparisons.study[known]]
+        labels: dict[str, Any] = {"covariate": covariate.name, **_level_label(level)}
+        if level is None:
+            ordered, ends = values[np.lexsort((values, group))], sizes.cumsum()
+            labels |= {"least": ordered[ends - sizes], "most": ordered[ends - 1]}
+        mean, pairs = np.bincount(group, values) / sizes, comparisons.pairs.at(used)
+        context.add("comparison_covariate", **pairs.columns, estimate=mean, studies=sizes, **labels)
 
 
 def _indicators(covariate: Covariate) -> list[tuple[str | None, Floats]]:

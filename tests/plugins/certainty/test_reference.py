@@ -1,0 +1,89 @@
+"""CINeMA's worked example, and thresholds from nmathresh and from a search by refitting."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support.checks import run_check
+from tests.support.paths import REFERENCE, expected
+
+LEVELS = {"no": 1, "some": 2, "major": 3}
+CINEMA = expected("cinema/elliott2007")
+
+
+def run(case, use, better="lower", fit=None, **options):
+    table = pd.read_csv(REFERENCE / case / "data.csv", dtype={"study": str})
+    data = {"use": "arms", "measure": "OR", "better": better}
+    fit = {"tau2": "dl", "intervals": "normal", **(fit or {})}
+    return run_check(table, use, fit, data, **options)
+
+
+def pair(row):
+    return frozenset([row["treatment"], row["comparator"]])
+
+
+def concerns(**options):
+    rows = run("cinema/elliott2007", "certainty", **options).table("check", "concern")
+    return {(pair(row), row["domain"]): row["estimate"] for row in rows.to_dict("records")}
+
+
+@pytest.mark.parametrize("rule", ["majority", "average", "highest"])
+def test_the_90_published_levels(rule):
+    found = concerns(important=1.2, bias_rule=rule)
+    assert len(CINEMA["published"]) == 15
+    for row in CINEMA["published"]:
+        assert found[pair(row), "within_study_bias"] == LEVELS[row[f"rob_{rule}"]]
+        for domain in ("imprecision", "heterogeneity", "incoherence"):
+            assert found[pair(row), domain] == LEVELS[row[domain]]
+
+
+@pytest.mark.parametrize("important", [1.05, 1.5])
+def test_the_levels_at_other_thresholds(important):
+    found = concerns(important=important)
+    for row in CINEMA["comparisons"]:
+        assert found[pair(row), "indirectness"] == LEVELS[row["indirectness"]["average"]]
+        for domain, level in row["by_threshold"][str(important)].items():
+            assert found[pair(row), domain] == LEVELS[level]
+
+
+def test_the_shares_by_risk_of_bias():
+    rows = run("cinema/elliott2007", "certainty", important=1.2).table("check", "bias_share")
+    found = {(pair(row), row["risk"]): row["estimate"] for row in rows.to_dict("records")}
+    for row in CINEMA["comparisons"]:
+        ours = [found[pair(row), risk] for risk in ("low", "moderate", "high")]
+        assert ours == pytest.approx(row["rob_shares"], abs=1e-8)
+
+
+@pytest.mark.parametrize("rule", ["best", "change", "decision"])
+@pytest.mark.parametrize(("by", "level"), [("study", "study"), ("comparison", "contrast")])
+@pytest.mark.parametrize("model", ["common", "random"])
+@pytest.mark.parametrize("case", ["smoking", "elliott2007"])
+def test_thresholds(case, model, by, level, rule):
+    known = expected(f"thresholds/{case}")
+    given, wanted = known["input"], known["models"][model][f"{level}_level"][rule]
+    options = {} if rule == "best" else {"margin": float(np.exp(given["mid"]))}
+    options["decision"] = "acceptable" if rule == "decision" else "best"
+    fit = {"model": model, "reference": given["reference"]}
+    results = run(f"thresholds/{case}", "thresholds", given["better"], fit, by=by, **options)
+    assert names(results.steps["check"].about["decision"]) == set(wanted["decision"])
+    rows = results.rows("check", "threshold")
+    keys = list(zip(rows["study"], rows["treatment"], rows["comparator"], strict=True))
+    for point in wanted["points"]:
+        key, sign = (point.get("study"), point["treatment"], point["comparator"]), 1
+        if key not in keys:
+            key, sign = (key[0], key[2], key[1]), -1
+        at = keys.index(key)
+        estimate, *limits = sign * np.log(rows.limits[at])
+        beyond = [rows["best_below"][at], rows["best_above"][at]]
+        assert estimate == pytest.approx(point["estimate"], abs=1e-8)
+        for side, limit, new in zip(("lo", "hi"), limits[::sign], beyond[::sign], strict=True):
+            shift = point[side]["shift"]
+            assert names(new) == (None if shift is None else set(point[side]["new"]))
+            if shift is None:
+                assert np.isnan(limit)
+            elif abs(shift) < 700:  # No float holds a ratio beyond that.
+                assert limit - estimate == pytest.approx(shift, rel=1e-6)
+
+
+def names(text):
+    return text and set(text.replace(" and ", ", ").split(", ")) - {"none"}
