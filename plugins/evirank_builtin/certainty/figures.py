@@ -135,7 +135,7 @@ def invariant_intervals(results: Results, step: StepRecord) -> Iterator[Picture]
     log, decimals = outcome.scale == "log", decimals_for(step.rows["moved_estimate"])
     shown, lines = points[:_MOST_POINTS], []
     for point in shown:
-        end = figures_text(format_number(point.invariant[point.nearer], decimals))
+        end = figures_text(point.end_text(point.nearer, decimals))
         cells = [estimate_text(point.limits, decimals), end, point.beyond[point.nearer] or ""]
         outer = np.where(
             np.isnan(point.invariant), [0 if log else -np.inf, np.inf], point.invariant

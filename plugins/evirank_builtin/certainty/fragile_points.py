@@ -6,6 +6,7 @@ import numpy as np
 
 from evirank import StepRecord
 from evirank.arrays import Floats
+from evirank.formatting import format_number
 
 
 class Point(NamedTuple):
@@ -15,7 +16,6 @@ class Point(NamedTuple):
     limits: Floats
     invariant: Floats
     """Its two ends; NaN where there is none."""
-    without_margin: Floats
     beyond: tuple[str | None, str | None]
     """The decision past each end."""
     nearer: int
@@ -24,20 +24,27 @@ class Point(NamedTuple):
     """Whether an end lies within the estimate's own interval."""
     high_risk: bool
 
+    def end_text(self, side: int, decimals: int | None) -> str:
+        """Print an end like the estimate, or to three figures if it is of another size."""
+        end = self.invariant[side]
+        return format_number(end, decimals if 0.05 < abs(end) < 100 else None)
 
-def fragile_points(step: StepRecord) -> list[Point]:
+
+def fragile_points(step: StepRecord, quantity: str = "threshold") -> list[Point]:
     """Return the points that can change the decision, the fewest standard errors from it first.
 
     An arm of a multi-arm study is given once, against the arm for which it comes nearest.
     """
-    rows, own = step.rows["threshold"], step.rows["moved_estimate"]
+    rows, own = step.rows[quantity], step.rows["moved_estimate"]
+    if not rows:
+        return []
     ends = rows.limits[:, 1:]
     with np.errstate(divide="ignore", invalid="ignore"):
         straight = np.log(rows.limits) if rows["scale"][0] == "log" else rows.limits
         distance = np.abs(straight[:, 1:] - straight[:, :1]) / own["se"][:, None]
     distance[np.isnan(distance)] = np.inf
     inside = (ends[:, 0] > own["lower"]) | (ends[:, 1] < own["upper"])
-    limits, plain = own.limits, step.rows.get("threshold_without_margin", rows).limits[:, 1:]
+    limits = own.limits
     nouns, points = step.outcome.nouns if step.outcome else None, {}
     for at in distance.min(axis=1).argsort(kind="stable"):
         study, treatment, comparator = (rows[c][at] for c in ("study", "treatment", "comparator"))
@@ -48,7 +55,6 @@ def fragile_points(step: StepRecord) -> list[Point]:
             f"{nouns.named(study)}: {name}" if study and nouns else name,
             limits[at],
             ends[at],
-            plain[at],
             (rows["best_below"][at], rows["best_above"][at]),
             int(distance[at].argmin()),
             bool(inside[at]),

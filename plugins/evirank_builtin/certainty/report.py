@@ -28,7 +28,7 @@ from evirank_builtin.certainty.summary_of_findings import (
 )
 
 _SECTION = "Certainty of the evidence"
-_MOST_PAIRS, _MOST_POINTS, _MOST_NAMED = 300, 60, 4
+_MOST_PAIRS, _MOST_POINTS, _MOST_NAMED, _NEAREST = 300, 60, 3, 10
 
 
 def certainty(results: Results, step: StepRecord) -> Iterator[Passage]:
@@ -133,7 +133,7 @@ def thresholds(results: Results, step: StepRecord) -> Iterator[Passage]:
     def named(some: list[Point]) -> str:
         texts = (
             f"{p.name} (from {format_number(p.limits[0], decimals)} to "
-            f"{format_number(p.invariant[p.nearer], decimals)}, for {p.beyond[p.nearer]})"
+            f"{p.end_text(p.nearer, decimals)}, for {p.beyond[p.nearer]})"
             for p in some
         )
         return listing(texts, _MOST_NAMED)
@@ -147,9 +147,13 @@ def thresholds(results: Results, step: StepRecord) -> Iterator[Passage]:
     else:
         text += f"does not change within the interval of any one {what}."
         text += f" The nearest is {named(points[:1])}." if points else ""
+    if "threshold_without_margin" in step.rows and step.options["decision"] == "best":
+        plain = fragile_points(step, "threshold_without_margin")
+        within = named([point for point in plain if point.inside]) or "none"
+        text += f" With no margin, it changes within the interval of {within}."
     if risky := [point for point in points if point.high_risk]:
         text += f" At high risk of bias, and able to change it: {named(risky)}."
-    shown = [point for point in points if point.inside or point.high_risk] or points[:10]
+    shown = [p for at, p in enumerate(points) if at < _NEAREST or p.inside or p.high_risk]
     rows = [_threshold_row(point, decimals) for point in shown[:_MOST_POINTS]]
     header = [capitalised(what), "Estimate", "Changes below", "Changes above", "Doubt"]
     note = "Under each limit is what would then be chosen."
@@ -162,8 +166,8 @@ def thresholds(results: Results, step: StepRecord) -> Iterator[Passage]:
 
 def _threshold_row(point: Point, decimals: int | None) -> list[Cell]:
     ends = [
-        Cell("never") if np.isnan(end) else Cell(format_number(end), beyond or "")
-        for end, beyond in zip(point.invariant, point.beyond, strict=True)
+        Cell("never") if np.isnan(end) else Cell(point.end_text(side, decimals), beyond or "")
+        for side, (end, beyond) in enumerate(zip(point.invariant, point.beyond, strict=True))
     ]
     doubts = {"within its interval": point.inside, "high risk of bias": point.high_risk}
     estimate, lower, upper = point.limits

@@ -15,6 +15,8 @@ from evirank_builtin.engine.pairs import Comparisons, Estimates, Pairs, add_pair
 from evirank_builtin.engine.refits import limit_work
 from evirank_builtin.nma.maths.flows import circuit_of
 
+_WIDEST_LOG_RATIO = 700  # No float holds a ratio far beyond it.
+
 
 class _Points(NamedTuple):
     """N estimates that can move."""
@@ -89,10 +91,11 @@ def _add_intervals(context: Context, quantity: str, points: _Points, margin: flo
             _named(points.pairs.names[row]) if np.isfinite(far) else None
             for row, far in zip(chosen, shift, strict=True)
         ]
+    widest = _WIDEST_LOG_RATIO if fit.outcome.scale == "log" else np.inf
     for name, values in columns.items():
         with np.errstate(over="ignore"):
             printed = np.exp(values) if fit.outcome.scale == "log" else values
-        columns[name] = np.where(np.isfinite(values) & np.isfinite(printed), printed, np.nan)
+        columns[name] = np.where(np.abs(values) < widest, printed, np.nan)
     labels = points.pairs.columns | points.labels | decisions
     context.add(quantity, **columns, **labels, scale=fit.outcome.scale)
 

@@ -8,3 +8,6 @@ certainty:
 # "Below" and "above" change places when a pair, or the outcome, is turned round.
 thresholds:
   depends_on: {labels: [threshold], direction: [threshold]}
+# Ties between shortest paths are broken by name.
+ranking_confidence:
+  depends_on: {labels: [score_share]}

@@ -92,7 +92,17 @@ def test_a_league_table_is_rated_for_imprecision_alone():
         [("A", "B", 2.0, 1.5, 2.67), ("A", "C", 2.0, 0.9, 4.44), ("B", "C", 1.0, 0.45, 2.22)],
         columns=["treatment", "comparator", "effect", "lower", "upper"],
     )
-    spec = {"data": {"d": {"use": "league", "measure": "OR", "better": "higher", "important": 1.2}}}
+    spec = {
+        "data": {
+            "d": {
+                "use": "league",
+                "columns": {"lower": "lower", "upper": "upper"},
+                "measure": "OR",
+                "better": "higher",
+                "important": 1.2,
+            }
+        }
+    }
     results = run_ok(spec, d=league)
     rows = results.table("d.certainty", "concern").dropna(subset="estimate")
     assert set(rows["domain"]) == {"imprecision"}
@@ -126,7 +136,7 @@ def test_overrides_are_applied_and_their_reasons_printed():
     ("options", "message"),
     [
         ({"important": 0.8}, "write 1.25"),
-        ({"reporting_bias": "sum"}, "did you mean 'some'"),
+        ({"reporting_bias": "sone"}, "did you mean 'some'"),
         ({"overrides": [{"domain": "imprecision", "level": "no"}]}, "reason"),
         ({"overrides": [{"domain": "certainty", "level": "some", "reason": "x"}]}, "not a level"),
         (
