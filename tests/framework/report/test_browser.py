@@ -192,8 +192,11 @@ def test_every_link_shows_and_leads_somewhere(page):
         assert box["x"] + box["width"] <= page.viewport_size["width"]
     lost = "links => links.filter(a => !document.getElementById(a.hash.slice(1))).length"
     assert page.eval_on_selector_all("a", lost) == 0
-    folded = page.locator("details[id]").last
-    page.evaluate("id => location.hash = id", folded.get_attribute("id"))
+
+
+def test_a_link_opens_a_folded_table(explorer):
+    folded = explorer.locator("details[id]").last
+    explorer.evaluate("id => location.hash = id", folded.get_attribute("id"))
     folded.locator("table").first.wait_for()
 
 

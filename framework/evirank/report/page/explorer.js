@@ -19,13 +19,16 @@ async function evidenceExplorer(root) {
     const drawn = lines.filter((line) => line.length > 2);
     const reaches = drawn.map(([, , , lower, upper]) => Math.max(-lower, upper)).sort((a, b) => a - b);
     const reach = 1.05 * Math.max(reaches[Math.floor(reaches.length * 0.9)] || 1, ...drawn.map((line) => Math.abs(line[2])));
-    const edge = Number((fit.ratio ? Math.exp(reach * 0.7) : reach * 0.7).toPrecision(2));
-    const ticks = fit.ratio ? [Number((1 / edge).toPrecision(2)), 1, edge] : [-edge, 0, edge];
+    const most = fit.ratio ? Math.expm1(reach * 0.85) : reach * 0.85, unit = 10 ** Math.floor(Math.log10(most));
+    const round = unit * [5, 2, 1].find((factor) => factor * unit <= most * 1.001);
+    const edge = Number((fit.ratio && round < 5 ? 1 + round : round).toPrecision(6));
+    const ticks = fit.ratio ? [Number((1 / edge).toPrecision(edge < 1.1 ? 4 : 2)), 1, edge] : [-edge, 0, edge];
     const x = (value) => `${50 + 50 * Math.max(-1, Math.min(1, value / reach))}%`;
-    return { x, ticks: ticks.map((tick) => [tick, x(fit.ratio ? Math.log(tick) : tick)]) };
+    return { x, reach, ticks: ticks.map((tick) => [tick, x(fit.ratio ? Math.log(tick) : tick)]) };
   }
 
-  function forest(lines, { x, ticks }, heading, nameOf = (line) => line[0]) {
+  function forest(lines, heading, nameOf = (line) => line[0]) {
+    const { x, ticks, reach } = scaleFor(lines);
     const drawing = (...shapes) => html("td", { class: "drawing" }, svg("svg", { "aria-hidden": true }, ...shapes));
     const row = (line, at) => {
       const [, text, estimate, lower, upper] = line;
@@ -33,6 +36,7 @@ async function evidenceExplorer(root) {
         svg("line", { class: "null", x1: "50%", x2: "50%", y1: 0, y2: "100%" }),
         svg("line", { x1: x(lower), x2: x(upper), y1: "50%", y2: "50%" }),
         svg("circle", { cx: x(estimate), cy: "50%", r: 3 }),
+        ...[lower, upper].filter((end) => Math.abs(end) > reach).map((end) => svg("text", { class: "cut", x: x(end), y: "50%" }, end < 0 ? "‹" : "›")),
       ];
       return html("tr", {}, html("th", { scope: "row", class: "name" }, nameOf(line, at)), drawing(...shapes), html("td", {}, text));
     };
@@ -52,24 +56,23 @@ async function evidenceExplorer(root) {
   function* comparison() {
     const { line, tone, estimate = [], studies = [], own_studies: pooled = [] } = fit.pairs[treatment][reference];
     const estimates = [["Network estimate", ...line.slice(1)], ...estimate];
-    const scale = scaleFor([...estimates, ...studies, ...pooled]);
-    const verdict = tone ? `The whole interval says that ${fit.names[treatment]} is ${tone}.` : line.length > 2 ? "The interval includes no difference." : "";
+    const verdict = tone ? `Over the whole interval, ${fit.names[treatment]} is ${tone}.` : line.length > 2 ? "The interval includes no difference." : "";
     yield html("h3", {}, against(treatment, reference));
     yield html("p", {}, html("strong", {}, `${fit.heading}: ${line[1]}.`), ` ${verdict}`);
     const [rating, , reason] = eitherWay(treatment, reference, "rating") ?? [];
     if (rating) yield* [html("h4", {}, `${fit.ratedAs}: ${rating}`), html("p", { class: "reason" }, reason)];
-    yield* [html("h4", {}, "Estimates"), forest(estimates, scale, "Source")];
+    yield* [html("h4", {}, "Estimates"), forest(estimates, "Source")];
     if (estimate.length) yield aside((fit.notes.estimate ?? []).join(" "));
-    if (fit.observed) {
-      yield html("h4", {}, studies.length ? `Compared directly in ${counted(studies.length)}` : `No ${fit.nouns.study} listed here compares them directly`);
-      const own = pooled.map(([name, ...rest]) => [html("strong", {}, `${name}, from these alone`), ...rest]);
-      if (studies.length + own.length) yield forest([...own, ...studies], scale, capital(fit.nouns.study));
-      yield aside([...fit.notes.studies ?? [], ...(own.length && fit.notes.own_studies) || []].join(" "));
-    }
     const sources = [["comparison_shares", "Direct comparison"], ["study_shares", capital(fit.nouns.study)]]
       .map(([key, heading]) => [eitherWay(treatment, reference, key), heading]).filter(([lines]) => lines);
     if (sources.length) yield html("h4", {}, "What the network estimate rests on");
     for (const [lines, heading] of sources) yield shares(lines, heading);
+    if (fit.observed) {
+      yield html("h4", {}, studies.length ? `Compared directly in ${counted(studies.length)}` : `No ${fit.nouns.study} listed here compares them directly`);
+      const own = pooled.map(([name, ...rest]) => [html("strong", {}, `${name}, from these alone`), ...rest]);
+      if (studies.length + own.length) yield forest([...own, ...studies], capital(fit.nouns.study));
+      yield aside([...fit.notes.studies ?? [], ...(own.length && fit.notes.own_studies) || []].join(" "));
+    }
   }
 
   function network() {
@@ -96,7 +99,7 @@ async function evidenceExplorer(root) {
     };
     return [
       html("h3", {}, "Direct comparisons"),
-      svg("svg", { role: "group", "aria-label": "Network" }, ...edges.map(edge), ...fit.names.map(node)),
+      svg("svg", { role: "group", "aria-label": "Network" }, ...edges.map(edge), svg("g", { class: "lit" }), ...fit.names.map(node)),
       aside(`A wider line has more ${fit.nouns.studies}.`),
     ];
   }
@@ -110,7 +113,7 @@ async function evidenceExplorer(root) {
     const button = (line, row) => html("button", chooser(places[row], reference), line[0]);
     return [
       html("h3", {}, `Each against ${fit.names[reference]}`),
-      forest(lines, scaleFor(lines), capital(fit.nouns.treatment), button),
+      forest(lines, capital(fit.nouns.treatment), button),
       aside(fit.ratedAs && `${fit.ratedAs}: ${fit.ratingKey}.`),
     ];
   }
@@ -173,6 +176,8 @@ async function evidenceExplorer(root) {
       item.setAttribute("aria-pressed", item === chosen);
       item.tabIndex = item === (chosen ?? items[0]) ? 0 : -1;
     }
+    const copy = chosen?.matches(".edge") ? [svg("g", { transform: chosen.getAttribute("transform") }, chosen.lastChild.cloneNode())] : [];
+    view.querySelector(".lit")?.replaceChildren(...copy); // On top of the lines that cross it.
   }
 
   function choose(item) {

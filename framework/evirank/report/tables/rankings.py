@@ -54,8 +54,7 @@ def explorer_table(ranking: Ranking) -> Table:
 
 
 def _setting(sweep: Mapping[str, Any], at: int) -> str:
-    value = format_label(sweep["values"][at])
-    return f"{value} ({sweep['words'][at]})" if sweep.get("words") else value
+    return str(sweep["texts"][at]) if sweep.get("texts") else format_label(sweep["values"][at])
 
 
 def _heading(column: Column) -> str:
