@@ -28,7 +28,7 @@ class Rated(NamedTuple):
 
 
 def stored_limits(rows: Rows | None, names: Labels) -> Floats:
-    """Return (T, T, 4) estimates and limits on the analysis scale, and p-values, both ways round."""
+    """Return (T, T, 4) estimates and limits on the analysis scale, and p-values, for all pairs."""
     table = np.full((len(names), len(names), 4), np.nan)
     if rows:
         position = {name: at for at, name in enumerate(names)}

@@ -157,7 +157,7 @@ def invariant_intervals(results: Results, step: StepRecord) -> Iterator[Picture]
     margin = step.options["margin"] if "threshold_without_margin" in step.rows else None
     yield canvas.picture(
         f"Invariant intervals by {what}: {step.label}",
-        f"The choice of {step.about['decision']} stands while any one estimate moves within its band.",
+        f"The choice of {step.about['decision']} stands while one estimate moves within its band.",
         f"The margin is {margin:g}." if margin else "",
         f"Of {len(points):,} estimates that can change it, the {len(shown)} that are the fewest "
         "standard errors from a limit are shown."

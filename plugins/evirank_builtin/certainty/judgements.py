@@ -77,7 +77,7 @@ def reported_judgements(context: Context, pairs: Pairs, studies: Ints | None) ->
 
 
 def _pairs_in(sheet: Sheet, pairs: Pairs) -> Ints:
-    known = {}
+    known: dict[str, int] = {}
     for at, (a, b) in enumerate(zip(*pairs.columns.values(), strict=True)):
         known |= dict.fromkeys([f"{a}:{b}", f"{b}:{a}"], at)
     places: list[int] = []

@@ -18,9 +18,7 @@ RISKS = (NOT_RATED, "low", "moderate", "high")
 
 CERTAINTY = {
     "concern": Quantity("concern", "1 is none, 2 some and 3 major.", decimals=0, place="store"),
-    "certainty": Quantity(
-        "certainty of the evidence", "4 is high and 1 very low.", decimals=0, place="on_effects"
-    ),
+    "certainty": Quantity("certainty", "4 is high and 1 very low.", decimals=0, place="on_effects"),
     "bias_share": Quantity("share by risk of bias", style="percent", place="store"),
     "grade_group": Quantity("GRADE category", decimals=0, place="store"),
     "direct_studies": Quantity("studies that compare the pair", decimals=0, place="store"),

@@ -185,7 +185,7 @@ def ranking_confidence(results: Results, step: StepRecord) -> Iterator[Passage]:
     }
     joint = " on " + listing(results.steps[n].label for n in step.inputs) if step.inputs[1:] else ""
     parts = listing(f"{format_percent(round(shares[leader, r], 9))} {r}" for r in risks)
-    text = f"By risk of bias, the evidence behind the leading P-score{joint}, that of {leader}, is {parts}."
+    text = f"{leader} has the highest P-score{joint}. By risk of bias, its evidence is {parts}."
     if not any(step.about["high_risk"].values()):
         text += f" No {nouns.study} is rated at high risk."
     elif not without:

@@ -13,7 +13,7 @@ from evirank_builtin.nma.maths.contributions import shortest_path_shares
 
 HIGH_RISK = 3
 _POOL_ALIKE = ("mantel_haenszel", "penalised_logistic")
-"""They fit the consistency model to the same studies, so inverse variances are near their weights."""
+"""They fit the consistency model too, so inverse variances are near their weights."""
 
 
 def weights_of(context: Context, name: str) -> tuple[Evidence, float]:
@@ -53,7 +53,7 @@ def rating_shares(context: Context, name: str, pairs: Pairs, *ratings: Ints) -> 
     edge = np.unique(a * size + b, return_inverse=True)[1]
     weights = np.bincount(edge, 1 / (variance + tau2))
     covariance = np.eye(2) / (2 * weights[:, None, None])
-    pooled = Network.of([(np.arange(len(edges)), edges, 0.0 * edges, covariance)], size)
+    pooled = Network.of([(np.arange(len(edges)), edges, np.zeros(edges.shape), covariance)], size)
     ends = np.minimum(pairs.a, pairs.b), np.maximum(pairs.a, pairs.b)
     flow = weights * flows.voltages(pooled, pooled.model.solve().covariance, circuit, *ends)
     shares = shortest_path_shares(flow, (circuit.a, circuit.b), ends)

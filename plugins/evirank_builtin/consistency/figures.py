@@ -7,6 +7,7 @@ import numpy as np
 from evirank import Picture, Results, StepRecord
 from evirank.formatting import decimals_for, format_p
 from evirank_builtin.consistency.quantities import WHY_DIRECT_DIFFERS
+from evirank_builtin.consistency.report import split_title
 from evirank_builtin.plotting.captions import (
     by_pair,
     effect_header,
@@ -40,13 +41,12 @@ def forest(results: Results, step: StepRecord) -> Iterator[Picture]:
             cells = [estimate_text(limits, decimals), format_p(p) if source == "indirect" else ""]
             stub = f"{a} against {b}" if source == "direct" else ""
             lines.append(Line(source.capitalize(), [*limits], cells, mark, colour, stub=stub))
-    back = ", by back-calculation" if step.options["method"] == "back_calculation" else ""
     header = ["Comparison", effect_header(results, outcome), "p"]
     rest = (
         f"Of {len(tests):,} such comparisons, only the {MOST_PAIRS} with the smallest p are shown."
     )
     yield effect_forest(lines, header, outcome, "the first", "the second").picture(
-        f"Direct and indirect evidence{back}: {step.label}",
+        split_title(step),
         f"Estimates with {percent(results)} confidence intervals, for the comparisons that have "
         "both kinds of evidence. The p-value tests whether the two differ. The test has little "
         "power, so a large p does not show that they agree.",

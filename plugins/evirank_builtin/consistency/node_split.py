@@ -135,6 +135,9 @@ def _report(context: Context, pairs: Pairs, p: Floats) -> None:
         )
         return
     among = f"the {count(tested.sum(), 'comparison')} with both"
+    subject = "Direct and indirect evidence"
+    if context.options["method"] == "back_calculation":
+        subject = "By back-calculation, direct and indirect evidence"
 
     def named(tests: list[int]) -> str:
         texts = pairs.at(tests).texts
@@ -143,19 +146,18 @@ def _report(context: Context, pairs: Pairs, p: Floats) -> None:
     if rejected := holm(p).tolist():
         context.warn(
             "inconsistency",
-            f"Direct and indirect evidence disagree, by more than chance explains in {among}, "
-            f"for {named(rejected)}.",
+            f"{subject} disagree, by more than chance explains in {among}, for {named(rejected)}.",
         )
     elif small := p.argsort(kind="stable")[: (p < ALPHA).sum()].tolist():
         (context.warn if p[small[0]] < _STRIKING else context.note)(
             "inconsistency_possible",
-            f"Direct and indirect evidence disagree for {named(small)}. Among {among}, that could "
+            f"{subject} disagree for {named(small)}. Among {among}, that could "
             "be chance (Holm's correction), but look at those studies before relying on them.",
         )
     else:
         context.note(
             "inconsistency_not_detected",
-            f"Direct and indirect evidence differ by no more than chance explains in {among}. "
+            f"{subject} differ by no more than chance explains in {among}. "
             "These tests have little power, so this does not show that they agree.",
         )
     size, reasons = len(pairs.names), []

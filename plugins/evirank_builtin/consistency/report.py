@@ -1,14 +1,53 @@
-"""The table in which a reviewer judges transitivity."""
+"""What the manuscript says of consistency, and the table by which transitivity is judged."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from evirank import Passage, Results, Rows, StepRecord
-from evirank.blocks import Cell, Table
+from evirank.blocks import Cell, Paragraph, Table
 from evirank.formatting import format_number
+from evirank.wording import count
+from evirank_builtin.engine.pairs import ALPHA, holm, p_text
 
 _MOST_COLUMNS = 5
+
+
+def split_title(step: StepRecord) -> str:
+    """Return the title of a node split's figure."""
+    how = ", by back-calculation" if step.options["method"] == "back_calculation" else ""
+    return f"Direct and indirect evidence{how}: {step.label}"
+
+
+def node_split(results: Results, step: StepRecord) -> Iterator[Passage]:
+    """Count the disagreements. Of a fit's several splits, the spec's own speaks, or else SIDDE."""
+    splits = [
+        other
+        for other in results.steps.values()
+        if (other.plugin, other.inputs, other.status) == (step.plugin, step.inputs, "done")
+    ]
+    if min(splits, key=lambda s: (s.standard, s.options["method"] != "sidde")).name != step.name:
+        yield Passage("results")
+        return
+    p = step.rows["difference"]["p_value"]
+    text = "No comparison had both direct and independent indirect evidence."
+    if tested := np.isfinite(p).sum():
+        small, held = (p < ALPHA).sum(), holm(p).size
+        text = f"Direct and indirect estimates differed at p < {ALPHA} in {small or 'none'} of "
+        text += count(tested, "comparison")
+        text += f", and in {held or 'none'} after Holm's correction." if small else "."
+    yield Passage("results", [Paragraph(text, see=split_title(step))])
+
+
+def design_test(results: Results, step: StepRecord) -> Iterator[Passage]:
+    """State the design-by-treatment test."""
+    q, df, p = (step.rows["q_inconsistency"][name][0] for name in ("estimate", "df", "p_value"))
+    text = "The design-by-treatment test was not possible."
+    if np.isfinite(p):
+        verdict = "showed inconsistency" if p < ALPHA else "did not show inconsistency"
+        result = f"Q = {format_number(q, 1)} on {df:,.0f} df, {p_text(p)}"
+        text = f"The design-by-treatment test {verdict} ({result})."
+    yield Passage("results", [Paragraph(step.in_own_words(text))])
 
 
 def covariates_by_comparison(results: Results, step: StepRecord) -> Iterator[Passage]:

@@ -90,13 +90,12 @@ def test_other_fits_are_rated_as_far_as_they_allow(use, lacking):
 def test_a_league_table_is_rated_for_imprecision_alone():
     league = pd.DataFrame(
         [("A", "B", 2.0, 1.5, 2.67), ("A", "C", 2.0, 0.9, 4.44), ("B", "C", 1.0, 0.45, 2.22)],
-        columns=["treatment", "comparator", "effect", "lower", "upper"],
+        columns=["treatment", "comparator", "estimate", "lower", "upper"],
     )
     spec = {
         "data": {
             "d": {
                 "use": "league",
-                "columns": {"lower": "lower", "upper": "upper"},
                 "measure": "OR",
                 "better": "higher",
                 "important": 1.2,

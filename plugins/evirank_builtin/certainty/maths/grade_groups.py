@@ -11,7 +11,7 @@ from evirank.arrays import Bools, Ints
 
 
 def grade_groups(beats: Bools, reference: int) -> Ints:
-    """Return each treatment's category, from (T, T) marks of where the row clearly beats the column.
+    """Return each treatment's category, from (T, T) marks where a row clearly beats a column.
 
     Category 1 beats the reference, and category c + 1 beats some member of category c. Those that
     are beaten by the reference go down from -1 in the same way.

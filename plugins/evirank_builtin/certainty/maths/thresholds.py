@@ -56,7 +56,7 @@ def best_until(benefits: Floats, slopes: Floats, margin: float) -> tuple[Floats,
 
 
 def acceptable(benefits: Floats, reference: int, margin: float) -> Bools:
-    """Mark the (..., T) benefits that beat the reference by `margin` and are within it of the best."""
+    """Mark (..., T) benefits that beat the reference by `margin` and are within it of the best."""
     near_best = benefits.max(axis=-1, keepdims=True) - benefits <= margin
     return np.asarray(near_best & (benefits - benefits[..., [reference]] >= margin))
 
