@@ -4,6 +4,7 @@ import base64
 import gzip
 import itertools
 import json
+import re
 from functools import cache
 from typing import Any
 
@@ -15,6 +16,8 @@ from evirank.report.assembly import assemble
 from evirank.report.explorer import explored
 from evirank.report.gallery import Gallery
 from evirank.results.results import Results
+
+_SURPLUS_DIGITS = re.compile(rb"(?<=\.\d\d)\d+")
 
 
 def report_page(results: Results, registry: Registry) -> bytes:
@@ -35,6 +38,16 @@ def _packed(fits: list[dict[str, Any]]) -> str:
     return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode() if fits else ""
 
 
+def _embedded(svg: bytes) -> str:
+    """Encode a figure, without the repeats and the digits that make up half of it."""
+    if font := re.search(rb'<text style="[^"]*?(font-family: [^;"]*;)', svg):
+        svg = re.sub(rb'(<text style="[^"]*?)' + re.escape(font[1]), rb"\1", svg)
+        svg = svg.replace(b"<svg ", b'<svg style="%b" ' % font[1], 1)
+    svg = re.sub(rb'(<text [^>]*) transform="rotate\(-0 [^"]*"', rb"\1", svg)
+    svg = re.sub(rb'<path d="[^"]*"', lambda path: _SURPLUS_DIGITS.sub(b"", path[0]), svg)
+    return base64.b64encode(svg).decode()
+
+
 @cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
@@ -46,6 +59,6 @@ def _template() -> jinja2.Template:
     )
     environment.globals["tones"] = TONE_COLOURS
     environment.filters["kind"] = lambda block: type(block).__name__
-    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    environment.filters["embedded"] = _embedded
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("report.html")
