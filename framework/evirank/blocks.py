@@ -28,12 +28,17 @@ class Paragraph:
     """Running text. `opening` is set in bold before it."""
 
     text: str
-    style: Literal["plain", "lead", "aside", "warning"] = "plain"
+    style: Literal["plain", "lead", "aside", "warning", "reference"] = "plain"
     opening: str = ""
     see: str | Sequence[str] = ""
     """The titles of the sections, tables or figures to which the reader is sent."""
     links: Sequence[Link] = ()
     """Those of them that exist; given when the document is assembled."""
+
+    @property
+    def cited(self) -> list[str]:
+        """The titles in `see`."""
+        return [self.see] if isinstance(self.see, str) else list(self.see)
 
 
 @dataclass

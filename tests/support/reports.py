@@ -1,5 +1,6 @@
 """Small runs for the tests of the report and the exports, and a reader of HTML tables."""
 
+from dataclasses import replace
 from functools import cache
 from html.parser import HTMLParser
 
@@ -49,7 +50,11 @@ trade_off = cache(run_trade_off)
 
 
 def part(results, title):
-    (found,) = (block for block in assemble(results).body.blocks if block.title == title)
+    """A part of the manuscript or of the appendix, when the appendix keeps all its tables."""
+    spec = {**results.run.spec, "report": {"tables": 0}}
+    document = assemble(replace(results, run=replace(results.run, spec=spec)))
+    parts = [*document.body.blocks, *document.appendix.blocks]
+    (found,) = (block for block in parts if block.title == title)
     return found
 
 

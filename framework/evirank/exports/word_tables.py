@@ -1,6 +1,8 @@
 """Tables as WordprocessingML. Writing it whole is many times faster than cell by cell."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 from xml.sax.saxutils import escape
 
 from docx.oxml.ns import nsdecls
@@ -8,25 +10,32 @@ from docx.oxml.ns import nsdecls
 from evirank.blocks import TONE_COLOURS, Cell, Table
 
 _TWIPS_PER_INCH = 1440
-_PADDING_TWIPS = 60
-_TWIPS_PER_CHARACTER_AND_POINT = 11.8
-_FONT_POINTS = (8.5, 7.5, 6.5)
+_TWIPS_PER_CHARACTER_AND_POINT = 11.4
+# Sizes of type in points, each with the cells' padding in twips. Only a matrix takes the last two.
+_SETTINGS = ((8.5, 60), (7.5, 60), (6.5, 50), (6, 15), (5.5, 10))
 _NAME_CHARACTERS = 24
 _MOST_ROWS_KEPT_TOGETHER = 25
+_MOST_COLUMNS_UNWRAPPED = 12
 _RULE = 'w:val="single" w:sz="{}" w:space="0" w:color="{}"'
 
 
+class _Layout(NamedTuple):
+    points: float
+    padding: int
+    widths: list[float]
+
+
 def fits(table: Table, inches: float) -> bool:
-    """Say whether a table can be set within a width without being split."""
+    """Say whether a table can be set within a width, unsplit and in type of an ordinary size."""
     room = inches * _TWIPS_PER_INCH
-    return sum(_type_and_widths(table, room)[1]) <= room
+    return sum(_layout(table, room, _SETTINGS[:3]).widths) <= room
 
 
 def table_parts(table: Table, inches: float, style: str) -> Iterator[str]:
     """Yield a table in the largest type that fits the width, split by columns if none does."""
     room = inches * _TWIPS_PER_INCH
-    points, widths = _type_and_widths(table, room)
-    names = list(range(table.names))
+    layout = _layout(table, room, _SETTINGS if table.style == "matrix" else _SETTINGS[:3])
+    widths, names = layout.widths, list(range(table.names))
     parts: list[list[int]] = [[]]
     for at in range(table.names, len(widths)):
         if parts[-1] and sum(widths[column] for column in (*names, *parts[-1], at)) > room:
@@ -35,32 +44,40 @@ def table_parts(table: Table, inches: float, style: str) -> Iterator[str]:
     for part in parts:
         columns = names + part
         stretch = min(1.5, room / sum(widths[at] for at in columns))
-        yield _xml(table, {at: int(widths[at] * stretch) for at in columns}, points, style)
+        yield _xml(table, {at: int(widths[at] * stretch) for at in columns}, layout, style)
 
 
-def _type_and_widths(table: Table, room: float) -> tuple[float, list[float]]:
-    characters = [_characters(table, at) for at in range(len(table.header))]
-    for points in _FONT_POINTS:
+def _layout(table: Table, room: float, settings: Sequence[tuple[float, int]]) -> _Layout:
+    """Try each size of type with text on one line, and then with long text wrapped."""
+    least, wanted = zip(*(_characters(table, at) for at in range(len(table.header))), strict=True)
+    for points, padding in settings:
         unit = points * _TWIPS_PER_CHARACTER_AND_POINT
-        widths = [size * unit + 2 * _PADDING_TWIPS for size in characters]
-        if sum(widths) <= room:
+        widths = [size * unit + 2 * padding for size in least]
+        if (spare := room - sum(widths) - 1) >= 0:
+            more = [(want - need) * unit for need, want in zip(least, wanted, strict=True)]
+            share = min(1, spare / sum(more)) if any(more) else 0
+            widths = [width + share * extra for width, extra in zip(widths, more, strict=True)]
             break
-    return points, widths
+    return _Layout(points, padding, widths)
 
 
-def _characters(table: Table, at: int) -> float:
-    """Find a column's least width: names and headings may wrap between words, numbers may not."""
-    lines = [line for row in table.rows for line in (row[at].text, row[at].below)]
+def _characters(table: Table, at: int) -> tuple[float, float]:
+    """Find a column's least and full widths. Words may wrap, but an estimate may not."""
+    lines = {line for row in table.rows for line in (row[at].text, row[at].below)}
     longest = max(map(_length, lines), default=0)
-    words = [word for text in (table.header[at], *lines) for word in text.split()]
-    word = 1.15 * max(map(_length, words), default=0)  # It may be bold.
-    if table.style == "prose":
-        return longest
-    if at < table.names:
-        return min(max(longest, word), _NAME_CHARACTERS)
-    return max(longest, min(word, _NAME_CHARACTERS))
+    words = {word for text in (table.header[at], *lines) for word in text.split()}
+    bold = 1 if table.style == "matrix" else 1.15
+    word = min(bold * max(map(_length, words), default=0), _NAME_CHARACTERS)
+    if table.style == "matrix" and len(table.header) > _MOST_COLUMNS_UNWRAPPED:
+        least = word
+    elif at < table.names or table.style == "prose" or longest > 2 * _NAME_CHARACTERS:
+        least = max(min(longest, _NAME_CHARACTERS), word)
+    else:
+        least = max(longest, word)
+    return least, max(least, longest)
 
 
+@lru_cache(maxsize=4096)
 def _length(text: str) -> float:
     """Estimate a text's width, in digits."""
     return sum(
@@ -69,20 +86,21 @@ def _length(text: str) -> float:
     )
 
 
-def _xml(table: Table, widths: dict[int, int], points: float, style: str) -> str:
+def _xml(table: Table, widths: dict[int, int], layout: _Layout, style: str) -> str:
     together = len(table.rows) <= _MOST_ROWS_KEPT_TOGETHER
-    numbers = "center" if table.style == "matrix" else "right"
+    numbers = {"matrix": "center", "prose": "left"}.get(table.style, "right")
 
     def row(cells: Sequence[Cell], heading: bool, keep: bool) -> str:
         xml = f"<w:tr><w:trPr><w:cantSplit/>{'<w:tblHeader/>' if heading else ''}</w:trPr>"
         for at, width in widths.items():
             paragraph = f'<w:pStyle w:val="{style}"/>{"<w:keepNext/>" if keep else ""}'
             paragraph += f'<w:jc w:val="{"left" if at < table.names else numbers}"/>'
-            xml += _cell(cells[at], width, paragraph, points, heading)
+            xml += _cell(cells[at], width, paragraph, layout.points, heading)
         return f"{xml}</w:tr>"
 
+    header = [Cell(text) for text in table.header]
     heavy, light = _RULE.format(8, "000000"), _RULE.format(2, "D5DBE1")
-    padding = f'w:w="{_PADDING_TWIPS}" w:type="dxa"'
+    padding = f'w:w="{layout.padding}" w:type="dxa"'
     return "".join(
         [
             f'<w:tbl {nsdecls("w")}><w:tblPr><w:tblW w:w="{sum(widths.values())}" w:type="dxa"/>',
@@ -92,7 +110,7 @@ def _xml(table: Table, widths: dict[int, int], points: float, style: str) -> str
             "<w:tblGrid>",
             *(f'<w:gridCol w:w="{width}"/>' for width in widths.values()),
             "</w:tblGrid>",
-            row([Cell(text) for text in table.header], heading=True, keep=True),
+            row(header, heading=True, keep=True) if any(table.header) else "",
             *(row(cells, heading=False, keep=together) for cells in table.rows),
             "</w:tbl>",
         ]
@@ -113,4 +131,5 @@ def _cell(cell: Cell, width: int, paragraph: str, points: float, heading: bool) 
     )
     if cell.below:
         runs += f"<w:r><w:rPr>{size}</w:rPr><w:br/><w:t>{escape(cell.below)}</w:t></w:r>"
+    paragraph += f"<w:rPr>{size}</w:rPr>"
     return f"<w:tc><w:tcPr>{box}</w:tcPr><w:p><w:pPr>{paragraph}</w:pPr>{runs}</w:p></w:tc>"

@@ -31,6 +31,10 @@ class Figure(Descriptor):
     """Whether it depends only on the inputs, so that a report need show it only once."""
     pairwise: bool = True
     """Whether a report of only two treatments gains anything by it."""
+    reported: bool = True
+    """Whether reports show it. If not, it is drawn only when a program asks for it."""
+    replaces: str = ""
+    """The figure that it stands for in reports, for two fits that it shows side by side."""
     fallback: bool = False
     """Whether it is called as `compute(results, step, quantity)`, for each quantity of a metric
     that has one value per treatment and that no other figure draws."""

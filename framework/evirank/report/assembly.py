@@ -1,60 +1,84 @@
-"""The order of the report, and the numbering of its tables and figures."""
+"""The order of the report. All of it is built as an appendix, and the manuscript takes its pick."""
 
+from collections.abc import Iterator
 from datetime import datetime
 
-from evirank.blocks import Block, Document, Image, Paragraph, Section
+from evirank.blocks import Block, Document, Image, Paragraph, Section, Table
+from evirank.report.budget import chosen, lifted, unmatched
 from evirank.report.gallery import Gallery
 from evirank.report.numbering import number
-from evirank.report.review import Review
-from evirank.report.sections.answer import answer
+from evirank.report.review import PLACES, Review
 from evirank.report.sections.evidence import checks, effects, network
+from evirank.report.sections.methods import methods, references
 from evirank.report.sections.rankings import rankings
-from evirank.report.sections.record import findings, methods
+from evirank.report.sections.record import findings, provenance
+from evirank.report.sections.results import results_part
+from evirank.report.sections.summary import summary
 from evirank.results.results import Results
 
-_PARTS = {
-    "Summary": answer,
-    "Network": network,
-    "Effects": effects,
-    "Rankings": rankings,
-    "Checks": checks,
-}
-_RECORD = {"Exclusions and notes": findings, "Methods": methods}
+_PARTS = {"Network": network, "Effects": effects, "Rankings": rankings, "Checks": checks}
 
 
 def assemble(results: Results, gallery: Gallery | None = None) -> Document:
     """Build the report of a run, with the gallery's pictures."""
     review, run = Review(results, gallery), results.run
-    parts: list[Block] = [Section(title, list(part(review))) for title, part in _PARTS.items()]
-    places = (passage.place for passages in review.passages.values() for passage in passages)
-    for place in dict.fromkeys(p for p in places if p not in map(str.lower, _PARTS)):
-        steps = review.steps.values()
-        parts.append(Section(place, [*review.said(steps, place), *review.pictures(steps, place)]))
-    parts += [Section(title, list(part(review))) for title, part in _RECORD.items()]
-    body = _pruned(Section(run.title or run.source, parts), set())
+    appendix = _pruned(Section("Appendix", list(_appendix(review))), set())
+    setting = run.spec.get("report", {})
+    slips = [
+        Paragraph(f"No title holds “{words}”, which the spec's report setting names.", "warning")
+        for words in unmatched(appendix, setting)
+    ]
+    winners = chosen(appendix, setting)
+    found = [
+        results_part(review, part.title, list(lifted(part, winners)))
+        for part in appendix.blocks
+        if isinstance(part, Section)
+    ]
+    parts: list[Block] = [
+        Section("Summary", [*slips, *summary(review)]),
+        Section("Methods", list(methods(review))),
+        Section("Results", [*found]),
+        Section("References", list(references(review))),
+    ]
     started = datetime.fromisoformat(run.started)
     name = f"Run {run.number}" if run.number else "Run"
     when = f"{started.day} {started:%B %Y, %H:%M} UTC"
     byline = f"{name} on {when}, with evirank {run.versions['evirank']}"
-    document = Document(body, Section("Appendix"), byline)
+    document = Document(_pruned(Section(run.title or run.source, parts), set()), appendix, byline)
     number(document)
     return document
 
 
-def _pruned(section: Section, seen: set[tuple[str, bytes]]) -> Section:
-    """Drop the headings and paragraphs that have nothing in them, and pictures shown before."""
+def _appendix(review: Review) -> Iterator[Section]:
+    for title, part in _PARTS.items():
+        yield Section(title, list(part(review)))
+    places = (passage.place for passages in review.passages.values() for passage in passages)
+    for place in dict.fromkeys(place for place in places if place not in PLACES):
+        steps = review.steps.values()
+        yield Section(place, [*review.said(steps, place), *review.pictures(steps, place)])
+    yield Section("Exclusions and notes", list(findings(review)))
+    yield Section("Provenance", list(provenance(review)))
+
+
+def _pruned(section: Section, seen: set[object]) -> Section:
+    """Drop the headings and paragraphs that have nothing in them, and whatever was shown before."""
     section.blocks = [block for block in section.blocks if _adds(block, seen)]
     return section
 
 
-def _adds(block: Block, seen: set[tuple[str, bytes]]) -> bool:
+def _adds(block: Block, seen: set[object]) -> bool:
+    content: object
     match block:
         case Section():
             return bool(_pruned(block, seen).blocks)
         case Paragraph():
             return bool(block.text)
         case Image():
-            new = (block.title, block.content) not in seen
-            seen.add((block.title, block.content))
-            return new
-    return True
+            content = (block.title, block.caption, block.inches)
+        case Table():
+            content = (block.title, *block.header, *map(tuple, block.rows))
+        case _:
+            return True
+    new = content not in seen
+    seen.add(content)
+    return new

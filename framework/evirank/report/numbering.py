@@ -27,8 +27,7 @@ def number(document: Document) -> None:
             targets.setdefault(block.title, Link(text, block.anchor))
     for block in document.walk():
         if isinstance(block, Paragraph):
-            titles = [block.see] if isinstance(block.see, str) else block.see
-            block.links = list(dict.fromkeys(targets[t] for t in titles if t in targets))
+            block.links = list(dict.fromkeys(targets[t] for t in block.cited if t in targets))
 
 
 def _new_anchor(text: str, taken: set[str]) -> str:

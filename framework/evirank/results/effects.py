@@ -1,6 +1,6 @@
 """A fit's stored effects, arranged for reading."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -23,8 +23,6 @@ from evirank.plugins.quantities import Quantity
 from evirank.results.records import StepRecord
 from evirank.wording import count, listing
 
-_MOST_BETTER_NAMED = 5
-
 
 class Rating(NamedTuple):
     """What a check says of one comparison, such as its certainty."""
@@ -37,8 +35,9 @@ class Rating(NamedTuple):
 class Effects:
     """Every pair of one fit, by the names of its treatments."""
 
-    def __init__(self, step: StepRecord, level: float, checks: Iterable[StepRecord] = ()) -> None:
+    def __init__(self, step: StepRecord, level: float, checks: Sequence[StepRecord] = ()) -> None:
         assert step.outcome is not None
+        self._checks = checks
         self.rated_as, self._ratings = _ratings(checks)
         """The title of the ratings that a check has given the pairs; empty if there are none."""
         self.step, self.outcome = step, step.outcome
@@ -62,10 +61,19 @@ class Effects:
         return name in self._index
 
     @property
+    def short(self) -> str:
+        """Such as "OR"."""
+        return self.outcome.measure if self.outcome.measure.isupper() else self.outcome.name
+
+    @property
+    def interval(self) -> str:
+        """Such as "95% CI"."""
+        return self.step.interval(self.level)
+
+    @property
     def heading(self) -> str:
         """Such as "OR (95% CI)"."""
-        short = self.outcome.measure if self.outcome.measure.isupper() else self.outcome.name
-        return f"{short} ({self.level} CI)"
+        return f"{self.short} ({self.interval})"
 
     @property
     def measure(self) -> str:
@@ -102,12 +110,21 @@ class Effects:
         estimate, lower, upper, _ = self.pair(name, comparator)
         return format_estimate(estimate, lower, upper, self.decimals)
 
+    def marked(self, name: str) -> str:
+        """Print an effect against the reference, followed by the mark of its rating."""
+        rating = self.rating(name)
+        return f"{self.text(name)} {rating.mark}".strip() if rating else self.text(name)
+
     def verdict(self, name: str, comparator: str) -> str:
         """Say "better" or "worse" if the interval lies to one side of no difference, else "".
 
         Where neither direction is better, the words are "higher" and "lower".
         """
         _, lower, upper, _ = self.pair(name, comparator)
+        return self.side(lower, upper)
+
+    def side(self, lower: float, upper: float) -> str:
+        """Return the verdict on any interval of this fit's measure."""
         side = "higher" if lower > self.null else "lower" if upper < self.null else ""
         if not side or self.outcome.better is None:
             return side
@@ -118,37 +135,26 @@ class Effects:
         pair = frozenset([name, self.reference if comparator is None else comparator])
         return self._ratings.get(pair)
 
+    @cached_property
+    def rating_marks(self) -> dict[str, str]:
+        """The mark of each rating that occurs, by its text, highest first."""
+        return {rating.text: rating.mark for rating in self._ratings.values()}
+
     def rating_key(self) -> str:
         """Explain the marks of the ratings, such as "A high, B moderate"."""
-        marks = dict.fromkeys((rating.mark, rating.text) for rating in self._ratings.values())
-        return ", ".join(f"{mark} {text}" for mark, text in marks)
+        return ", ".join(f"{mark} {text}" for text, mark in self.rating_marks.items())
 
     def with_verdict(self, verdict: str) -> list[str]:
         """Return the treatments that have a verdict against the reference, the clearest first."""
         names = [name for name in self.names if self.verdict(name, self.reference) == verdict]
         return names[::-1] if verdict == "worse" else names
 
-    def against_reference(self) -> str:
-        """Say what is better than the reference, and name everything that is worse."""
-        sentences = []
-        for verdict, most in (("better", _MOST_BETTER_NAMED), ("worse", None)):
-            if names := self.with_verdict(verdict):
-                texts = [f"{name}, {self.text(name)}" for name in names]
-                if most and len(texts) > most + 1:
-                    texts[most:] = [f"and {len(texts) - most} more"]
-                sentences.append(
-                    f"{verdict.capitalize()} than {self.reference}: {'; '.join(texts)}."
-                )
-        nothing = f"No {self.level} interval shows a difference from {self.reference}."
-        return " ".join(sentences) or nothing
-
     def columns(self, names: list[str]) -> dict[str, list[str]]:
         """Print the effects against the reference, with p-values and the intervals beside them."""
         p_values = [self.pair(name, self.reference)[3] for name in names]
-        columns = {
-            self.heading: [self.text(name) for name in names],
-            "p": ["" if np.isnan(p) else format_p(p) for p in p_values],
-        }
+        columns = {self.heading: [self.text(name) for name in names]}
+        if not np.isnan(p_values).all():
+            columns["p"] = ["" if np.isnan(p) else format_p(p) for p in p_values]
         for meaning, rows in self.beside.items():
             places = [self._index[name] for name in names]
             limits = self._matrices(rows)[places, self._index[self.reference], 1:3].tolist()
@@ -172,6 +178,17 @@ class Effects:
             for meaning, rows in held.items()
             if meaning.place == "beside_effects" and not np.isnan(rows["lower"]).all()
         }
+
+    @cached_property
+    def direct(self) -> tuple[Quantity, dict[tuple[str, str], list[float]]] | None:
+        """What a check found from each pair's own studies: its meaning, and limits by pair."""
+        for check in self._checks:
+            for quantity, rows in check.rows.items():
+                if rows and (meaning := check.meaning(quantity)).explains == "own_studies":
+                    both = Rows.stack([rows.facing(name) for name in self.names])
+                    pairs = zip(both["treatment"], both["comparator"], strict=True)
+                    return meaning, dict(zip(pairs, both.limits.tolist(), strict=True))
+        return None
 
     def as_fit(self) -> Fit:
         """Rebuild the differences and their standard errors from the stored rows."""

@@ -22,7 +22,9 @@ def number_columns(step: StepRecord, quantity: str, rows: Rows, level: str) -> d
     limits, heading = has(rows, "lower"), capitalised(step.meaning(quantity).title)
     if quantity in rows.labels and step.outcome:  # A label's column already has that title.
         heading = capitalised(step.outcome.name)
-    columns = {heading + (f" ({level} CI)" if limits else ""): estimates(step, quantity, rows)}
+    columns = {
+        heading + (f" ({step.interval(level)})" if limits else ""): estimates(step, quantity, rows)
+    }
     if not limits and has(rows, "se"):
         name = "SE of log" if "log" in rows["scale"] else "SE"
         columns[name] = ["" if np.isnan(se) else format_number(se) for se in rows["se"]]
@@ -68,7 +70,7 @@ def _one_value(step: StepRecord, quantity: str, level: str) -> str:
         ]
         test = f"{rows['statistic'][0]}({', '.join(filter(None, dfs))})"
         return f"{test} = {value}, p {format_p(rows['p_value'][0])}"
-    value = value.replace(" (", f" ({level} CI ")
+    value = value.replace(" (", f" ({step.interval(level)} ")
     return ", ".join([value, *(f"{name} {text}" for name, (text,) in others)])
 
 

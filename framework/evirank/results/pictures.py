@@ -38,15 +38,19 @@ def figures_for(registry: Registry, step: StepRecord) -> list[Figure]:
 
 def report_figures(results: Results, registry: Registry, step: StepRecord) -> list[Figure]:
     """Return those figures of a step that add something to a report."""
-    return [
+    figures = [
         figure for figure in figures_for(registry, step) if adds_to_report(figure, results, step)
     ]
+    pair = [fit.step for fit in results.side_by_side(step)]
+    together = [f for f in figures if pair and all(set(f.quantities) <= set(s.rows) for s in pair)]
+    replaced = {figure.replaces for figure in together}
+    return [figure for figure in figures if figure.name not in replaced]
 
 
 def adds_to_report(figure: Figure, results: Results, step: StepRecord) -> bool:
     """Say whether a report gains anything by a figure of a step."""
     effects = (results.steps[name].rows.get("effect", ()) for name in (step.name, *step.inputs))
-    if not figure.pairwise and max(map(len, effects)) == 2:
+    if not figure.reported or (not figure.pairwise and max(map(len, effects)) == 2):
         return False
     if not figure.shared:
         return True

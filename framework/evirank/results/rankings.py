@@ -50,7 +50,7 @@ class Ranking:
         self.steps = steps = sorted(steps, key=lambda step: step.order)
         self.standard, self.name = steps[0].standard, steps[0].label
         self.fits = [fits[name] for name in steps[0].inputs if name in fits]
-        found = [column for step in steps for column in _columns(step)]
+        found = [column for step in steps for column in _columns(step, fits)]
         found.sort(key=lambda column: column.meaning.better is None)
         self.columns = [c for at, c in enumerate(found) if not _repeats(c, found[:at])]
         self.lead = self.columns[0] if self.columns else None
@@ -110,8 +110,8 @@ class Ranking:
         columns = {}
         for fit in self.fits:
             heading = f"{fit.heading} against {fit.reference}"
-            heading = f"{fit.step.name}: {heading}" if self.fits[1:] else capitalised(heading)
-            columns[heading] = [fit.text(name) for name in names]
+            heading = f"{fit.step.label}: {heading}" if self.fits[1:] else capitalised(heading)
+            columns[heading] = [fit.marked(name) for name in names]
         return columns
 
     def leaders(self) -> str:
@@ -124,7 +124,7 @@ class Ranking:
         first = [self.names[at] if single else "no single leader" for at, single in places]
         settings = count(len(first), "setting")
         if len(set(first)) == 1 and alone.all():
-            return f"{first[0]} is first at all {settings}."
+            return f"{first[0]} was first at all {settings}."
         if len(self.sweeps) == 1:
             spans = listing(_spans(first, self.sweeps[0]["values"]), _MOST_LEADERS_NAMED)
             return f"First place along “{self.sweeps[0]['text']}”: {spans}."
@@ -161,7 +161,7 @@ def _sweeps(step: StepRecord, quantity: str) -> list[Mapping[str, Any]]:
     return [sweep for sweep in step.sweeps if sweep.get("label") in step.rows[quantity].labels]
 
 
-def _columns(step: StepRecord) -> Iterator[Column]:
+def _columns(step: StepRecord, fits: Mapping[str, Effects]) -> Iterator[Column]:
     """Yield first the quantities that rank, in the order in which they were declared."""
     declared = [q for q in step.about.get("quantities", ()) if q in step.rows]
     for quantity in dict.fromkeys([*(q for q in declared if step.meaning(q).better), *step.rows]):
@@ -175,7 +175,8 @@ def _columns(step: StepRecord) -> Iterator[Column]:
         parts = {title: rows}
         outcomes = dict.fromkeys(rows["outcome"]) if "outcome" in rows.labels else {}
         if 0 < len(outcomes) <= _MOST_OUTCOME_COLUMNS:
-            parts = {f"{title} on {o}": rows.where(rows["outcome"] == o) for o in outcomes}
+            names = {o: fits[o].step.label if o in fits else o for o in outcomes}
+            parts = {f"{title} on {names[o]}": rows.where(rows["outcome"] == o) for o in outcomes}
         fixed = [label for label in rows.labels if label not in (*first, "outcome")]
         for heading, part in parts.items():
             settings = [{*map(format_label, part[label].tolist())} for label in fixed]

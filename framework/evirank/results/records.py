@@ -77,6 +77,11 @@ class StepRecord:
         return str(self._plan.get("variant", ""))
 
     @property
+    def is_variant(self) -> bool:
+        """Whether it is the data or the fit of a sensitivity analysis."""
+        return bool(self.variant) and self.kind in ("reader", "estimator")
+
+    @property
     def needed(self) -> Sequence[str]:
         """The steps whose rows it read, besides its inputs."""
         return tuple(self._plan.get("needed", ()))
@@ -132,6 +137,15 @@ class StepRecord:
             for sweep in (described if isinstance(described, list) else ())
             if isinstance(sweep, dict) and sweep.get("values")
         ]
+
+    @property
+    def interval_kind(self) -> str:
+        """Either "confidence" or, if it has described itself as `credible`, "credible"."""
+        return "credible" if self.about.get("credible") else "confidence"
+
+    def interval(self, level: str) -> str:
+        """Name its intervals, such as "95% CI"."""
+        return f"{level} {'CrI' if self.interval_kind == 'credible' else 'CI'}"
 
     def meaning(self, name: str) -> Quantity:
         """Return what a quantity or a label means, always with a title."""

@@ -112,6 +112,42 @@ class Results:
         return {step.name: self.effects(step.name) for step in done if step.is_fit}
 
     @cached_property
+    def main_fits(self) -> list[Effects]:
+        """The first fit of each primary outcome."""
+        first: dict[object, Effects] = {}
+        for fit in self.fits.values():
+            step = fit.step
+            if step.topic.role == "primary" and not step.is_variant:
+                first.setdefault((step.topic.name or step.inputs, fit.outcome.measure), fit)
+        return list(first.values())
+
+    def side_by_side(self, step: StepRecord) -> list[Effects]:
+        """Return a main fit and its neighbour in order, if a paper would print the two together."""
+        for pair in zip(self.main_fits[::2], self.main_fits[1::2], strict=False):
+            first, second = pair
+            alike = first.reference == second.reference and first.nouns == second.nouns
+            shared = set(first.names) & set(second.names)
+            if alike and len(shared) > 2 and step.name in (first.step.name, second.step.name):
+                return list(pair)
+        return []
+
+    def participants(self, step: StepRecord) -> dict[str, float]:
+        """Count each treatment's participants in a fit's studies; empty if an arm has no size."""
+        if not (rows := step.rows.get("study_effect")):
+            return {}
+        sizes: dict[tuple[str, str], float] = {}
+        for source in (self.steps[name] for name in step.inputs):
+            if (n := source.rows.get("arm_n")) and source.topic.name == step.topic.name:
+                places = zip(n["study"], n["treatment"], strict=True)
+                sizes.update(zip(places, n["estimate"], strict=True))
+        sides = (rows["treatment"], rows["comparator"])
+        arms = {arm for side in sides for arm in zip(rows["study"], side, strict=True)}
+        totals: dict[str, float] = {}
+        for study, name in sorted(arms):
+            totals[name] = totals.get(name, 0) + sizes.get((study, name), np.nan)
+        return totals if np.isfinite(list(totals.values())).all() else {}
+
+    @cached_property
     def rankings(self) -> list[Ranking]:
         """A ranking for each named metric, and one for each fit's standard metrics."""
         return rankings_of(self.steps, self.fits)

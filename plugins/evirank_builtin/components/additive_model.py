@@ -174,7 +174,7 @@ def _test_additivity(context: Context, standard: LinearModel, additive: LinearMo
 def _report_unknowns(context: Context, fit: Fit, components: Sequence[str]) -> None:
     names = label_array(fit.treatments)
     if components:
-        hint = " A placebo can be named under 'inactive'." * (not context.options["inactive"])
+        hint = "" if context.options["inactive"] else " A placebo can be named under 'inactive'."
         context.note(
             "component_not_estimable",
             f"The studies do not separate the effects of {listing(components, None)}, so these "

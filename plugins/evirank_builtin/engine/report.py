@@ -7,6 +7,7 @@ import numpy as np
 from evirank import Effects, Passage, Results, StepRecord
 from evirank.blocks import Paragraph
 from evirank.formatting import format_number, format_p, format_percents
+from evirank_builtin.engine.prisma import checklist
 
 _Q_NAMES = {
     "q_total": "Q",
@@ -23,6 +24,9 @@ def heterogeneity(results: Results, step: StepRecord) -> Iterator[Passage]:
     brief, tests = [f"{title}: {size}"] if size else [], list(_q_tests(fit))
     caveats = [*(f"{line}." for line in brief), _in_a_new_study(fit, results.leader(step.name))]
     yield Passage("summary", [Paragraph(text, "aside") for text in caveats if text])
+    yield Passage("results", [Paragraph(f"{title}: {size}.")] if size else [])
+    if fit in results.main_fits[:1] and fit.nouns.treatment == "treatment" and len(fit.names) > 2:
+        yield checklist(results)
     text = " ".join(f"{sentence}." for sentence in (size, *tests) if sentence)
     paragraph = Paragraph(text, opening=f"{title}:" if size else "")
     yield Passage("effects", [paragraph], {"tau2", "i2", *_Q_NAMES}, [*brief, *tests])

@@ -33,7 +33,9 @@ def compute(context: Context) -> None:
     context.add("comparison_studies", **pairs.columns, estimate=comparisons.studies)
     context.add("design_studies", design=labels, estimate=np.concatenate([n for _, n in designs]))
     people = _add_participants(context, evidence, fit.offered or evidence)
-    context.describe(f"The {nouns.studies}, {nouns.designs} and direct comparisons were counted.")
+    context.describe(
+        f"The network was described by its {nouns.studies}, {nouns.designs} and direct comparisons."
+    )
     context.note(
         "network_size",
         f"The network has {count(size, nouns.treatment, nouns.treatments)} and "
@@ -69,15 +71,15 @@ def _add_participants(context: Context, analysed: Evidence, offered: Evidence) -
     for role, name in (("n", "participants"), ("events", "events")):
         parts, by_treatment = _sums(analysed, role)
         totals[role] = _sums(offered, role)[0].sum(), parts.sum()
-        context.add(f"n_{name}", estimate=totals[role][0])
+        context.add(f"n_{name}", estimate=totals[role][1])
         context.add(f"treatment_{name}", treatment=analysed.treatments, estimate=by_treatment)
     everyone, people = totals["n"]
     if np.isnan(everyone):
         return "Participants are counted only if all results are by arm, with the arms' sizes."
-    text = f"There are {count(everyone, 'participant')}"
+    text = f"There are {count(people, 'participant')}"
     if left_out := len(offered.studies) - len(analysed.studies):
         nouns = offered.outcome.nouns
-        text += f", or {people:,.0f} without the {count(left_out, nouns.study, nouns.studies)}"
+        text += f", or {everyone:,.0f} with the {count(left_out, nouns.study, nouns.studies)}"
         text += " that the fit left out"
     return f"{text}."
 

@@ -46,6 +46,7 @@ def evirank_checks() -> Iterator[Check]:
         "Annals of Internal Medicine 162, 777-784.",
         compute="evirank_builtin.nma.network:compute",
         quantities=NETWORK,
+        report="evirank_builtin.nma.report:geometry",
         section="network",
         requires={"evidence"},
         standard=True,
@@ -57,6 +58,7 @@ def evirank_checks() -> Iterator[Check]:
         "meta-analysis. Statistics in Medicine 26, 37-52.",
         compute="evirank_builtin.nma.heterogeneity:compute",
         quantities=HETEROGENEITY,
+        report="evirank_builtin.nma.report:predictions",
         order=20,
         requires={"evidence", "linear"},
         standard=True,
@@ -66,6 +68,7 @@ def evirank_checks() -> Iterator[Check]:
         summary="Each direct comparison's own meta-analysis.",
         compute="evirank_builtin.nma.pairwise:compute",
         quantities=PAIRWISE,
+        report="evirank_builtin.nma.report:appendix_only",
         order=10,
         requires={"evidence"},
         standard=True,
@@ -80,6 +83,7 @@ def evirank_checks() -> Iterator[Check]:
         "network meta-analysis: paths, flows and streams. F1000Research 7, 610.",
         compute="evirank_builtin.nma.contributions:compute",
         quantities=CONTRIBUTIONS,
+        report="evirank_builtin.nma.report:appendix_only",
         requires={"evidence", "linear"},
         standard=True,
         options_schema=options_schema(
@@ -111,6 +115,30 @@ def evirank_figures() -> Iterator[Figure]:
         order=10,
     )
     yield Figure(
+        name="networks",
+        summary="The networks of two primary outcomes, side by side.",
+        compute="evirank_builtin.nma.figures.network:two_graphs",
+        quantities={"study_effect"},
+        section="network",
+        order=11,
+        replaces="network",
+    )
+    yield Figure(
+        name="forests",
+        summary="Two primary outcomes against their reference, side by side.",
+        compute="evirank_builtin.nma.figures.forest:two_forests",
+        quantities={"effect"},
+        section="effects",
+        order=17,
+        replaces="forest",
+    )
+    yield Figure(
+        name="direct_forests",
+        summary="The studies of each direct comparison, for a primary outcome.",
+        compute="evirank_builtin.nma.figures.direct_forests:direct_forests",
+        quantities={"direct", "direct_studies"},
+    )
+    yield Figure(
         name="forest",
         summary="Each treatment against the reference, with prediction intervals.",
         compute="evirank_builtin.nma.figures.forest:reference_forest",
@@ -133,6 +161,7 @@ def evirank_figures() -> Iterator[Figure]:
         quantities={"effect"},
         section="effects",
         order=22,
+        reported=False,
     )
     yield Figure(
         name="contributions",

@@ -28,7 +28,12 @@ HETEROGENEITY = {
     ),
 }
 PAIRWISE = {
-    "direct": Quantity("direct estimate", explains="own_studies"),
+    "direct": Quantity(
+        "direct estimate",
+        note="Each direct estimate has its own heterogeneity, so its interval can differ from "
+        "that in a node split, which takes the network's.",
+        explains="own_studies",
+    ),
     "direct_studies": Quantity("studies"),
     "direct_tau2": Quantity("tau²", style="figures"),
     "direct_q": Quantity("Q"),

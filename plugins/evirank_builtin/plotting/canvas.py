@@ -1,7 +1,7 @@
 """A drawing surface that grows to hold whatever is put on it, so that nothing is clipped.
 
 It has no layout engine, and Axes only where it is asked for them, as those take most of
-matplotlib's time: all shapes are one collection, and text is placed from its measured width.
+matplotlib's time: all shapes are one collection, and all text is one artist.
 """
 
 from collections.abc import Sequence
@@ -9,54 +9,34 @@ from functools import cache
 from typing import Any, Literal
 
 import matplotlib.figure
-import matplotlib.text
 import numpy as np
-from matplotlib import rcParams
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import RendererBase
-from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.collections import PathCollection
-from matplotlib.colors import to_rgba
-from matplotlib.font_manager import FontProperties
+from matplotlib.colors import to_hex, to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
 from evirank import Picture
+from evirank.arrays import Floats
 from evirank_builtin.plotting.colours import INK, WHITE
+from evirank_builtin.plotting.labels import Align, Label, Labels
 from evirank_builtin.plotting.text import LEADING, SIZE, Text, typeset
 
-Align = Literal["left", "center", "right"]
 _MARGIN = 6.0
 _SHARE = {"left": 0.0, "center": 0.5, "right": 1.0, "top": 0.0, "bottom": 1.0}
-_rgba = cache(to_rgba)
-
-
-class _Label(matplotlib.text.Text):
-    """One line of text on its baseline. In SVG the viewer aligns it, so it needs no layout."""
-
-    def draw(self, renderer: RendererBase) -> None:
-        as_text = rcParams["svg.fonttype"] == "none" and self.get_visible()
-        if not (as_text and isinstance(self.figure.canvas, FigureCanvasSVG)):
-            super().draw(renderer)
-            return
-        x, y = self.get_transform().transform(self.get_position())
-        context = renderer.new_gc()
-        context.set_foreground(self.get_color())
-        y = renderer.get_canvas_width_height()[1] - y
-        font, angle = self.get_fontproperties(), self.get_rotation()
-        renderer.draw_text(context, x, y, self.get_text(), font, angle, mtext=self)
+_rgba, _hex = cache(to_rgba), cache(to_hex)
 
 
 class Canvas:
     """Shapes lie in the order in which they were added, then come dots, then text."""
 
     def __init__(self) -> None:
-        self._transform = Affine2D()
         self._figure = matplotlib.figure.Figure(facecolor=WHITE, dpi=300)
-        self._to_page = self._transform + self._figure.dpi_scale_trans
-        self._shapes: list[tuple[Path, Any, Any, float, Any]] = []
+        self._labels: list[Label] = []
+        self._dots: list[tuple[Floats, Floats, dict[str, Any]]] = []
+        self._shapes: list[tuple[Any, ...]] = []
         self._extents: list[Sequence[float]] = []
         self._axes: list[tuple[Axes, tuple[float, float, float, float]]] = []
 
@@ -91,16 +71,17 @@ class Canvas:
         text = typeset(text, size=size) if isinstance(text, str) else text
         left, top = x - _SHARE[align] * text.width, y - _SHARE[anchor] * text.height
         self._extents.append((left, top, left + text.width, top + text.height))
+        ink = _hex(colour)
         for line, baseline in zip(text.lines, _baselines(text), strict=True):
-            self._label(x, top + baseline, line, text, colour, horizontalalignment=align)
+            self._labels.append(Label(x, top + baseline, line, text.size, text.bold, ink, align))
 
     def upright_text(self, right: float, y: float, text: Text) -> None:
         """Write text that reads upwards, centred on y."""
         left = right - text.height
         self._extents.append((left, y - text.width / 2, right, y + text.width / 2))
-        turned = {"horizontalalignment": "center", "rotation": 90, "rotation_mode": "anchor"}
         for line, baseline in zip(text.lines, _baselines(text), strict=True):
-            self._label(left + baseline, y, line, text, INK, **turned)
+            label = Label(left + baseline, y, line, text.size, text.bold, INK, "center", angle=90)
+            self._labels.append(label)
 
     def line(
         self, x: ArrayLike, y: ArrayLike, colour: str = INK, width: float = 0.6, dash: float = 0
@@ -149,13 +130,23 @@ class Canvas:
         if x.size:
             self._extents.append((x.min() - size, y.min() - size, x.max() + size, y.max() + size))
             style: dict[str, Any] = {"mfc": _rgba(colour), "mec": WHITE, "mew": 0.4, "ms": size}
-            dots = Line2D(x, y, linestyle="", marker=marker, transform=self._to_page, **style)
-            self._figure.add_artist(dots)
+            self._dots.append((x, y, style | {"marker": marker}))
+
+    def beside(self, other: "Canvas", gap: float = 14) -> None:
+        """Copy another canvas, which has no Axes, to the right of this one, with tops level."""
+        (_, top, right, _), (other_left, other_top, *_) = self.box, other.box
+        dx, dy = right + gap - other_left, top - other_top
+        move = Affine2D().translate(dx, dy)
+        self._shapes += [(path.transformed(move), *style) for path, *style in other._shapes]
+        self._labels += [each._replace(x=each.x + dx, y=each.y + dy) for each in other._labels]
+        self._dots += [(x + dx, y + dy, style) for x, y, style in other._dots]
+        self.reserve(*np.add(other.box, [dx, dy, dx, dy]))
 
     def picture(self, title: str, *caption: str, manuscript: int = 0) -> Picture:
         """Size the figure to its content. The caption is given as sentences, some perhaps empty."""
         left, top, right, bottom = np.add(self.box, [-_MARGIN, -_MARGIN, _MARGIN, _MARGIN])
-        self._transform.translate(-left, -bottom).scale(1 / 72, -1 / 72)
+        to_inches = Affine2D().translate(-left, -bottom).scale(1 / 72, -1 / 72)
+        to_page = to_inches + self._figure.dpi_scale_trans
         self._figure.set_size_inches((right - left) / 72, (bottom - top) / 72)
         across, down = right - left, bottom - top
         for axes, (x0, y0, x1, y1) in self._axes:
@@ -172,8 +163,11 @@ class Canvas:
                 joinstyle="round",
                 snap=False,
             )
-            shapes.set_transform(self._to_page)
+            shapes.set_transform(to_page)
             self._figure.add_artist(shapes)
+        for x, y, style in self._dots:
+            self._figure.add_artist(Line2D(x, y, linestyle="", transform=to_page, **style))
+        self._figure.add_artist(Labels([each for each in self._labels if each.line], to_page))
         return Picture(
             title=title,
             caption=" ".join(filter(None, caption)),
@@ -192,21 +186,9 @@ class Canvas:
             colours = _rgba(fill or "none"), _rgba(edge or "none")
             self._shapes.append((path, *colours, width if edge else 0, dashes))
 
-    def _label(self, x: float, y: float, line: str, text: Text, colour: str, **style: Any) -> None:
-        if line:
-            font = _font(text.size, text.bold)
-            label = _Label(x, y, line, color=_rgba(colour), fontproperties=font, **style)
-            label.set_transform(self._to_page)
-            self._figure.add_artist(label)
-
 
 def _baselines(text: Text) -> list[float]:
     return [text.size * (LEADING * (line + 0.5) + 0.34) for line in range(len(text.lines))]
-
-
-@cache
-def _font(size: float, bold: bool) -> FontProperties:
-    return FontProperties(size=size, weight="bold" if bold else "normal")
 
 
 def _path(x: ArrayLike, y: ArrayLike, closed: bool) -> Path:

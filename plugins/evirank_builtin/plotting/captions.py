@@ -27,10 +27,11 @@ def percent(results: Results) -> str:
     return format_level(results.run.level)
 
 
-def effect_header(results: Results, outcome: Outcome) -> str:
-    """Return "OR (95% CI)"."""
+def effect_header(results: Results, outcome: Outcome, step: StepRecord | None = None) -> str:
+    """Return "OR (95% CI)", or with "CrI" if the step's intervals are credible ones."""
     name = outcome.measure if outcome.measure.isupper() else "Estimate"
-    return f"{name} ({percent(results)}\N{NO-BREAK SPACE}CI)"
+    interval = step.interval(percent(results)) if step else f"{percent(results)} CI"
+    return f"{name} " + f"({interval})".replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def effect_title(outcome: Outcome) -> str:

@@ -64,7 +64,7 @@ def forest(
 ) -> Canvas:
     """Draw the table. `favours` names what the left and the right of `null` stand for."""
     canvas = Canvas()
-    indent = _INDENT * any(line.mark == "heading" for line in lines)
+    indent = _INDENT if any(line.mark == "heading" for line in lines) else 0.0
     names = [typeset_name(line.name, NAME_WIDTH) for line in lines]
     stubs = [typeset(line.stub, NAME_WIDTH, bold=True) for line in lines]
     first = typeset(header[0], NAME_WIDTH, bold=True)
@@ -170,10 +170,15 @@ def _arrow_label(canvas: Canvas, x: float, y: float, side: int, text: str) -> No
 
 
 def effect_forest(
-    lines: Sequence[Line], header: Sequence[str], outcome: Outcome, treatment: str, comparator: str
+    lines: Sequence[Line],
+    header: Sequence[str],
+    outcome: Outcome,
+    treatment: str,
+    comparator: str,
+    width: float = PLOT_WIDTH,
 ) -> Canvas:
     """Draw effects of `treatment` against `comparator`, saying which side favours which."""
     null = null_of(outcome)
-    axis = axis_for(lines, outcome.scale == "log", null)
+    axis = axis_for(lines, outcome.scale == "log", null, width)
     sides = favours(outcome, treatment, comparator)
     return forest(lines, header, axis, effect_title(outcome), null, sides)

@@ -1,4 +1,4 @@
-"""The key below a figure."""
+"""The key below a figure, and the letters above its panels."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -51,6 +51,17 @@ def add_note(canvas: Canvas, note: str) -> None:
     """Write a line below what has been drawn, so that it stays with the figure."""
     left, _, right, bottom = canvas.box
     canvas.text(left, bottom + 6, typeset(note, max(right - left - 10, 300), SMALL), anchor="top")
+
+
+def side_by_side(canvases: Sequence[Canvas], titles: Sequence[str]) -> Canvas:
+    """Join drawings from left to right, each under a letter and its title."""
+    for letter, canvas, title in zip("ABCD", canvases, titles, strict=False):
+        left, top, right, _ = canvas.box
+        heading = typeset_name(f"{letter}  {title}", right - left, 9, bold=True)
+        canvas.text(left, top - 6, heading, anchor="bottom")
+    for canvas in canvases[1:]:
+        canvases[0].beside(canvas)
+    return canvases[0]
 
 
 def _swatch(canvas: Canvas, x: float, y: float, entry: Entry) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from matplotlib import rcParams
@@ -67,6 +67,7 @@ def _pieces(text: str, ems: float, bold: bool) -> Iterator[str]:
         yield from [word] if _ems(word.rstrip(), bold) <= ems else word
 
 
+@lru_cache(maxsize=8192)
 def _ems(text: str, bold: bool) -> float:
     return sum(_advance(letter, bold) for letter in text)
 

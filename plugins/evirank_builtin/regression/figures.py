@@ -73,6 +73,7 @@ def _bubbles(results: Results, step: StepRecord, covariate: str, lines: Rows) ->
         f"other covariate held fixed. Circles are the {nouns.studies} that make the comparison "
         "directly, with areas that show their precision.",
         direction_words(outcome),
-        rest * (len(names) < len(ordered)),
+        rest if len(names) < len(ordered) else "",
         thinning(len(studies), len(everything)),
+        manuscript=60,
     )

@@ -16,7 +16,6 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse, special
-from statsmodels.regression.linear_model import WLS
 
 from evirank.arrays import Bools, Floats
 from evirank_builtin.engine.maths.cochran_q import chi2_p_value
@@ -50,11 +49,8 @@ class Regression:
 
     def solve(self, tau2: float) -> tuple[Estimable, float]:
         """Return the estimates, with the weights taken as known, and the residual Q."""
-        model = self.reduced.model
-        design = model.design if isinstance(model.design, np.ndarray) else model.design.toarray()
-        weights = 1 / (model.variance + tau2)
-        fitted = WLS(model.y, design, weights, hasconst=False).fit(method="qr")
-        return Estimable(self.reduced, fitted.params, fitted.normalized_cov_params), fitted.ssr
+        solution = self.reduced.model.solve(tau2)
+        return Estimable(self.reduced, solution.coefficients, solution.covariance), solution.q
 
     def effect_rows(self, at: Floats) -> Floats:
         """Return the (T, c) combinations that give the treatments' effects at covariates `at`."""

@@ -18,7 +18,7 @@ def evirank_estimators() -> Iterator[Estimator]:
         "Statistics in Medicine 28, 1861-1881.",
         compute="evirank_builtin.regression.meta_regression:estimate",
         quantities=META_REGRESSION,
-        report="evirank_builtin.engine.report:heterogeneity",
+        report="evirank_builtin.regression.report:covariates",
         keeps_outcome=True,
         gives={"evidence", "network"},
         max_inputs=None,

@@ -1,16 +1,15 @@
 """The network, the effects and the checks, each fit by fit."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from evirank.blocks import Block, Image, Paragraph, Section, around
 from evirank.formatting import capitalised
 from evirank.report.review import Review, failures, step_findings
-from evirank.report.tables.effects import league_table, reference_table
+from evirank.report.tables.effects import MOST_PRINTED, printed_league, reference_table
 from evirank.report.tables.quantities import quantity_tables, single_values, stored_blocks
 from evirank.results.effects import Effects
 from evirank.results.records import StepRecord
-
-MOST_LEAGUE_TREATMENTS = 30
 
 
 def network(review: Review) -> Iterator[Block]:
@@ -64,30 +63,41 @@ def checks(review: Review) -> Iterator[Block]:
 def _fit(
     review: Review, fit: Effects, said: Iterable[Block], pictures: list[Block]
 ) -> Iterator[Block]:
-    own_values = set() if fit.outcome.better else fit.headlines.keys()
-    yield from quantity_tables(fit.step, fit.level, fit.step.rows.keys() - own_values)
+    own_values = set() if fit.outcome.better else fit.headlines.keys() - review.covered(fit.step)
+    for table in quantity_tables(fit.step, fit.level, fit.step.rows.keys() - own_values):
+        yield review.weighed(replace(table, manuscript=60), fit.step)
     yield reference_table(fit)
     yield from said
     shown = {"effect", *review.covered(fit.step), *own_values}
     stored = stored_blocks(fit.step, fit.level, shown)
-    if len(fit.names) > MOST_LEAGUE_TREATMENTS:
-        size = f"more than {MOST_LEAGUE_TREATMENTS} {fit.nouns.treatments}"
-        text = f"With {size}, the league table is left to the Excel export."
-        stored.append(Paragraph(text, "aside"))
+    yield from around([*_leagues(review, fit), *stored], pictures)
+
+
+def _leagues(review: Review, fit: Effects) -> Iterator[Block]:
+    """Yield the league table of two primary outcomes, and the fit's own."""
+    if len(fit.names) > MOST_PRINTED:
+        size = f"more than {MOST_PRINTED} {fit.nouns.treatments}"
+        yield Paragraph(f"With {size}, the league table is left to the Excel export.", "aside")
     elif len(fit.names) > 2:
-        stored.insert(0, league_table(fit))
-    yield from around(stored, pictures)
+        pair = review.results.side_by_side(fit.step)
+        if pair[:1] == [fit] and len({*fit.names, *pair[1].names}) <= MOST_PRINTED:
+            yield review.weighed(replace(printed_league(*pair), manuscript=90), fit.step)
+        alone = fit in review.results.main_fits and not pair
+        own = replace(printed_league(fit), manuscript=85 if alone else 0, supplementary=True)
+        yield review.weighed(own, fit.step)
 
 
 def _check(review: Review, step: StepRecord) -> Section:
     pictures = list(review.pictures([step], "checks"))
     drawn = any(isinstance(block, Image) for block in pictures)
     stored = list(review.said([step], "checks"))
-    stored += stored_blocks(step, review.level, review.covered(step), supplementary=drawn)
+    stored += stored_blocks(
+        review.titled(step), review.level, review.covered(step), supplementary=drawn
+    )
     blocks = [Paragraph(step.in_own_words(step.summary), "aside"), *step_findings([step])]
     title = capitalised(step.in_own_words(step.plugin.replace("_", " ")))
     return Section(
-        title if step.standard else f"{title} ({step.name})",
+        title if step.standard else f"{title} ({step.label})",
         [*blocks, *around(stored, pictures)],
     )
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 
-from evirank.blocks import Block, Paragraph, Section, around
-from evirank.formatting import capitalised
+from evirank.blocks import Block, Paragraph, Section, Table, around
 from evirank.report.review import Review, failures, step_findings
-from evirank.report.tables.effects import reference_table
+from evirank.report.tables.effects import reference_title
 from evirank.report.tables.quantities import stored_blocks
-from evirank.report.tables.rankings import explorer_table, ranking_table
+from evirank.report.tables.rankings import (
+    effects_table,
+    explorer_table,
+    ranking_table,
+    ranking_title,
+)
 from evirank.results.rankings import Ranking
-from evirank.wording import listing
 
 
 def rankings(review: Review) -> Iterator[Block]:
@@ -31,28 +34,25 @@ def rankings(review: Review) -> Iterator[Block]:
 def _ranking(review: Review, ranking: Ranking) -> Iterator[Block]:
     yield Paragraph(" ".join(step.in_own_words(step.summary) for step in ranking.steps), "aside")
     yield from step_findings(ranking.steps)
-    columns, title = ranking.columns, f"Ranking on {listing(ranking.steps[0].inputs)}"
-    if columns and not ranking.ranks:
-        title = capitalised(listing(column.heading for column in columns))
+    columns, title = ranking.columns, ranking_title(ranking)
     shown = {(column.step, column.quantity) for column in columns if not column.swept}
     if ranking.sweeps:
         yield Paragraph(ranking.leaders())
-        yield explorer_table(ranking)
+        yield _claiming(review, ranking, explorer_table(ranking))
         shown.add((columns[0].step, columns[0].quantity))
-        columns, title = (
-            [column for column in columns if not column.swept],
-            "Scores that stay fixed",
-        )
+        columns = [column for column in columns if not column.swept]
+        title = f"Scores that stay fixed ({ranking.name})"
     if columns:
-        title += "" if ranking.standard else f" ({ranking.name})"
         table = ranking_table(ranking, columns, ranking.names, title)
-        notes = (c.meaning.note for c in columns)
-        point = "" if ranking.sweeps else ranking.point
-        table.note = " ".join(filter(None, dict.fromkeys([point, *notes])))
+        notes = ["" if ranking.sweeps else ranking.point, *(c.meaning.note for c in columns)]
+        table.note = " ".join(filter(None, dict.fromkeys([*notes, table.note])))
         table.supplementary = bool(ranking.sweeps)
-        yield table
+        yield table if ranking.sweeps else _claiming(review, ranking, table)
+    elif ranking.fits[1:] and not ranking.sweeps:
+        yield effects_table(ranking)
     elif not ranking.sweeps:
-        yield from map(reference_table, ranking.fits)
+        see = [reference_title(fit) for fit in ranking.fits]
+        yield Paragraph("Read this with the effects on which it rests.", "aside", see=see)
     yield from review.said(ranking.steps, "rankings")
     skips = [
         review.covered(step) | {quantity for name, quantity in shown if name == step.name}
@@ -61,6 +61,16 @@ def _ranking(review: Review, ranking: Ranking) -> Iterator[Block]:
     stored = [
         block
         for step, skip in zip(ranking.steps, skips, strict=True)
-        for block in stored_blocks(step, review.level, skip, supplementary=ranking.ranks)
+        for block in stored_blocks(
+            review.titled(step), review.level, skip, supplementary=ranking.ranks
+        )
     ]
     yield from around(stored, review.pictures(ranking.steps, "rankings"))
+
+
+def _claiming(review: Review, ranking: Ranking, table: Table) -> Block:
+    """A ranking on several outcomes has the best claim on the manuscript."""
+    main = any(fit in review.results.main_fits for fit in ranking.fits)
+    if ranking.ranks and main and len(ranking.names) > 2:
+        table.manuscript = 78 if ranking.fits[1:] else 45
+    return review.weighed(table, ranking.steps[0])

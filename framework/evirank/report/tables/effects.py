@@ -1,8 +1,23 @@
-"""The tables of a fit: effects against the reference, and the league table."""
+"""The tables of a fit: effects against the reference, and league tables."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from evirank.blocks import Cell, Table, cells, two_lines
-from evirank.formatting import capitalised
+from evirank.formatting import capitalised, format_estimate
 from evirank.results.effects import Effects
+from evirank.wording import listing
+
+MOST_PRINTED = 25
+"""The most treatments whose league table fits on a page."""
+_MOST_IN_FULL = 8
+_SHORT_NAME = 5
+
+
+def reference_title(fit: Effects) -> str:
+    """Return the title of `reference_table`."""
+    return f"{capitalised(fit.measure)}, against {fit.reference} ({fit.step.label})"
 
 
 def reference_table(fit: Effects) -> Table:
@@ -10,29 +25,129 @@ def reference_table(fit: Effects) -> Table:
     names = [name for name in fit.names if name != fit.reference]
     columns = fit.columns(names)
     return Table(
-        f"{capitalised(fit.measure)}, against {fit.reference} ({fit.step.name})",
+        reference_title(fit),
         [capitalised(fit.nouns.treatment), *(capitalised(c) if c != "p" else c for c in columns)],
         [cells(*row) for row in zip(names, *columns.values(), strict=True)],
         " ".join([f"{capitalised(fit.direction)}.", *(m.note for m in fit.beside)]),
     )
 
 
+def rating_key(fits: Sequence[Effects]) -> str:
+    """Explain the marks that follow the effects of some fits, if any are rated."""
+    rated = sorted((fit for fit in fits if fit.rated_as), key=lambda fit: -len(fit.rating_marks))
+    marks = {text: mark for fit in rated for text, mark in fit.rating_marks.items()}
+    key = ", ".join(f"{mark} {text}" for text, mark in marks.items())
+    return f"{capitalised(rated[0].rated_as)}: {key}." if key else ""
+
+
 def league_table(fit: Effects) -> Table:
     """Tabulate every row treatment against every column treatment."""
-    words = "better (blue) or worse (orange)" if fit.outcome.better else "higher or lower"
+    rows = [
+        [
+            Cell(row),
+            *(
+                Cell("", tone="blank")
+                if row == column
+                else _network(fit, fit.decimals, row, column)
+                for column in fit.names
+            ),
+        ]
+        for row in fit.names
+    ]
     return Table(
-        f"League table ({fit.step.name})",
+        f"League table ({fit.step.label})",
         ["", *fit.names],
-        [[Cell(row), *(_pair(fit, row, column) for column in fit.names)] for row in fit.names],
+        rows,
         f"Each cell is the {fit.measure} of the row's {fit.nouns.treatment} against the "
-        f"column's, with its {fit.level} confidence interval; {fit.direction}. Bold marks an "
-        f"interval wholly on one side of no difference: the row is {words}.",
+        f"column's, with its {fit.level} {fit.step.interval_kind} interval; {fit.direction}. "
+        f"{_colours(fit, 'the row')} {rating_key([fit])}".strip(),
         style="matrix",
         supplementary=True,
     )
 
 
-def _pair(fit: Effects, row: str, column: str) -> Cell:
-    if row == column:
-        return Cell("", tone="blank")
-    return two_lines(fit.text(row, column), fit.verdict(row, column))
+def printed_league(fit: Effects, second: Effects | None = None) -> Table:
+    """Tabulate a fit below the diagonal, and above it a second fit or else the direct estimates."""
+    fits = [fit, second] if second else [fit]
+    names = list(dict.fromkeys(name for each in fits for name in each.names))
+    decimals = [each.decimals for each in fits]
+    if second and second.outcome.measure == fit.outcome.measure:
+        decimals = [max(filter(None, decimals), default=None)] * 2
+    reading = [f"Below the diagonal, column against row: {_reading(fit)}"]
+    above: Callable[[str, str], Cell] = _nothing
+    if second:
+        above = partial(_network, second, decimals[1])
+        reading.append(f"Above it, row against column: {_reading(second)}")
+    elif fit.direct:
+        above = partial(_direct, fit)
+        meaning = fit.direct[0]
+        reading += [f"Above it, row against column: the {meaning.title}, if any.", meaning.note]
+    crowded = len(names) > _MOST_IN_FULL
+    short = _short_names(names) if crowded else names
+    rows = []
+    for at, name in enumerate(names):
+        row = [_network(fit, decimals[0], earlier, name) for earlier in names[:at]]
+        row += [Cell(short[at], tone="name"), *(above(name, later) for later in names[at + 1 :])]
+        rows.append([Cell(name), *map(_compact, row)] if crowded else row)
+    note = [
+        f"Each cell compares the {fit.nouns.treatment} that comes first on the diagonal with the "
+        f"later one, with its {fit.level} {fit.step.interval_kind} interval.",
+        *reading,
+        _colours(fit, "the first"),
+        rating_key(fits),
+    ]
+    return Table(
+        f"League table ({listing(each.step.label for each in fits)})",
+        ["", *short] if crowded else [""] * len(names),
+        rows,
+        " ".join(filter(None, note)),
+        names=int(crowded),
+        style="matrix",
+    )
+
+
+def _reading(fit: Effects) -> str:
+    side = "below" if fit.outcome.better == "lower" else "above"
+    meaning = "favours the first" if fit.outcome.better else "means that the first is higher"
+    return f"{fit.step.label} ({fit.measure}); a value {side} {fit.null:g} {meaning}."
+
+
+def _colours(fit: Effects, subject: str) -> str:
+    words = "better (blue) or worse (orange)" if fit.outcome.better else "higher or lower"
+    return f"Bold marks an interval wholly on one side of no difference: {subject} is {words}."
+
+
+def _network(fit: Effects, decimals: int | None, name: str, comparator: str) -> Cell:
+    if name not in fit or comparator not in fit:
+        return Cell("–")
+    estimate, lower, upper, _ = fit.pair(name, comparator)
+    cell = two_lines(format_estimate(estimate, lower, upper, decimals), fit.side(lower, upper))
+    rating = fit.rating(name, comparator)
+    return cell._replace(text=f"{cell.text} {rating.mark}".strip()) if rating else cell
+
+
+def _direct(fit: Effects, name: str, comparator: str) -> Cell:
+    assert fit.direct is not None
+    estimate, lower, upper = fit.direct[1].get((name, comparator), [math.nan] * 3)
+    if math.isnan(estimate):
+        return Cell("–")
+    return two_lines(format_estimate(estimate, lower, upper, fit.decimals), fit.side(lower, upper))
+
+
+def _nothing(name: str, comparator: str) -> Cell:
+    return Cell("")
+
+
+def _compact(cell: Cell) -> Cell:
+    """Print an interval without brackets, and with a dash where no minus sign can be confused."""
+    interval = cell.below.strip("()")
+    return cell._replace(below=interval if "-" in interval else interval.replace(" to ", "–"))
+
+
+def _short_names(names: Sequence[str]) -> list[str]:
+    """Cut names to their first letters. Those that would then be alike get their row's number."""
+    cut = [name if len(name) <= _SHORT_NAME + 1 else name[:_SHORT_NAME].strip() for name in names]
+    return [
+        f"{text[: _SHORT_NAME - 2]} {row}" if cut.count(text) > 1 else text
+        for row, text in enumerate(cut, 1)
+    ]

@@ -9,9 +9,33 @@ import numpy as np
 from evirank.blocks import Cell, Grid, Slider, Table, cells
 from evirank.formatting import capitalised, format_label
 from evirank.report.review import nouns_of
+from evirank.report.tables.effects import rating_key
 from evirank.results.rankings import Column, Ranking
+from evirank.wording import listing
 
 MOST_GRID_VALUES = 400_000
+
+
+def ranking_title(ranking: Ranking) -> str:
+    """Return the title of a ranking's first table."""
+    if ranking.sweeps and ranking.lead:
+        return f"{capitalised(ranking.lead.heading)} at each setting ({ranking.name})"
+    title = f"Ranking on {listing(fit.step.label for fit in ranking.fits)}"
+    if not ranking.ranks:
+        title = capitalised(listing(column.heading for column in ranking.columns)) or "Effects"
+    return title if ranking.standard and ranking.ranks else f"{title} ({ranking.name})"
+
+
+def effects_table(ranking: Ranking) -> Table:
+    """Tabulate the effects behind a metric that has no number of its own for each treatment."""
+    names = list(dict.fromkeys(name for fit in ranking.fits for name in fit.names))
+    effects = ranking.effect_columns(names)
+    return Table(
+        f"Effects on {listing(fit.step.label for fit in ranking.fits)}",
+        [capitalised(nouns_of(ranking.steps[0]).treatment), *effects],
+        [cells(*row) for row in zip(names, *effects.values(), strict=True)],
+        rating_key(ranking.fits),
+    )
 
 
 def ranking_table(
@@ -29,14 +53,14 @@ def ranking_table(
         for name, *texts in zip(names, *effects.values(), strict=True)
     ]
     headings = [nouns_of(ranking.steps[0]).treatment, *map(_heading, columns)]
-    return Table(title, [*map(capitalised, headings), *effects], rows, style="ranking")
+    header = [*map(capitalised, headings), *effects]
+    return Table(title, header, rows, rating_key(ranking.fits), style="ranking")
 
 
 def explorer_table(ranking: Ranking) -> Table:
     """Tabulate a swept quantity, with what it is at every setting."""
     assert ranking.lead is not None
-    title = f"{capitalised(ranking.lead.heading)} at each setting ({ranking.name})"
-    table = ranking_table(ranking, [ranking.lead], ranking.names, title)
+    table = ranking_table(ranking, [ranking.lead], ranking.names, ranking_title(ranking))
     kept = _kept(ranking.grid.shape)
     values = ranking.grid[np.ix_(*kept)].reshape(-1, len(ranking.names))
     table.grid = Grid(
@@ -47,7 +71,8 @@ def explorer_table(ranking: Ranking) -> Table:
         np.argsort(-ranking.sign * values, axis=1, kind="stable").tolist(),
         [[round(v, 3) if math.isfinite(v) else None for v in row] for row in values.tolist()],
     )
-    table.note = f"{capitalised(ranking.lead.at)}." if ranking.lead.at else ""
+    if ranking.lead.at:
+        table.note = f"{capitalised(ranking.lead.at)}. {table.note}".strip()
     if values.size < ranking.grid.size:
         table.note += " The sliders step over some stored settings, to keep this page small."
     return table

@@ -40,7 +40,7 @@ def by_comparison(results: Results, step: StepRecord) -> Iterator[Picture]:
         canvas = _bars(step, lines, ["Itself", "Largest other"])
         add_legend(canvas, [Entry("The comparison itself", BLUE), Entry("Others", _AMBER)])
         yield canvas.picture(
-            f"Contributions to the estimates against {reference}: {step.inputs[0]}",
+            f"Contributions to the estimates against {reference}: {step.label}",
             "Each bar splits one network estimate among the direct comparisons that inform it. "
             "A segment is one comparison, but those below 1% are drawn as one.",
             cut,
@@ -62,7 +62,7 @@ def by_level(results: Results, step: StepRecord) -> Iterator[Picture]:
     key = [Entry(level, colour) for level, colour in colours.items() if colour != PALE]
     add_legend(canvas, key + [Entry("Other levels", PALE)] * (len(key) < len(colours)))
     yield canvas.picture(
-        f"Contributions by {covariate}: {step.inputs[0]}",
+        f"Contributions by {covariate}: {step.label}",
         f"Each bar splits one network estimate against {step.about['reference']} by the "
         f"{covariate} of the {outcome_of(step).nouns.studies} that inform it.",
         cut,

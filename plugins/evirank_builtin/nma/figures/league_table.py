@@ -7,7 +7,7 @@ import numpy as np
 
 from evirank import Outcome, Picture, Results, Rows, StepRecord
 from evirank.arrays import Floats, label_array
-from evirank.formatting import capitalised, decimals_for, format_number
+from evirank.formatting import capitalised, format_number
 from evirank.wording import listing
 from evirank_builtin.plotting.canvas import Canvas
 from evirank_builtin.plotting.captions import (
@@ -39,6 +39,7 @@ class _Triangle(NamedTuple):
     what: str
     rows: Rows
     outcome: Outcome
+    decimals: int | None
 
 
 class _Cell(NamedTuple):
@@ -53,26 +54,32 @@ def league(results: Results, step: StepRecord) -> Iterator[Picture]:
     """Draw a fit's estimates, with the direct ones above the diagonal if a check has them."""
     if not step.is_fit or len(step.rows["effect"]) <= 2:
         return
-    outcome = outcome_of(step)
+    outcome, decimals = outcome_of(step), results.effects(step.name).decimals
     direct = [
-        _Triangle(f"direct {outcome.name}", other.rows["direct"], outcome)
+        _Triangle(f"direct {outcome.name}", other.rows["direct"], outcome, decimals)
         for other in results.steps.values()
         if other.plugin == "pairwise" and other.inputs == (step.name,) and other.rows.get("direct")
     ]
     what = f"network {outcome.name}" if direct else outcome.name
-    triangles = [_Triangle(what, step.rows["effect"], outcome), *direct[:1]]
+    triangles = [_Triangle(what, step.rows["effect"], outcome, decimals), *direct[:1]]
     yield _table(results, step, triangles, f"League table: {step.label}")
 
 
 def two_outcomes(results: Results, step: StepRecord) -> Iterator[Picture]:
     """Draw the first outcome of a ranking below the diagonal and each other one above it."""
-    first, *others = (results.steps[name] for name in step.inputs)
+    first, *others = map(results.effects, step.inputs)
     for second in others:
         triangles = [
-            _Triangle(f"{fit.name}, {outcome_of(fit).name}", fit.rows["effect"], outcome_of(fit))
+            _Triangle(
+                f"{fit.step.label}, {fit.outcome.name}",
+                fit.step.rows["effect"],
+                fit.outcome,
+                fit.decimals,
+            )
             for fit in (first, second)
         ]
-        yield _table(results, first, triangles, f"League table: {first.name} and {second.name}")
+        title = f"League table: {first.step.label} and {second.step.label}"
+        yield _table(results, first.step, triangles, title)
 
 
 def _table(
@@ -88,7 +95,7 @@ def _table(
         if canvas.box[2] - canvas.box[0] <= _WIDEST_TABLE:
             break
     blank = any(not cell.estimate.width for cell in cells)
-    add_legend(canvas, _key(outcome) + blank * [Entry("No estimate", FAINT)])
+    add_legend(canvas, _key(outcome) + ([Entry("No estimate", FAINT)] if blank else []))
     add_note(canvas, _reading(results, triangles))
     absent = sorted(set(triangles[-1].rows["treatment"]) - set(everyone))
     return canvas.picture(
@@ -99,7 +106,7 @@ def _table(
         f"{fit.about['reference']}.",
         point_words(fit),
         cut,
-        bool(absent) * f"Not shown, for lack of results on {fit.name}: {listing(absent)}.",
+        f"Not shown, for lack of results on {fit.label}: {listing(absent)}." if absent else "",
     )
 
 
@@ -130,12 +137,11 @@ def _grid(names: Sequence[str], cells: Sequence[_Cell]) -> Canvas:
 def _cells(triangle: _Triangle, names: Sequence[str], upper: bool) -> Iterator[_Cell]:
     """Yield the comparisons of each treatment with those after it, in either triangle."""
     rows = triangle.rows.where(np.isin(triangle.rows["treatment"], label_array(names)))
-    decimals = decimals_for(rows)
     for later, name in enumerate(names):
         effects = against(rows, name)
         for earlier in range(later):
             row, column = (earlier, later) if upper else (later, earlier)
-            content = _content(effects.get(names[earlier]), triangle.outcome, decimals)
+            content = _content(effects.get(names[earlier]), triangle.outcome, triangle.decimals)
             yield _Cell(row, column, *content)
 
 
@@ -184,7 +190,7 @@ def _reading(results: Results, triangles: Sequence[_Triangle]) -> str:
         f"the {percent(results)} confidence interval."
     ]
     places = ("Below the diagonal, column against row", "Above it, row against column")
-    for place, (what, _, outcome) in zip(places, triangles, strict=False):
+    for place, (what, _, outcome, _) in zip(places, triangles, strict=False):
         side = "below" if outcome.better == "lower" else "above"
         meaning = "favours the first" if outcome.better else "means that the first is higher"
         sentences.append(f"{place}: {what}; a value {side} {null_of(outcome):g} {meaning}.")

@@ -1,36 +1,72 @@
 """The network graph."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from evirank import Picture, Results, StepRecord
 from evirank.arrays import Floats
-from evirank.wording import count
+from evirank.wording import count, listing
 from evirank_builtin.plotting.canvas import Canvas
 from evirank_builtin.plotting.captions import descending, first_few, outcome_of
 from evirank_builtin.plotting.colours import BLUE, WHITE
 from evirank_builtin.plotting.label_placement import name_ring, on_circle
-from evirank_builtin.plotting.legend import Entry, add_legend
+from evirank_builtin.plotting.legend import Entry, add_legend, side_by_side
 
 MOST_NODES = 40
+_SMALL_RADIUS = 72.0
+_CLAIM = 85
 _EDGE = "#8c96a0"
 
 
 def graph(results: Results, step: StepRecord) -> Iterator[Picture]:
     """Draw treatments as circles and direct comparisons as lines."""
-    if not step.is_fit or not (rows := step.rows["study_effect"]):
+    if step.is_fit and step.rows["study_effect"]:
+        canvas, basis, cut = _graph(results, step, small=False)
+        main = any(fit.step is step for fit in results.main_fits)
+        yield canvas.picture(
+            f"Network of comparisons: {step.label}",
+            _reading(step, f"{basis}, which is given in brackets"),
+            cut,
+            manuscript=_CLAIM if main and len(step.rows["effect"]) > 2 else 0,
+        )
+
+
+def two_graphs(results: Results, step: StepRecord) -> Iterator[Picture]:
+    """Draw the networks of two primary outcomes side by side."""
+    pair = [fit.step for fit in results.side_by_side(step)]
+    if not (pair and pair[0] is step and all(fit.rows.get("study_effect") for fit in pair)):
         return
+    canvases, bases, cuts = zip(*(_graph(results, fit, small=True) for fit in pair), strict=True)
+    yield side_by_side(canvases, [fit.label for fit in pair]).picture(
+        f"Networks of comparisons: {listing(fit.label for fit in pair)}",
+        _reading(step, " and of ".join(dict.fromkeys(bases))),
+        *dict.fromkeys(cuts),
+        manuscript=_CLAIM,
+    )
+
+
+def _reading(step: StepRecord, basis: str) -> str:
     nouns = outcome_of(step).nouns
+    return (
+        f"A line joins two {nouns.treatments} that were compared directly, and its width shows in "
+        f"how many {nouns.studies}. A circle's area shows the number of {basis}."
+    )
+
+
+def _graph(results: Results, step: StepRecord, small: bool) -> tuple[Canvas, str, str]:
+    """Return the drawing, what the circles count, and a sentence on what was left out."""
+    rows, nouns = step.rows["study_effect"], outcome_of(step).nouns
     pairs = zip(rows["study"], rows["treatment"], rows["comparator"], strict=True)
     contrasts = {(study, min(a, b), max(a, b)) for study, a, b in pairs}
     arms = {(study, name) for study, *pair in contrasts for name in pair}
-    participants = _participants(results, step, arms)
+    participants = results.participants(step)
     sizes = participants or Counter(name for _, name in arms)
     basis = "participants" if participants else nouns.studies
     kept, cut = first_few(descending(sizes), MOST_NODES, step, f"with most {basis}")
     names, angles, radius = circle_of(kept, step)
+    radius = min(radius, _SMALL_RADIUS) if small else radius
     x, y = on_circle(angles, radius)
     place = {name: at for at, name in enumerate(names)}
     edges = Counter((place[a], place[b]) for _, a, b in contrasts if a in place and b in place)
@@ -44,19 +80,15 @@ def graph(results: Results, step: StepRecord) -> Iterator[Picture]:
     radii = np.maximum(min(15, 2.8 * radius / len(names)) * np.sqrt(areas / areas.max()), 1.8)
     for node in zip(x, y, radii, strict=True):
         canvas.circle(*node, BLUE, WHITE)
-    labels = [f"{name} ({sizes[name]:,.0f})" for name in names]
+    labels = names if small else [f"{name} ({sizes[name]:,.0f})" for name in names]
     name_ring(canvas, labels, angles, radius + radii)
     counts = sorted(set(edges.values()))
     keyed = dict.fromkeys(counts[:1] + counts[len(counts) // 2 :][:1] + counts[-1:])
     key = [(count(n, nouns.study, nouns.studies), max(unit * n, 0.3)) for n in keyed]
-    add_legend(canvas, [Entry(text, _EDGE, "line", width) for text, width in key])
-    yield canvas.picture(
-        f"Network of comparisons: {step.label}",
-        f"A line joins two {nouns.treatments} that were compared directly, and its width shows in "
-        f"how many {nouns.studies}. A circle's area shows the number of {basis}, which is given "
-        "in brackets.",
-        cut,
+    add_legend(
+        canvas, [Entry(text, _EDGE, "line", width) for text, width in key], 220 if small else 300
     )
+    return canvas, basis, cut
 
 
 def circle_of(names: Sequence[str], step: StepRecord) -> tuple[list[str], Floats, float]:
@@ -64,19 +96,3 @@ def circle_of(names: Sequence[str], step: StepRecord) -> tuple[list[str], Floats
     ordered = sorted(names, key=lambda n: (n != step.reference, n.casefold(), n))
     angles = 2 * np.pi * (np.arange(len(names)) - 0.5) / len(names)
     return ordered, angles, float(np.clip(60 + 5 * len(names), 70, 150))
-
-
-def _participants(
-    results: Results, step: StepRecord, arms: set[tuple[str, str]]
-) -> Mapping[str, float]:
-    """Return each treatment's participants in these arms, or nothing if any arm lacks them."""
-    rows = results.steps[step.inputs[0]].rows.get("arm_n") if step.inputs else None
-    if not rows:
-        return {}
-    sizes = dict(
-        zip(zip(rows["study"], rows["treatment"], strict=True), rows["estimate"], strict=True)
-    )
-    totals: dict[str, float] = {}
-    for arm in arms:
-        totals[arm[1]] = totals.get(arm[1], 0) + sizes.get(arm, np.nan)
-    return totals if np.isfinite(list(totals.values())).all() else {}

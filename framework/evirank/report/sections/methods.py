@@ -1,0 +1,203 @@
+"""The methods as prose. What several outcomes share is said once."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from evirank.blocks import Block, Paragraph, Section
+from evirank.formatting import capitalised, format_label
+from evirank.report.review import Review
+from evirank.results.records import StepRecord
+from evirank.wording import listing
+
+_HEADINGS = {
+    "reader": "Data and outcomes",
+    "estimator": "Synthesis",
+    "metric": "Ranking methods",
+    "check": "Assessment of the evidence",
+}
+_SHORT_PARAGRAPH = 200
+_NUMBER = re.compile(r"((?<![\w.])\d+(?:[.,]\d+)*%?(?!\w))")
+_SENTENCE_END = re.compile(r"(?<!et al\.)(?<=\.) (?=[A-Z])")
+_COMMON_OPENING = re.compile(
+    r"(A|Absolute|An|All|Arms|Each|Effects|Every|In|Intervals|Missing|No|On|One|Only|Random|Results|Rows"
+    r"|Studies|The|These|They|This|To|Where)\b"
+)
+
+
+def methods(review: Review) -> Iterator[Block]:
+    """Yield a paragraph for each method, then the sensitivity analyses and the software."""
+    cited, outcomes = _references(review), [fit.step.label for fit in review.fits.values()]
+    for kind, title in _HEADINGS.items():
+        by_plugin: dict[str, list[StepRecord]] = {}
+        for step in _finished(review, kind):
+            if not step.is_variant:
+                by_plugin.setdefault(step.plugin, []).append(step)
+        texts = [_method(steps, cited, outcomes) for steps in by_plugin.values()]
+        if kind == "reader":
+            texts = [_outcomes(review), *texts]
+        yield Section(title, [Paragraph(text) for text in _run_together(texts)])
+    yield Section("Sensitivity analyses", list(_variants(review, cited)))
+    run = review.run
+    versions = [f"{name} {version}" for name, version in run.versions.items()]
+    used = listing(dict.fromkeys([*versions, *(s.origin for s in review.steps.values())]), None)
+    text = (
+        f"Intervals are at the {review.level} level, with no adjustment for the number of "
+        f"comparisons. The analysis used {used}, with the random seed {run.seed}."
+    )
+    yield Section("Software", [Paragraph(text, see="Provenance")])
+
+
+def _run_together(texts: Sequence[str]) -> list[str]:
+    """Join short passages, so that no paragraph is a single line."""
+    paragraphs: list[str] = []
+    for text in filter(None, texts):
+        if paragraphs and min(len(paragraphs[-1]), len(text)) < _SHORT_PARAGRAPH:
+            paragraphs[-1] += f" {text}"
+        else:
+            paragraphs.append(text)
+    return paragraphs
+
+
+def references(review: Review) -> Iterator[Block]:
+    """Yield the references. Their numbers are part of their text, and so survive copying."""
+    for number, line in enumerate(_references(review), 1):
+        yield Paragraph(f"{number}. {line}", "reference")
+
+
+def _finished(review: Review, kind: str) -> list[StepRecord]:
+    return [s for s in review.steps.values() if s.status == "done" and s.kind == kind]
+
+
+def _references(review: Review) -> list[str]:
+    """Return them in the order in which the methods cite them."""
+    steps = [step for kind in _HEADINGS for step in _finished(review, kind)]
+    first = [step.plugin for step in steps]
+    steps.sort(key=lambda step: (step.is_variant, first.index(step.plugin)))
+    return list(dict.fromkeys(line for step in steps for line in step.references))
+
+
+def _outcomes(review: Review) -> str:
+    roles: dict[str, dict[str, str]] = {}
+    for fit in review.fits.values():
+        topic, outcome = fit.step.topic, fit.outcome
+        about = outcome.name + (f" in {topic.unit}" if topic.unit else "")
+        about += f"; {outcome.better} is better" if outcome.better else ""
+        if topic.important is not None:
+            factor = "a factor of " if outcome.scale == "log" else ""
+            about += (
+                f"; the smallest important difference is {factor}{format_label(topic.important)}"
+            )
+        if topic.role == "secondary" or fit in review.results.main_fits:
+            name = topic.title or fit.step.label
+            roles.setdefault(topic.role, {}).setdefault(name, f"{name} ({about})")
+    sentences = []
+    for role, named in sorted(roles.items()):
+        word = f"{role} outcome" if len(roles) > 1 else "outcome"
+        sentences.append(
+            f"The {word}{'s were' if len(named) > 1 else ' was'} {listing(named.values(), None)}."
+        )
+    if any(fit.outcome.scale == "log" for fit in review.fits.values()):
+        sentences.append("Ratios were analysed on the log scale.")
+    if files := dict.fromkeys(file for step in _finished(review, "reader") for file in step.files):
+        sentences.append(f"The data were read from {listing(files, 4)}.")
+    return " ".join(sentences)
+
+
+def _method(steps: Sequence[StepRecord], cited: Sequence[str], outcomes: Sequence[str]) -> str:
+    """Merge what the steps of one plugin say, naming the outcomes only where they differ."""
+    alike: dict[tuple[str, ...], dict[str, str]] = {}
+    for step in steps:
+        for sentence in _sentences(step):
+            alike.setdefault(_wording(sentence), {}).setdefault(step.label, sentence)
+    everyone = {step.label for step in steps}
+    shared: list[str] = []
+    apart: dict[tuple[str, ...], list[str]] = {}
+    for said in alike.values():
+        for sentence, labels in _merged(said):
+            if everyone <= set(labels):
+                shared.append(sentence)
+            else:
+                apart.setdefault(tuple(labels), []).append(sentence)
+    groups = sorted(apart.items(), key=lambda group: -len(group[0]))
+    for labels, (first, *rest) in groups:
+        names = (
+            "each outcome"
+            if outcomes[1:] and set(labels) == set(outcomes)
+            else listing(labels, None)
+        )
+        shared += [f"For {names}, {_continued(first)}", *rest]
+    return _citing(shared, steps, cited)
+
+
+def _merged(said: dict[str, str]) -> Iterator[tuple[str, list[str]]]:
+    """Yield sentences with their outcomes. Those that differ in one number become one sentence."""
+    pieces = list(zip(*map(_NUMBER.split, said.values()), strict=True))
+    differing = [at for at, versions in enumerate(pieces) if len(set(versions)) > 1]
+    if len(differing) == 1:
+        words = [versions[0] for versions in pieces]
+        values = zip(pieces[differing[0]], said, strict=True)
+        words[differing[0]] = listing((f"{value} ({label})" for value, label in values), None)
+        yield "".join(words), list(said)
+        return
+    for sentence in dict.fromkeys(said.values()):
+        yield sentence, [label for label, own in said.items() if own == sentence]
+
+
+def _variants(review: Review, cited: Sequence[str]) -> Iterator[Block]:
+    """Say how each variant differs from the main analysis, in its methods or else its options."""
+    variants: dict[str, list[StepRecord]] = {}
+    for step in _finished(review, "estimator"):
+        if step.is_variant:
+            variants.setdefault(step.variant, []).append(step)
+    for fits in variants.values():
+        first = fits[0]
+        base = _base(review, first)
+        name = first.label.removeprefix(f"{base.label}, ")
+        own, usual = ([*(review.steps[n] for n in s.inputs), s] for s in (first, base))
+        known = {_wording(sentence) for step in usual for sentence in _sentences(step)}
+        new = [text for step in own for text in _sentences(step) if _wording(text) not in known]
+        changes = [
+            f"{key} was {_in_words(value)}"
+            for step, before in zip(own, usual, strict=False)
+            for key, value in step.options.items()
+            if value != before.options.get(key)
+        ]
+        said = new or [f"The setting {listing(changes, None)}." if changes else "Nothing changed."]
+        bases = [_base(review, fit).label for fit in fits]
+        if len(bases) < len(review.fits):
+            said.append(f"This was done for {listing(bases, None)}.")
+        citing = [step for step in own if step.references != base.references and step.is_fit]
+        yield Paragraph(_citing(said, citing, cited), opening=f"{capitalised(name)}.")
+
+
+def _base(review: Review, variant: StepRecord) -> StepRecord:
+    return review.steps.get(variant.name.removesuffix(f".{variant.variant}"), variant)
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_in_words(inner)}" for key, inner in value.items())
+    return listing(map(_in_words, value), None) if isinstance(value, list) else format_label(value)
+
+
+def _sentences(step: StepRecord) -> list[str]:
+    if text := step.about.get("method"):
+        return _SENTENCE_END.split(text)
+    return [] if step.kind == "reader" else [f"The method {step.plugin} of {step.origin} was used."]
+
+
+def _wording(sentence: str) -> tuple[str, ...]:
+    return tuple(_NUMBER.split(sentence)[::2])
+
+
+def _continued(sentence: str) -> str:
+    """Lower the first letter, unless it may begin a name."""
+    return sentence[0].lower() + sentence[1:] if _COMMON_OPENING.match(sentence) else sentence
+
+
+def _citing(sentences: Sequence[str], steps: Sequence[StepRecord], cited: Sequence[str]) -> str:
+    """Join sentences, with the steps' references at the end of the first."""
+    numbers = sorted({cited.index(line) + 1 for step in steps for line in step.references})
+    if not (numbers and sentences):
+        return " ".join(sentences)
+    return " ".join([f"{sentences[0].removesuffix('.')} {numbers}.", *sentences[1:]])

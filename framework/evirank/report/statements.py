@@ -1,0 +1,156 @@
+"""The sentences in which the manuscript states effects and ranks."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from evirank.formatting import capitalised, format_label, format_percent
+from evirank.results.effects import Effects
+from evirank.results.numbers import estimates, is_single, sentence
+from evirank.results.rankings import Ranking
+from evirank.results.results import Results
+from evirank.wording import count, listing
+
+_MOST_RIVALS_NAMED = 5
+
+
+def size_of(results: Results, fit: Effects) -> str:
+    """Return "26 studies with 5,123 participants, comparing 10 treatments"."""
+    nouns, studies = fit.nouns, fit.step.studies
+    treatments = count(len(fit.names), nouns.treatment, nouns.treatments)
+    if studies is None:
+        return treatments
+    people = sum(results.participants(fit.step).values())
+    size = f" with {count(people, 'participant')}" if people else ""
+    return f"{count(studies, nouns.study, nouns.studies)}{size}, comparing {treatments}"
+
+
+def against_reference(fit: Effects, most: int) -> str:
+    """State what was better and worse than the reference, and how sure that is.
+
+    Of more than `most` that were better, only the two ends are named. Every harm is named.
+    """
+    others, nouns = [name for name in fit.names if name != fit.reference], fit.nouns
+    if len(others) == 1:
+        verdict = fit.verdict(others[0], fit.reference)
+        found = f"was {verdict}" if verdict else "showed no clear difference"
+        return f"Compared with {fit.reference}, {others[0]} {found} ({_effect(fit, others[0])})."
+    verdicts = ("better", "worse") if fit.outcome.better else ("higher", "lower")
+    groups = {verdict: names for verdict in verdicts if (names := fit.with_verdict(verdict))}
+    everyone = count(len(others), nouns.treatment, nouns.treatments)
+    if not groups:
+        ends = _range(fit, [n for n in others if not math.isnan(fit.pair(n, fit.reference)[0])])
+        text = f"No {fit.level} interval showed a difference from {fit.reference}."
+        return f"{text} Estimates ran {ends}.{_ratings(fit, others)}" if ends else text
+    sentences = []
+    for verdict, names in groups.items():
+        share = f"all {everyone}" if len(names) == len(others) else f"{len(names)} of {everyone}"
+        named = f": {listing((f'{name} ({_effect(fit, name)})' for name in names), None)}"
+        if verdict != "worse" and len(names) > most:
+            named = f", {_range(fit, names)}"
+        verb = "was" if len(names) == 1 else "were"
+        sentences.append(f"Compared with {fit.reference}, {share} {verb} {verdict}{named}.")
+    if rest := len(others) - sum(map(len, groups.values())):
+        which = "one" if rest == 1 else f"{rest}"
+        sentences.append(f"For the other {which}, no difference was shown.")
+    return " ".join(sentences) + _ratings(fit, others)
+
+
+def own_values(fit: Effects) -> str:
+    """State what a fit found of each treatment by itself, where none is better than another."""
+    found = [f"Each {fit.nouns.treatment} is judged by its own value, and they are not ranked."]
+    for quantity, rows in fit.headlines.items():
+        if is_single(fit.step, quantity):
+            found.append(sentence(fit.step, quantity, fit.level))
+        else:
+            names = (
+                " ".join(format_label(rows[k][at]) for k in rows.subjects)
+                for at in range(len(rows))
+            )
+            values = map(" ".join, zip(names, estimates(fit.step, quantity, rows), strict=True))
+            found.append(f"{capitalised(fit.step.meaning(quantity).title)}: {listing(values)}.")
+    return " ".join(found)
+
+
+def first_place(fit: Effects, rankings: Sequence[Ranking]) -> str:
+    """Name the leader of one outcome beside its effect, and those whom it does not clearly beat."""
+    first, *tied = rankings[0].tied
+    rivals = [n for n in fit.names if n != first and fit.verdict(first, n) != "better"]
+    claim = f"shared first place with {_few(tied)}" if tied else "ranked first"
+    if first != fit.reference:
+        claim += f" ({_effect(fit, first)})"
+    if not rivals:
+        doubt = f"and the {fit.level} intervals showed it better than each of the others"
+    else:
+        named = "any of the others" if len(rivals) == len(fit.names) - 1 else _few(rivals)
+        doubt = f"but the {fit.level} intervals did not separate it from {named}"
+    heading = rankings[0].columns[0].heading
+    return f"By {heading}, {first} {claim}, {doubt}.{_chance(rankings, first)}"
+
+
+def joint_first_place(ranking: Ranking) -> str:
+    """Name the leader of a ranking on several outcomes, or under conditions, beside its effects."""
+    outcomes = listing(fit.step.label for fit in ranking.fits)
+    together = " together" if ranking.fits[1:] else ""
+    basis = f"By {ranking.columns[0].heading} on {outcomes}{together}"
+    if ranking.sweeps:
+        return f"{basis}: {ranking.leaders()}"
+    if ranking.tied == ranking.names:
+        return f"{basis}, none was ahead of the others."
+    if ranking.tied[1:]:
+        return f"{basis}, {_few(ranking.tied)} shared first place."
+    first, second = ranking.names[:2]
+    effects = [
+        f"{fit.step.label} {fit.text(first)}" for fit in ranking.fits if first != fit.reference
+    ]
+    references = listing(dict.fromkeys(fit.reference for fit in ranking.fits))
+    beside = f" Its effects against {references} were: {'; '.join(effects)}." if effects else ""
+    return (
+        f"{basis}, {first} ranked first, ahead of {second}. {_between(ranking.fits, first, second)}"
+        f"{beside}{_chance([ranking], first)} {ranking.point}"
+    ).strip()
+
+
+def _effect(fit: Effects, name: str) -> str:
+    """Return "OR 2.13, 95% CI 1.89 to 2.41; moderate certainty"."""
+    text = fit.text(name).replace(" (", f", {fit.interval} ").removesuffix(")")
+    rating = fit.rating(name)
+    return f"{fit.short} {text}" + (f"; {rating.text} {fit.rated_as}" if rating else "")
+
+
+def _range(fit: Effects, names: Sequence[str]) -> str:
+    if len(names) < 2:
+        return ""
+    return "from {} to {}".format(*(f"{n} ({_effect(fit, n)})" for n in (names[0], names[-1])))
+
+
+def _ratings(fit: Effects, names: Sequence[str]) -> str:
+    counts = Counter(rating.text for rating in map(fit.rating, names) if rating)
+    parts = [f"{text} for {counts[text]}" for text in fit.rating_marks if counts[text]]
+    return f" The {fit.rated_as} of these comparisons was {listing(parts)}." if parts else ""
+
+
+def _chance(rankings: Sequence[Ranking], name: str) -> str:
+    for column in (column for ranking in rankings for column in ranking.columns):
+        chance = column.values.get(name, math.nan)
+        if column.meaning.of_leader and not column.at and math.isfinite(chance):
+            return " " + column.meaning.of_leader.replace("{}", format_percent(chance))
+    return ""
+
+
+def _between(fits: Sequence[Effects], first: str, second: str) -> str:
+    """Say on which outcomes the intervals tell the first two apart."""
+    outcomes: dict[str, list[str]] = {}
+    for fit in fits:
+        if first in fit and second in fit and (verdict := fit.verdict(first, second)):
+            outcomes.setdefault(verdict, []).append(fit.step.label)
+    if not outcomes:
+        where = " on any outcome" if fits[1:] else ""
+        return f"The {fits[0].level} intervals did not separate the two{where}."
+    found = " and ".join(f"{verdict} on {listing(names)}" for verdict, names in outcomes.items())
+    return f"The {fits[0].level} intervals showed it {found}."
+
+
+def _few(names: Sequence[str]) -> str:
+    """List some names, without ever ending in "and 1 more"."""
+    return listing(names, _MOST_RIVALS_NAMED + (len(names) == _MOST_RIVALS_NAMED + 1))

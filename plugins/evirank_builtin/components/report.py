@@ -1,0 +1,50 @@
+"""What the report says of an additive model: what each component adds, and whether they add up."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from evirank import Effects, Passage, Results, StepRecord
+from evirank.blocks import Paragraph, Table, cells
+from evirank.formatting import capitalised, format_estimates, format_p
+from evirank.wording import count
+from evirank_builtin.engine.report import heterogeneity
+
+
+def components(results: Results, step: StepRecord) -> Iterator[Passage]:
+    """State the components that help and those that harm, and tabulate them all."""
+    fit, rows = results.effects(step.name), step.rows["component"]
+    order = np.argsort(rows["estimate"] * (1 if fit.outcome.better == "lower" else -1))
+    texts = format_estimates(rows, fit.decimals)
+    table = Table(
+        f"The effect of adding each component ({step.label})",
+        ["Component", capitalised(fit.heading)],
+        [cells(rows["component"][at], texts[at]) for at in order],
+        f"{step.meaning('component').note} {capitalised(fit.direction)}.",
+        manuscript=90,
+    )
+    groups: dict[str, list[str]] = {}
+    for at in order:
+        verdict = fit.side(rows["lower"][at], rows["upper"][at])
+        groups.setdefault(verdict, []).append(f"{rows['component'][at]}, {texts[at]}")
+    unclear = groups.pop("", [])
+    found = [
+        f"Adding a component made the outcome {verdict} for {count(len(named), 'component')}, "
+        f"with the {fit.outcome.name} and its {fit.interval}: {'; '.join(named)}."
+        for verdict, named in groups.items()
+    ]
+    if unclear:
+        found.append(f"No effect was shown for {len(unclear)} of {count(len(rows), 'component')}.")
+    text = " ".join([*found, _additivity(fit)])
+    for place in ("summary", "results"):
+        yield Passage(place, [Paragraph(text, see=table.title)])
+    yield Passage("effects", [table], {"component"})
+    yield from heterogeneity(results, step)
+
+
+def _additivity(fit: Effects) -> str:
+    test = fit.step.rows["q_additivity"]
+    q, df, p_value = (test[column][0] for column in ("estimate", "df", "p_value"))
+    if not df:
+        return "Whether the components add up could not be tested."
+    return f"The test of additivity gave Q {q:.1f} on {df:.0f} df (p {format_p(p_value)})."
