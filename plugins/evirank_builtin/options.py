@@ -22,6 +22,9 @@ _JOIN: Schema = {
 }
 
 
+LABEL: Schema = {**options_schema(letter=_LETTER, join=_JOIN), **_ONE_KEY}
+
+
 def choice(description: str, *values: str) -> Schema:
     """One of some words; the first is the default."""
     return {"description": description, "enum": list(values), "default": values[0]}
@@ -34,12 +37,12 @@ def names(description: str) -> Schema:
 
 def column_roles(*, wide: bool = False, **roles: str) -> Schema:
     """The `columns` option, from each role's description."""
-    column, label = COLUMN, {**options_schema(letter=_LETTER, join=_JOIN), **_ONE_KEY}
+    column, label = COLUMN, LABEL
     description = "The column for each role. A role left out is read from the column of its name."
     if wide:
         listed = {"type": ["string", "object", "array"], "minItems": 1, "uniqueItems": True}
         column, label = ({**one, **listed, "items": one} for one in (column, label))
-        description += " Lists of columns, one for each arm, mean one row per study."
+        description += " Lists of columns, one for each arm or comparison, put several in a row."
     properties = {
         role: {"description": text, **(label if role in _LABELS else column)}
         for role, text in roles.items()

@@ -8,10 +8,11 @@ import numpy as np
 from evirank import Context, DataError
 from evirank.arrays import Labels, label_array
 from evirank.wording import count, listing
-from evirank_builtin.league.matrix import has_printed_cells, is_blank, read_matrix, split_cell
+from evirank_builtin.league.matrix import has_printed_cells, read_matrix
 from evirank_builtin.tables.filters import passing_rows
+from evirank_builtin.tables.printed_cells import is_blank, split_cell
 from evirank_builtin.tables.roles import Roles, choose, read_sheet, resolve
-from evirank_builtin.tables.sheet import Sheet
+from evirank_builtin.tables.sheet import Sheet, missing_codes
 
 SIDES = ("treatment", "comparator")
 PRINTED = ("estimate", "lower", "upper")
@@ -65,7 +66,7 @@ def split_results(context: Context, layout: Layout) -> Layout:
     )
     for at, text in enumerate(sheet.labels(layout.roles["result"][0])):
         try:
-            if not is_blank(text):
+            if not (is_blank(text) or sheet.is_missing(text)):
                 parts[:, at] = split_cell(text, context.options["interval_level"])
         except ValueError as error:
             sheet.refuse(at, "", str(error))
@@ -125,5 +126,6 @@ def _matrix(context: Context) -> Layout:
         columns=[label_array(column) for column in (first, second, texts)],
         rows=np.array(numbers),
         decimal=context.options.get("decimal"),
+        missing=missing_codes(context.options),
     )
     return Layout(sheet, {role: [role] for role in header}, set(matrix.order), set(matrix.order))

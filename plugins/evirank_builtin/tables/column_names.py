@@ -11,6 +11,9 @@ _DOSE = re.compile(r"\b(doses?|dosage|dosing|mg|regimen|intensity)\b")
 _STRATUM = re.compile(
     r"\b(sub ?groups?|strat(um|a)|sex|gender|sites?|cent(re|er)s?|age|cohorts?)\b"
 )
+_REMARK = re.compile(
+    r"\b(notes?|comments?|remarks?|reviewers?|extract\w*|check\w*|e ?mail|contact)\b"
+)
 _RATIO = re.compile(
     r"a?(or|rr|hr|irr|rom)|(odds|risk|hazard|rate|incidence rate) ?ratio|relative risk"
 )
@@ -30,6 +33,16 @@ def names_dose(title: str) -> bool:
 def names_stratum(title: str) -> bool:
     """Say whether it tells apart different patients of one trial."""
     return bool(_STRATUM.search(_words(title)))
+
+
+def names_scale(title: str) -> bool:
+    """Say whether it holds the instrument on which an outcome was measured."""
+    return bool(re.search(r"\b(scales?|instruments?|questionnaires?)\b", _words(title)))
+
+
+def names_remark(title: str) -> bool:
+    """Say whether it holds the review team's own notes."""
+    return bool(_REMARK.search(_words(title)))
 
 
 def names_ratio(title: str) -> bool:

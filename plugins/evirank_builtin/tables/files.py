@@ -1,4 +1,4 @@
-"""From a file to rows of cells: text, workbooks, Parquet and Stata."""
+"""From a file to rows of cells: text, workbooks, Parquet, Stata and SPSS."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ import io
 import re
 import struct
 import warnings
+import weakref
 import zipfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import chain, islice, repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import charset_normalizer
 import webencodings
@@ -26,6 +27,7 @@ from evirank_builtin.tables.numbers import is_number
 if TYPE_CHECKING:
     import pandas as pd
 
+T = TypeVar("T")
 Grid = Sequence[Sequence[object]]
 UNDER = " / "
 """Joins the titles that stand above one another in a header of several rows."""
@@ -34,6 +36,9 @@ _SEPARATORS = ",;\t|"
 _HIDDEN_ROW = re.compile(rb'row [^>]*hidden="(1|true)"')
 _ROWS_SEARCHED_FOR_A_HEADER = 30
 _OPEN_QUOTE = "look for a quotation mark left open"
+_LARGEST_KEPT = 2**25
+"""The bytes of the largest file whose cells stay in memory for the other steps of a run."""
+_parsed: dict[int, dict[object, Any]] = {}
 
 
 class Source(NamedTuple):
@@ -54,6 +59,20 @@ class Source(NamedTuple):
         if path.is_dir():
             raise context.spec_error(f"{name!r} is a folder, not a file", "file")
         return cls(path, name, context.options, context.spec_error, context)
+
+    def once(self, key: object, parse: Callable[[], T]) -> T:
+        """Do some parsing of this file once for all the steps of a spec."""
+        if self.context is None or self.path.stat().st_size > _LARGEST_KEPT:
+            return parse()
+        document = self.context.step.document
+        if id(document) not in _parsed:
+            _parsed[id(document)] = {}
+            weakref.finalize(document, _parsed.pop, id(document))
+        reading = (self.options.get(option) for option in ("sheet", "encoding"))
+        kept, key = _parsed[id(document)], (self.path, self.path.stat().st_mtime_ns, *reading, key)
+        if key not in kept:
+            kept[key] = parse()
+        return cast(T, kept[key])
 
     @property
     def is_workbook(self) -> bool:
@@ -132,8 +151,7 @@ def find_header(grid: Grid, wanted: Collection[str]) -> tuple[int, tuple[int, in
     return scores.index(best) if scores else 0, best
 
 
-def read_workbook(source: Source, wanted: Collection[str]) -> Grid:
-    """Read the sheet that the options name, or else the only one that holds a table."""
+def _read_sheets(source: Source) -> dict[str, Grid]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     merges = source.path.suffix.lower() != ".ods"
@@ -143,12 +161,17 @@ def read_workbook(source: Source, wanted: Collection[str]) -> Grid:
             if (title := source.options.get("sheet")) is not None and title not in titles:
                 message = f"{source.name} has no sheet {title!r}; {suggest(title, titles)}"
                 raise source.error(message, "sheet")
-            grids = {
+            return {
                 name: _cells(book.get_sheet_by_name(name, load_merged_cells=merges), merges)
                 for name in (titles if title is None else [title])
             }
     except CalamineError as error:
         raise DataError(Fault(source.name, f"cannot be read as a workbook: {error}")) from None
+
+
+def read_workbook(source: Source, wanted: Collection[str]) -> Grid:
+    """Read the sheet that the options name, or else the only one that holds a table."""
+    grids = source.once("sheets", lambda: _read_sheets(source))
     scores = {name: find_header(grid, wanted)[1] for name, grid in grids.items()}
     tables = (
         [name for name, (known, _) in scores.items() if known > 1]
@@ -160,7 +183,7 @@ def read_workbook(source: Source, wanted: Collection[str]) -> Grid:
         raise source.error(f"{message}; choose one with 'sheet'", "file")
     if not tables:
         return []
-    hidden = _hidden_rows(source.path, tables[0]) if source.context else []
+    hidden = source.once(("hidden", tables[0]), lambda: _hidden_rows(source.path, tables[0]))
     filled = [n for n in hidden if any(any(map(clean, row)) for row in grids[tables[0]][n - 1 : n])]
     if filled and source.context:
         source.context.warn(
@@ -210,14 +233,17 @@ def _decode(source: Source) -> str:
     encodings = [known.codec_info.name if stated else "cp1252", "utf_16"]
     encodings += [] if encodings[0].startswith("utf-16") else ["utf_8"]
     # With one byte to judge by, the library takes the first encoding that fits the whole file.
-    found = charset_normalizer.from_bytes(
-        source.path.read_bytes(),
-        steps=1,
-        chunk_size=1,
-        threshold=99,
-        cp_isolation=encodings,
-        preemptive_behaviour=False,
-    ).best()
+    found = source.once(
+        "text",
+        lambda: charset_normalizer.from_bytes(
+            source.path.read_bytes(),
+            steps=1,
+            chunk_size=1,
+            threshold=99,
+            cp_isolation=encodings,
+            preemptive_behaviour=False,
+        ).best(),
+    )
     if found is None:
         message = f"this is not {stated or 'UTF-8 or Windows-1252'} text; save it as 'CSV UTF-8'"
         raise DataError(Fault(source.name, f"{message}, or state its 'encoding'"))
@@ -272,3 +298,18 @@ def read_stata(path: Path, source: str, labelled: Collection[str] | None) -> pd.
     except (ValueError, struct.error) as error:
         raise DataError(Fault(source, f"cannot be read as a Stata file: {error}")) from None
     return frame
+
+
+def read_spss(path: Path, source: str, labelled: Collection[str] | None) -> pd.DataFrame:
+    """Read an SPSS file as `read_stata` does. The values that it declares missing are missing."""
+    import pyreadstat
+
+    try:
+        frame, about = pyreadstat.read_sav(str(path))
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+        raise DataError(Fault(source, f"cannot be read as an SPSS file: {error}")) from None
+    wanted = set(map(fold, frame.columns if labelled is None else labelled))
+    for column, labels in about.variable_value_labels.items():
+        if fold(column) in wanted:
+            frame[column] = [labels.get(code, code) for code in frame[column]]
+    return cast("pd.DataFrame", frame)

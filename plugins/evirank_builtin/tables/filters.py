@@ -38,6 +38,20 @@ def rows_obeying(
     return keep
 
 
+def in_words(rules: Mapping[str, Any]) -> str:
+    """Return rules as a clause, such as "year was at least 2000 and blinding was not open"."""
+    words = {"is": "", "not": "not ", "min": "at least ", "max": "at most "}
+    return (
+        listing(
+            f"{column.replace('_', ' ')} was {words[key]}"
+            + " or ".join(map(clean, values if isinstance(values, list) else [values]))
+            for column, rule in rules.items()
+            for key, values in (rule if isinstance(rule, Mapping) else {"is": rule}).items()
+        )
+        or "they had any value"
+    )
+
+
 def _numbers_among_words(context: Context, sheet: Sheet, column: str) -> Floats:
     """Read a column in which a word, such as "unpublished", lies in no range."""
     values, causes = sheet.try_numbers(column)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from evirank import DataError, Fault
 from evirank.arrays import Ints, label_array
 from evirank.wording import count
 from evirank_builtin.tables.columns import BULK_ROWS, Column
-from evirank_builtin.tables.files import UNDER, Delimited, Grid, find_header, titles_of
+from evirank_builtin.tables.files import UNDER, Delimited, Grid, Source, find_header, titles_of
 from evirank_builtin.tables.labels import clean, fold
 from evirank_builtin.tables.numbers import is_number
 
@@ -47,7 +47,7 @@ def letter_of(at: int) -> str:
     return (letter_of(at // 26 - 1) if at >= 26 else "") + chr(ord("A") + at % 26)
 
 
-def of_text(delimited: Delimited, wanted: Collection[str]) -> Shape:
+def of_text(source: Source, delimited: Delimited, wanted: Collection[str]) -> Shape:
     """Split delimited text; a large, regular file is split in bulk."""
     name, text, separator = delimited
     if text.count("\n") >= BULK_ROWS:
@@ -57,11 +57,12 @@ def of_text(delimited: Delimited, wanted: Collection[str]) -> Shape:
         top = _header_row(start, wanted, name)
         *head, body = text.split("\n", top + 1)
         aligned = Delimited(name, "\n".join(head), separator).start() == start[: top + 1]
-        if aligned and (columns := split_columns(body, separator, len(start[top]))):
+        split = partial(split_columns, body, separator, len(start[top]))
+        if aligned and (columns := source.once((separator, top), split)):
             rows = np.arange(len(columns[0])) + top + 2
             paths = _paths(start, top)
             return Shape(_told_apart(paths), columns, rows, paths)
-    return of_grid(delimited.rows(), wanted, name)
+    return of_grid(source.once(separator, delimited.rows), wanted, name)
 
 
 def of_grid(grid: Grid, wanted: Collection[str], source: str) -> Shape:

@@ -42,10 +42,11 @@ _DECIMALS = {
 }
 _SWAP = str.maketrans(",.", ".,")
 _HINTS = {
-    r".*%": "write a count, or a proportion without the % sign",
+    r".*%": "write the number without the % sign",
     r"\d{4}-\d\d-\d\d.*|\d+:\d\d:\d\d": "the spreadsheet may have turned it into a date or a time",
     r"#.*": "it is a spreadsheet's error; mend the formula",
-    r".*\d.*[(\[/±].*\d.*": "give each number a column of its own",
+    r".*\d.*[(\[/±].*\d.*": "give the column the role 'result', or each number a column of its own",
+    r"[<>≤≥].*": "a bound is not a value; leave the cell empty if that is all that is known",
 }
 
 

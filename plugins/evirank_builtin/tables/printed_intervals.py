@@ -13,7 +13,7 @@ _MOST_OFF_CENTRE = 0.1
 def from_printed(
     printed: tuple[Floats, Floats, Floats],
     scale: str,
-    level: float,
+    level: Floats | float,
     refuse: Callable[[int, str], None],
 ) -> tuple[Floats, Floats]:
     """Return effects and standard errors on the analysis scale, refusing impossible rows."""

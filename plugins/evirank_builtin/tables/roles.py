@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from evirank import Context, DataError, Fault
-from evirank.arrays import Labels, label_array
+from evirank.arrays import label_array
 from evirank.wording import listing, suggest
 from evirank_builtin.tables.header import by_letter
 from evirank_builtin.tables.sheet import Sheet
@@ -24,20 +24,27 @@ def read_sheet(
     """
     roles = context.step.plugin.options_schema["properties"]["columns"]["properties"]
     picks = [pick for role in roles for pick in _picks(context, role)]
-    wanted = [*(column for pick in picks for column in _parts(pick)), *also]
+    wanted = [*(column for pick in picks for column in parts_of(pick)), *also]
     by_label = None
     if labelled is not None:
-        by_label = [c for role in labelled for pick in _picks(context, role) for c in _parts(pick)]
+        by_label = [
+            c for role in labelled for pick in _picks(context, role) for c in parts_of(pick)
+        ]
     sheet = Sheet.read(context, wanted, by_label)
     if not len(sheet):
         raise DataError(Fault(sheet.source, "there are no rows below the header"))
-    joins = (pick for pick in picks if len(_parts(pick)) > 1)
-    return sheet.with_columns({name_of(pick): _joined(sheet, _parts(pick)) for pick in joins})
+    for pick in picks:
+        sheet = with_joined(sheet, pick)[0]
+    return sheet
 
 
-def _joined(sheet: Sheet, columns: Sequence[str]) -> Labels:
-    rows = zip(*map(sheet.labels, columns), strict=True)
-    return label_array(" ".join(filter(None, parts)) for parts in rows)
+def with_joined(sheet: Sheet, pick: Pick) -> tuple[Sheet, str]:
+    """Return a sheet that has the picked column, even one joined from several, and its name."""
+    name, parts = name_of(pick), parts_of(pick)
+    if len(parts) == 1 or name in sheet:
+        return sheet, name
+    rows = zip(*map(sheet.labels, parts), strict=True)
+    return sheet.with_columns({name: label_array(" ".join(filter(None, r)) for r in rows)}), name
 
 
 def columns_of(context: Context, role: str) -> list[str]:
@@ -47,7 +54,7 @@ def columns_of(context: Context, role: str) -> list[str]:
 
 def name_of(pick: Pick) -> str:
     """Return the name under which a `Sheet` has a column that the spec picks."""
-    return " + ".join(_parts(pick))
+    return " + ".join(parts_of(pick))
 
 
 def _picks(context: Context, role: str) -> list[Pick]:
@@ -55,9 +62,10 @@ def _picks(context: Context, role: str) -> list[Pick]:
     return named if isinstance(named, list) else [named]
 
 
-def _parts(pick: Pick) -> list[str]:
-    if isinstance(pick, str):
-        return [pick]
+def parts_of(pick: Pick) -> list[str]:
+    """Return the columns of the file from which a picked column is made."""
+    if not isinstance(pick, Mapping):
+        return [str(pick)]
     if "letter" in pick:
         return [by_letter(pick["letter"])]
     return [name_of(part) for part in pick["join"]]

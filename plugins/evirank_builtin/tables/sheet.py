@@ -23,6 +23,7 @@ from evirank_builtin.tables.files import (
     Grid,
     Source,
     read_parquet,
+    read_spss,
     read_stata,
     read_workbook,
 )
@@ -72,17 +73,19 @@ class Sheet:
     def of_file(
         cls, source: Source, wanted: Collection[str], labelled: Collection[str] | None = None
     ) -> Sheet:
-        """Read text, a workbook, Parquet or Stata; of that, `labelled` as in `read_stata`."""
+        """Read text, a workbook, Parquet, Stata or SPSS; `labelled` is as in `read_stata`."""
         decimal, suffix = source.options.get("decimal"), source.path.suffix.lower()
         if suffix in (".parquet", ".pq"):
-            return cls.of_frame(read_parquet([source.path], source.name), source.name, decimal)
-        if suffix == ".dta":
-            frame = read_stata(source.path, source.name, labelled)
+            frame = source.once("frame", lambda: read_parquet([source.path], source.name))
+            return cls.of_frame(frame, source.name, decimal)
+        if read := {".dta": read_stata, ".sav": read_spss, ".zsav": read_spss}.get(suffix):
+            key = None if labelled is None else frozenset(labelled)
+            frame = source.once(key, lambda: read(source.path, source.name, labelled))
             return cls.of_frame(frame, source.name, decimal)
         if source.is_workbook:
             return cls.of_grid(read_workbook(source, wanted), wanted, source.name, decimal)
         text = Delimited.read(source, wanted)
-        return cls._of(of_text(text, wanted), source.name, decimal, wanted, text.separator)
+        return cls._of(of_text(source, text, wanted), source.name, decimal, wanted, text.separator)
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame, source: str, decimal: str | None = None) -> Sheet:
@@ -120,17 +123,17 @@ class Sheet:
         return len(self.rows)
 
     def __contains__(self, name: str) -> bool:
-        return bool(self._matches(name))
+        return bool(self.matches(name))
 
     def position(self, name: str) -> int:
         """Find a column. Case and spacing count only where they tell columns apart."""
-        matches = self._matches(name)
+        matches = self.matches(name)
         if not matches:
             fix = suggest(name, filter(None, self.header))
             raise DataError(Fault(self.source, f"there is no column {name!r}; {fix}"))
         if len(matches) > 1:
             ways = " or ".join(
-                repr(title) if self._matches(title) == [at] else by_letter(letter_of(at))
+                repr(title) if self.matches(title) == [at] else by_letter(letter_of(at))
                 for at, title in ((at, self.header[at]) for at in matches)
             )
             message = f"{len(matches)} columns are called {name!r}; write {ways}"
@@ -256,6 +259,17 @@ class Sheet:
             return self
         return replace(self, columns=[c[keep] for c in self.columns], rows=self.rows[keep])
 
+    def taking(self, rows: Ints) -> Sheet:
+        """Keep the rows at some positions, which may repeat."""
+        return replace(self, columns=[c[rows] for c in self.columns], rows=self.rows[rows])
+
+    def filled(self, name: str) -> Bools:
+        """Mark the rows in which a column holds something other than a mark for "missing"."""
+        values, causes = self.try_numbers(name)
+        filled = ~np.isnan(values)
+        filled[list(causes)] = True
+        return filled
+
     def refuse(self, at: int | np.intp, column: str, message: str) -> None:
         """Collect a fault in the row at a position, and in a column if one is named."""
         place = [self.source, f"row {self.rows[at]}"]
@@ -273,7 +287,8 @@ class Sheet:
             ordered = sorted(self.faults, key=lambda found: found[0])
             raise DataError(*dict.fromkeys(fault for _, fault in ordered))
 
-    def _matches(self, name: str) -> list[int]:
+    def matches(self, name: str) -> list[int]:
+        """Return the positions of all the columns that go by a name."""
         if (position := lettered(name)) is not None:
             return [position] if position < (len(self.paths) or len(self.header)) else []
         exact, folded = self._names
@@ -301,7 +316,7 @@ class Sheet:
 
     @cached_property
     def _used(self) -> list[Column]:
-        return [self.columns[at] for name in set(self.wanted) for at in self._matches(name)]
+        return [self.columns[at] for name in set(self.wanted) for at in self.matches(name)]
 
     @cached_property
     def _commas_around(self) -> bool:

@@ -16,11 +16,13 @@ from evirank_builtin.tables.labels import clean, encode
 from evirank_builtin.tables.numbers import is_missing
 from evirank_builtin.tables.roles import Roles
 from evirank_builtin.tables.sheet import Sheet
+from evirank_builtin.trials.effect_measures import OF_DESIGN
 from evirank_builtin.trials.impossible_values import read_values
 from evirank_builtin.trials.selection import is_in
-from evirank_builtin.trials.studies import report_incomplete
+from evirank_builtin.trials.studies import Gaps, report_incomplete
 
 _LARGEST_ARTIFICIAL_ARM = 1e-3
+_NO_RESULT = ("n", "time", "baseline_mean", "baseline_sd")
 _UNLINKED = (
     "another row has this label, but they share no identical arm; give different trials distinct "
     "labels, keep one outcome or time with 'filter' or, if one arm was split between the rows, "
@@ -35,11 +37,17 @@ class ArmTable(NamedTuple):
     study: Labels
     treatment: Labels
     values: dict[str, Floats]
+    design: dict[str, Floats]
+    """What is known of an arm besides its result: the roles `OF_DESIGN`, and its `size`."""
+    reported: Bools
+    """Whether its cells hold any part of a result."""
 
     def where(self, keep: Bools | Ints) -> ArmTable:
         """Keep some arms."""
         values = {role: column[keep] for role, column in self.values.items()}
-        return ArmTable(self.row[keep], self.study[keep], self.treatment[keep], values)
+        design = {role: column[keep] for role, column in self.design.items()}
+        labels = self.study[keep], self.treatment[keep]
+        return ArmTable(self.row[keep], *labels, values, design, self.reported[keep])
 
 
 def listed_arms(context: Context, sheet: Sheet, roles: Roles, typed: Labels) -> ArmTable:
@@ -58,6 +66,7 @@ def listed_arms(context: Context, sheet: Sheet, roles: Roles, typed: Labels) -> 
         )
     excluded = is_in(typed, map(clean, context.options["exclude_treatments"]))
     values = read_values(sheet, numeric, context.options["measure"], real & ~excluded)
+    design = {role: values.pop(role) for role in OF_DESIGN if role in values}
     present = ~np.isnan(list(values.values())).all(axis=0)
     for slot, at in np.argwhere((typed == "") & present & real):
         message = "the arm has numbers but no treatment; name it, or delete a row of totals"
@@ -68,45 +77,22 @@ def listed_arms(context: Context, sheet: Sheet, roles: Roles, typed: Labels) -> 
     padding &= ~padding.all(axis=0)
     row, slot = np.nonzero((real & ~padding & (typed != "")).T)
     flat = {role: column[slot, row] for role, column in values.items()}
-    return ArmTable(row, studies[row], typed[slot, row], flat)
+    design = {role: column[slot, row] for role, column in design.items()}
+    results = [column for role, column in flat.items() if role not in _NO_RESULT]
+    reported = np.asarray(~np.isnan(results).all(axis=0))
+    return ArmTable(row, studies[row], typed[slot, row], flat, design, reported)
 
 
-def with_results(context: Context, arms: ArmTable) -> ArmTable:
+def with_results(context: Context, sheet: Sheet, roles: Roles, arms: ArmTable) -> ArmTable:
     """Keep the arms whose result is complete, and report the others."""
     complete = ~np.isnan(sum(arms.values.values(), np.zeros(len(arms.row))))
     lacking = arms.where(~complete)
-    results = [column for role, column in lacking.values.items() if role not in ("n", "time")]
-    partial = np.asarray(~np.isnan(results).all(axis=0))
-    report_incomplete(context, lacking.study, lacking.treatment, partial, "arm")
+    gaps = Gaps(lacking.row, lacking.study, lacking.treatment, None, lacking.reported)
+    report_incomplete(context, sheet, roles, gaps)
     return arms.where(complete)
 
 
-def in_usual_terms(context: Context, sheet: Sheet, arms: ArmTable) -> ArmTable:
-    """Restate means with standard errors, or differences, in the roles that the formulas take."""
-    values = arms.values
-    if "difference" in values:
-        return arms._replace(values=_from_differences(sheet, arms))
-    if "percent" in values:
-        context.describe("Percentages were turned into the nearest whole count.")
-        values = {"events": np.round(values["n"] * values["percent"] / 100), "n": values["n"]}
-    if "events" in values and "n" in values and context.options["swap_events"]:
-        context.describe("The participants without the event were counted.")
-        values = values | {"events": values["n"] - values["events"]}
-    arms = arms._replace(values=values)
-    if "mean" not in values or "se" not in values:
-        return arms
-    mean, se = values["mean"], values["se"]
-    if "n" in values:
-        context.describe("Where an arm has a standard error, its SD is that times √n.")
-        sd = values.get("sd", np.full(len(mean), np.nan))
-        sd = np.where(np.isnan(sd), se * np.sqrt(values["n"]), sd)
-        return arms._replace(values={"mean": mean, "sd": sd, "n": values["n"]})
-    if context.options["measure"] == "ROM":
-        mean, se = np.log(mean), se / mean
-    return arms._replace(values={"effect": mean, "se": se})
-
-
-def _from_differences(sheet: Sheet, arms: ArmTable) -> dict[str, Floats]:
+def from_differences(sheet: Sheet, arms: ArmTable) -> dict[str, Floats]:
     """Split each difference's variance into the baseline arm's and its own."""
     difference, variance = arms.values["difference"], arms.values["se"] ** 2
     study, baseline = encode(arms.study)[1], np.isnan(difference)
@@ -203,7 +189,7 @@ def without_restated_arms(context: Context, sheet: Sheet, arms: ArmTable) -> Arm
             keep[own] = [key[at] not in stated for at in own]
             stated |= content
     if not keep.all():
-        studies = listing(dict.fromkeys(arms.study[~keep]), None)
+        studies = listing(dict.fromkeys(arms.study[~keep]))
         message = f"Arms that several rows repeat were counted once, in {studies}."
         context.note("arms_restated", message)
     return arms.where(keep)

@@ -1,36 +1,36 @@
 """The `arms` reader."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from evirank import Arms, Block, Context, Evidence
-from evirank.arrays import label_array
+from evirank.arrays import Floats, label_array
 from evirank_builtin.tables.labels import encode
-from evirank_builtin.tables.roles import Roles, offers, read_sheet, resolve
+from evirank_builtin.tables.roles import Roles
 from evirank_builtin.tables.sheet import Sheet
+from evirank_builtin.trials.account import Reading, finished
+from evirank_builtin.trials.arm_columns import roles_of, with_cells_split
 from evirank_builtin.trials.arm_table import (
     ArmTable,
-    in_usual_terms,
+    from_differences,
     listed_arms,
     with_named_arms,
     with_results,
     without_restated_arms,
 )
-from evirank_builtin.trials.covariates import study_columns
+from evirank_builtin.trials.composite import by_scale
+from evirank_builtin.trials.conversions import Conversion
+from evirank_builtin.trials.derived import Derived
 from evirank_builtin.trials.doses import at_dose
-from evirank_builtin.trials.effect_measures import arm_roles, outcome_of
-from evirank_builtin.trials.likely_slips import (
-    doubt_fractions,
-    doubt_labels,
-    doubt_smds,
-    doubt_spreads,
-)
+from evirank_builtin.trials.effect_measures import MEASURES, outcome_of
+from evirank_builtin.trials.likely_slips import doubt_fractions, doubt_smds, doubt_spreads
 from evirank_builtin.trials.maths import effect_sizes as sizes
 from evirank_builtin.trials.repeated_arms import merge_repeated, refuse_repeated_patients
-from evirank_builtin.trials.risk_of_bias import add_ratings
+from evirank_builtin.trials.reshaping import read_trials
 from evirank_builtin.trials.selection import is_in, name_treatments, select_rows
 from evirank_builtin.trials.studies import (
     batches,
@@ -39,13 +39,13 @@ from evirank_builtin.trials.studies import (
     report_emptied,
     report_lost,
     report_single_arms,
-    report_studies_left_out,
 )
 
 _FORMULAS: dict[str, Callable[..., sizes.Effects]] = {
     "OR": sizes.log_odds,
     "RR": sizes.log_risks,
     "RD": sizes.risks,
+    "HR": sizes.log_hazards,
     "MD": sizes.means,
     "ROM": sizes.log_means,
     "IRR": sizes.log_rates,
@@ -63,27 +63,16 @@ _SMD_NAMES = {
 
 def read(context: Context) -> Evidence:
     """Read arms, and compute each study's effects and covariance."""
-    whole, named = with_named_arms(context, read_sheet(context))
-    value_roles = min(
-        arm_roles(context.options["measure"], context.options["columns"]),
-        key=lambda roles: sum(not offers(context, whole, role) for role in roles),
-    )
-    labels = ["study"] if named else ["study", "treatment"]
-    roles = {"treatment": named, **resolve(context, whole, [*labels, *value_roles])}
-    sheet, study_column = select_rows(context, whole, roles), roles["study"][0]
-    arms = _selected_arms(context, whole, sheet, roles)
-    doses = {}
-    if "dose" in context.options["columns"]:
-        dose = sheet.numbers(column := resolve(context, sheet, ["dose"])["dose"][0])[arms.row]
-        for at in arms.row[dose < 0]:
-            sheet.refuse(at, column, "a dose must not be negative")
-        arms = arms._replace(treatment=label_array(map(at_dose, arms.treatment, dose)))
-        doses = {
-            (s, t): d for s, t, d in zip(arms.study, arms.treatment, dose, strict=True) if d >= 0
-        }
+    whole, named = with_named_arms(context, read_trials(context))
+    as_given = roles_of(context, whole, named)
+    selected, derived = select_rows(context, whole, as_given), Derived(context)
+    sheet, roles = with_cells_split(context, selected, as_given)
+    sheet, roles, owners = by_scale(context, sheet, roles)
+    arms = Conversion(context, sheet, _selected_arms(context, whole, sheet, roles), derived).arms()
     offered = arms.treatment
-    arms = with_results(context, arms)
-    sizes = np.bincount(arms.row, arms.values["n"], len(sheet)) if "n" in arms.values else None
+    arms = with_results(context, sheet, roles, arms)
+    arms = arms.where(~is_in(arms.study, derived.dropped))
+    participants = _sizes(arms, len(sheet), owners)
     arms = merge_repeated(context, sheet, arms)
     sheet.raise_faults()
     study = encode(arms.study)[1]
@@ -92,15 +81,12 @@ def read(context: Context) -> Evidence:
     arms = arms.where(~alone)
     report_lost(context, sheet.source, offered, arms.treatment)
     refuse_beyond_limits(sheet, arms.study, arms.treatment)
-    evidence = _evidence(context, arms, sheet, study_column)
-    report_studies_left_out(context, sheet.labels(study_column), evidence)
-    doubt_labels(context, sheet.labels(study_column), evidence)
-    evidence = replace(
-        evidence,
-        ratings=add_ratings(context, sheet, study_column, evidence.studies),
-        arm_attributes={"dose": doses} if "dose" in context.options["columns"] else {},
-        **study_columns(sheet, study_column, sizes),
-    )
+    reading = Reading(whole, selected, as_given, derived, owners, participants)
+    evidence = finished(context, reading, _evidence(context, arms, sheet))
+    if "dose" in roles:
+        doses = zip(arms.study, arms.treatment, arms.design["dose"].tolist(), strict=True)
+        known = {(owners.get(s, s), treatment): dose for s, treatment, dose in doses if dose >= 0}
+        evidence = replace(evidence, arm_attributes={"dose": known})
     # Arms that were worked out from differences are not arms as reported.
     return replace(evidence, arms=None) if "difference" in roles else evidence
 
@@ -113,55 +99,108 @@ def _selected_arms(context: Context, whole: Sheet, sheet: Sheet, roles: Roles) -
     names = name_treatments(context, sheet, typed, everywhere, studies)
     arms = listed_arms(context, sheet, roles, typed)
     doubt_fractions(context, arms)
-    refuse_repeated_patients(sheet, roles, arms)
+    refuse_repeated_patients(sheet, roles, _at_doses(arms))
     if len(typed) > 1:
         arms = without_restated_arms(context, sheet, arms)
-    arms = in_usual_terms(context, sheet, arms)
+    if "difference" in roles:
+        arms = arms._replace(values=from_differences(sheet, arms))
     kept = arms.where(is_in(arms.treatment, names))
     report_emptied(context, arms.study, kept.study)
-    return kept._replace(treatment=label_array(map(names.__getitem__, kept.treatment)))
+    return _at_doses(kept._replace(treatment=label_array(map(names.__getitem__, kept.treatment))))
 
 
-def _evidence(context: Context, arms: ArmTable, sheet: Sheet, study_column: str) -> Evidence:
+def _at_doses(arms: ArmTable) -> ArmTable:
+    if "dose" not in arms.design:
+        return arms
+    return arms._replace(treatment=label_array(map(at_dose, arms.treatment, arms.design["dose"])))
+
+
+def _sizes(arms: ArmTable, rows: int, owners: Mapping[str, str]) -> Floats | None:
+    """Return the participants that each row gives the analysis, counting each of them once."""
+    size = arms.design["size"]
+    if np.isnan(size).any():
+        return None
+    if "crossover_correlation" in arms.design:
+        study, paired = encode(arms.study)[1], ~np.isnan(arms.design["crossover_correlation"])
+        size = size / np.where(paired, np.bincount(study)[study], 1)
+    if owners:
+        scales = Counter(owners.get(part, part) for part in set(arms.study))
+        size = size / [scales[owners.get(part, part)] for part in arms.study]
+    return np.bincount(arms.row, size, rows).astype(np.float64)
+
+
+def _formula(context: Context, arms: ArmTable) -> Callable[..., sizes.Effects]:
     options, measure = context.options, context.options["measure"]
-    (studies, study), (treatments, treatment) = (
-        encode(arms.study),
-        encode(arms.treatment, sort=True),
-    )
     if "effect" in arms.values:
-        formula: Callable[..., sizes.Effects] = sizes.given
-    elif measure == "SMD":
-        formula = _FORMULAS[options["smd"]]
+        return sizes.given
+    if measure == "SMD":
         context.describe(
-            f"The SMD is {_SMD_NAMES[options['smd']]}, on the SD pooled over all arms."
+            f"The SMD was {_SMD_NAMES[options['smd']]}, on the SD pooled over all arms."
         )
-    else:
-        formula = _FORMULAS[measure]
-        if measure == "RR" and options["zero_cells"] == "revman":
-            formula = partial(sizes.log_risks, cells=2)
-        doubt_spreads(context, arms)
+        return _FORMULAS[options["smd"]]
+    if measure == "HR":
+        context.describe(
+            "Hazard ratios were estimated from each arm's proportion with the event, by the "
+            "complementary log-log transformation, assuming proportional hazards."
+        )
+    doubt_spreads(context, arms)
+    if measure == "RR" and options["zero_cells"] == "revman":
+        return partial(sizes.log_risks, cells=2)
+    return _FORMULAS[measure]
+
+
+def _evidence(context: Context, arms: ArmTable, sheet: Sheet) -> Evidence:
+    options, measure = context.options, context.options["measure"]
+    studies, study = encode(arms.study)
+    treatments, treatment = encode(arms.treatment, sort=True)
+    formula, standardised = _formula(context, arms), measure == "SMD" and "sd" in arms.values
+    crossover = np.nan_to_num(arms.design.get("crossover_correlation", np.zeros(len(study))))
     blocks, corrected, empty = [], np.zeros(len(studies), bool), np.zeros(len(studies), bool)
     for at in batches(study, treatment):
-        values = {role: column[at] for role, column in arms.values.items()}
-        blocks.append(block := Block(study[at[:, 0]], treatment[at], *formula(**values)))
+        values, r = {role: column[at] for role, column in arms.values.items()}, crossover[at[:, 0]]
+        if standardised:
+            effects, covariance = formula(**values, r=r)
+            doubt_smds(context, arms.study[at[:, 0]], effects)
+        else:
+            effects, covariance = formula(**values)
+            covariance = sizes.paired(covariance, r)
+        if "follow_up" in arms.design:
+            effects = effects - np.log(arms.design["follow_up"][at])
+        blocks.append(block := Block(study[at[:, 0]], treatment[at], effects, covariance))
         if "events" in values:
             corrected[block.study] = sizes.has_zero_cell(values["events"], values.get("n", np.inf))
-            if measure in ("OR", "RR", "IRR"):
+            if MEASURES[measure].scale == "log":
                 empty[block.study] = sizes.is_double_zero(values["events"], values.get("n", np.inf))
-        if measure == "SMD" and "sd" in values:
-            doubt_smds(context, arms.study[at[:, 0]], block.effects)
         refuse_singular(sheet, block, arms.row[at[:, 0]], treatments)
     sheet.raise_faults()
     double_zero = frozenset(label_array(studies)[empty])
     dropping = measure != "IRR" and options["double_zero"] == "drop"
+    if corrected.any():
+        _describe_zero_cells(context, double_zero=bool(double_zero), dropping=dropping)
     return Evidence(
         treatments=treatments,
         studies=studies,
         blocks=tuple(blocks),
         outcome=outcome_of(measure, options["better"]),
-        source=sheet.source,
         arms=Arms(study, treatment, arms.values),
         corrected=frozenset(label_array(studies)[corrected]),
         double_zero=double_zero,
         uninformative=double_zero if dropping else frozenset(),
     )
+
+
+def _describe_zero_cells(context: Context, *, double_zero: bool, dropping: bool) -> None:
+    measure = context.options["measure"]
+    cells = "events and non-events"
+    if measure in ("IRR", "IRD") or (measure == "RR" and context.options["zero_cells"] != "revman"):
+        cells = "events and the total" if measure == "RR" else "events"
+    only = "" if MEASURES[measure].scale == "log" else ", for its variance only"
+    context.describe(
+        "For inverse-variance pooling, a study in which an arm had no events, or only events, had "
+        f"0.5 added to the {cells} of every arm{only}."
+    )
+    if double_zero:
+        fate = "left out of" if dropping else "kept in"
+        context.describe(
+            f"Studies with no events at all, or only events, were {fate} such pooling."
+        )

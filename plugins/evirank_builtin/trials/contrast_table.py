@@ -6,18 +6,23 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from evirank import Context
 from evirank.arrays import Bools, Floats, Ints, Labels
 from evirank.wording import listing
 from evirank_builtin.tables.labels import encode
+from evirank_builtin.tables.numbers import is_number
+from evirank_builtin.tables.printed_cells import split_cell
 from evirank_builtin.tables.printed_intervals import from_printed
 from evirank_builtin.tables.roles import Roles
 from evirank_builtin.tables.sheet import Sheet
+from evirank_builtin.trials.derived import Derived
 from evirank_builtin.trials.effect_measures import MEASURES
 from evirank_builtin.trials.maths.multi_arm import control_variance
+from evirank_builtin.trials.reshaping import with_results_split
 from evirank_builtin.trials.selection import is_in
-from evirank_builtin.trials.studies import report_incomplete
+from evirank_builtin.trials.studies import Gaps, report_incomplete
 
 ROLES = (("comparator_se",), ("n_treatment", "n_comparator"))
 _LARGEST_SIZE_RATIO = 1.1  # Each comparison may lose a few participants of its own.
@@ -39,22 +44,40 @@ class PairTable(NamedTuple):
 
 
 def pair_table(
-    context: Context, sheet: Sheet, roles: Roles, labels: Labels, values: dict[str, Floats]
+    context: Context,
+    sheet: Sheet,
+    roles: Roles,
+    labels: Labels,
+    values: dict[str, Floats],
+    derived: Derived,
 ) -> PairTable:
     """Return the comparisons that have a result; `labels` are (2, rows)."""
     effect, variance = _effects(context, sheet, roles, values)
+    studies = sheet.labels(roles["study"][0])
+    if "p_value" in values:
+        se = np.abs(effect) / -special.ndtri(values["p_value"] / 2)
+        gaps = np.isnan(variance) & ~np.isnan(se)
+        for at in np.flatnonzero(gaps & (se == 0)):
+            sheet.refuse(
+                at, roles["p_value"][0], "with no effect, a p-value gives no standard error"
+            )
+        derived.add(
+            "se", "p-value", gaps, se, study=studies, treatment=labels[0], comparator=labels[1]
+        )
+        variance = np.where(gaps, se**2, variance)
+    if "direction" in values:
+        context.describe("Results on scales that run the other way were reversed.")
+        effect = np.where(values["direction"] < 0, -effect, effect)
     for side, at in np.argwhere(labels == ""):
         role = ("treatment", "comparator")[side]
         sheet.refuse(at, roles[role][0], f"the {role} is missing; name it, or delete the row")
     for at in np.flatnonzero((labels[0] == labels[1]) & (labels[0] != "")):
         sheet.refuse(at, "", f"{labels[0, at]!r} is compared with itself; name the arms apart")
-    studies = sheet.labels(roles["study"][0])
     pairs = PairTable(np.arange(len(sheet)), studies, labels[0], labels[1], effect, variance)
     left = pairs.where(lacking := np.isnan(effect + variance))
-    names = left.treatment + " vs " + left.comparator
     given = [values[role] for role in values if role in ("effect", "estimate", "se", "variance")]
     partial = np.asarray(~np.isnan([*given, variance]).all(axis=0))
-    report_incomplete(context, left.study, names, partial[lacking], "comparison")
+    report_incomplete(context, sheet, roles, Gaps(*left[:4], partial[lacking]))
     return without_faulty_studies(sheet, studies, pairs.where(~lacking))
 
 
@@ -78,16 +101,38 @@ def rounding(context: Context, sheet: Sheet, roles: Roles) -> Floats:
 def _effects(
     context: Context, sheet: Sheet, roles: Roles, values: dict[str, Floats]
 ) -> tuple[Floats, Floats]:
-    if "lower" not in values:
+    if "se" in values or "variance" in values:
         return values["effect"], values["se"] ** 2 if "se" in values else values["variance"]
+    absent = np.full(len(sheet), np.nan)
     role = "estimate" if "estimate" in values else "effect"
     effect, se = from_printed(
-        (values[role], values["lower"], values["upper"]),
+        (values[role], values.get("lower", absent), values.get("upper", absent)),
         MEASURES[context.options["measure"]].scale if role == "estimate" else "identity",
-        context.options["interval_level"],
+        _levels(context, values.get("level", absent)),
         lambda at, message: sheet.refuse(at, roles[role][0], message),
     )
+    if not np.isnan(se).all():
+        context.describe("Standard errors were found from the widths of the reported intervals.")
     return effect, se**2
+
+
+def _levels(context: Context, stated: Floats) -> Floats:
+    """Return each row's level as a fraction."""
+    fractions = np.where(stated > 1, stated / 100, stated)
+    return np.where(np.isnan(stated), context.options["interval_level"], fractions)
+
+
+def with_cells_split(context: Context, sheet: Sheet, roles: Roles) -> tuple[Sheet, Roles]:
+    """Give the estimate and the limits in the cells of `result` a column each."""
+    if "result" not in roles:
+        return sheet, roles
+    stated = sheet.numbers(roles["level"][0]) if "level" in roles else np.full(len(sheet), np.nan)
+    levels = _levels(context, stated)
+
+    def split(text: str, at: int) -> tuple[str, str, str]:
+        return (text, "", "") if is_number(text) else split_cell(text, levels[at])
+
+    return with_results_split(sheet, roles, ("estimate", "lower", "upper"), split)
 
 
 def with_derived_pairs(
@@ -119,7 +164,11 @@ def with_derived_pairs(
         context.note(
             "multi_arm_completed",
             "Where a multi-arm study is given only against its control, the variance of the "
-            f"control arm is the covariance of its contrasts: {listing(entries, None)}.",
+            f"control arm is the covariance of its contrasts: {listing(entries)}.",
+        )
+        context.describe(
+            "Where a multi-arm study reported comparisons with its control only, their covariance "
+            "was the variance of the control arm, as reported or as the arm sizes imply."
         )
     return PairTable._make(map(np.concatenate, zip(pairs, *added, strict=True)))
 

@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,32 +11,34 @@ from evirank import Context, Evidence
 from evirank.arrays import Floats, Labels, label_array
 from evirank.wording import listing
 from evirank_builtin.tables.labels import encode
-from evirank_builtin.tables.roles import Roles, choose, offers, read_sheet, resolve
+from evirank_builtin.tables.roles import Roles, choose, offers, resolve
 from evirank_builtin.tables.sheet import Sheet
+from evirank_builtin.trials.account import Reading, finished
 from evirank_builtin.trials.arm_table import with_named_arms
+from evirank_builtin.trials.composite import by_scale
 from evirank_builtin.trials.contrast_table import (
     ROLES,
     PairTable,
     pair_table,
     rounding,
+    with_cells_split,
     with_derived_pairs,
     without_faulty_studies,
 )
-from evirank_builtin.trials.covariates import study_columns
+from evirank_builtin.trials.derived import Derived
 from evirank_builtin.trials.effect_measures import outcome_of
 from evirank_builtin.trials.impossible_values import read_values
-from evirank_builtin.trials.likely_slips import doubt_labels, doubt_scale
+from evirank_builtin.trials.likely_slips import doubt_scale
 from evirank_builtin.trials.maths.multi_arm import merge_arms
 from evirank_builtin.trials.multi_arm import PairBlocks
-from evirank_builtin.trials.repeated_arms import FIX, report_merged
-from evirank_builtin.trials.risk_of_bias import add_ratings
+from evirank_builtin.trials.repeated_arms import FIX, POOLED, report_merged
+from evirank_builtin.trials.reshaping import one_comparison_a_row, read_trials
 from evirank_builtin.trials.selection import is_in, name_treatments, select_rows
 from evirank_builtin.trials.studies import (
     refuse_beyond_limits,
     report_emptied,
     report_lost,
     report_single_arms,
-    report_studies_left_out,
 )
 
 _VALUES = (
@@ -45,7 +46,10 @@ _VALUES = (
     ("effect", "variance"),
     ("estimate", "lower", "upper"),
     ("effect", "lower", "upper"),
+    ("result",),
+    ("result", "estimate", "lower", "upper"),
 )
+_BY_P_VALUE = (("estimate", "p_value"), ("effect", "p_value"))
 _SIDES = {"treatment": "Treatment", "comparator": "Control"}
 _SIDE_COLUMN = re.compile(
     r"(?i)(t|trt|treat|treatment|arm|drug|intervention)[ ._]?[12ab]|intervention|control"
@@ -54,19 +58,21 @@ _SIDE_COLUMN = re.compile(
 
 def read(context: Context) -> Evidence:
     """Read comparisons, and rebuild each multi-arm study's covariance from all its pairs."""
-    whole, named = with_named_arms(context, read_sheet(context))
-    roles = _roles(context, whole, named)
-    sheet, study_column = select_rows(context, whole, roles), roles["study"][0]
+    whole, named = with_named_arms(context, read_trials(context))
+    whole, as_given = one_comparison_a_row(whole, _roles(context, whole, named))
+    selected, derived = select_rows(context, whole, as_given), Derived(context)
+    sheet, roles, owners = by_scale(context, *with_cells_split(context, selected, as_given))
     typed = _labels(sheet, roles)
-    studies = sheet.labels(study_column)
+    studies = sheet.labels(roles["study"][0])
     names = name_treatments(context, sheet, typed, _labels(whole, roles).flat, studies)
-    pairs = _selected_pairs(context, sheet, roles, typed, names)
+    pairs = _selected_pairs(context, sheet, roles, names, derived)
     if not len(pairs.row):
         sheet.raise_faults()
     offered = (names[label] for label in set(typed.flat) if label in names)
     compared = map(names.__getitem__, {*pairs.treatment, *pairs.comparator})
     report_lost(context, sheet.source, offered, compared)
-    builder = PairBlocks(sheet, pairs, partial(rounding, context, sheet, roles))
+    slack = partial(rounding, context, sheet, roles)
+    builder = PairBlocks(sheet, pairs, slack, context.options["tolerance"])
     evidence = Evidence(
         treatments=builder.treatments,
         studies=builder.studies,
@@ -75,22 +81,23 @@ def read(context: Context) -> Evidence:
     )
     if any(label != name for label, name in names.items()):
         evidence = _renamed(context, sheet, pairs, evidence, names)
-    report_studies_left_out(context, studies, evidence)
-    doubt_labels(context, studies, evidence)
-    ratings = add_ratings(context, sheet, study_column, evidence.studies)
-    return replace(
-        evidence, source=sheet.source, ratings=ratings, **study_columns(sheet, study_column)
-    )
+    return finished(context, Reading(whole, selected, as_given, derived, owners), evidence)
 
 
 def _roles(context: Context, sheet: Sheet, named: list[str]) -> Roles:
     def offered(roles: Iterable[str]) -> list[str]:
         return list(roles) if any(offers(context, sheet, r) for r in roles) else []
 
+    mapped = context.options["columns"]
     sides = [] if named else offered(_SIDES)
     control = [role for roles in ROLES for role in offered(roles)]
-    values = choose(context, sheet, *_VALUES)
-    roles = resolve(context, sheet, ["study", *sides, *values, *control])
+    further = [role for role in ("level", "direction") if role in mapped]
+    ways: Sequence[Sequence[str]] = _VALUES
+    if "p_value" in mapped or ("p_value" in sheet and not sheet.try_numbers("p_value")[1]):
+        # The p-value fills gaps, and serves alone only where nothing else gives a precision.
+        ways = (*((*way, "p_value") for way in _VALUES), *_BY_P_VALUE)
+    values = choose(context, sheet, *ways)
+    roles = resolve(context, sheet, ["study", *sides, *values, *control, *further])
     if not sides and not named:
         _refuse_unmapped_treatments(context, sheet)
         context.note(
@@ -114,7 +121,7 @@ def _refuse_unmapped_treatments(context: Context, sheet: Sheet) -> None:
 
 
 def _selected_pairs(
-    context: Context, sheet: Sheet, roles: Roles, typed: Labels, names: dict[str, str]
+    context: Context, sheet: Sheet, roles: Roles, names: dict[str, str], derived: Derived
 ) -> PairTable:
     """Return the comparisons, given or derived, between the treatments that the spec keeps."""
     numeric = {role: columns for role, columns in roles.items() if role not in ("study", *_SIDES)}
@@ -123,7 +130,8 @@ def _selected_pairs(
     values = {role: columns[0] for role, columns in read.items()}
     if context.options.get("logged") is False and "effect" in values:
         values = _logged(sheet, roles, values)
-    pairs = pair_table(context, sheet, roles, typed, values)
+    pairs = pair_table(context, sheet, roles, _labels(sheet, roles), values, derived)
+    pairs = pairs.where(~is_in(pairs.study, derived.dropped))
     if len(set(names.values())) < len(names):
         pairs = _respelt(pairs, names)
     if not sheet.faults:
@@ -177,16 +185,18 @@ def _renamed(
     for at, arms, effects, covariance in (s for b in evidence.blocks for s in zip(*b, strict=True)):
         names, group = encode(new[arms])
         if len(names) < len(arms):
-            merged.append(evidence.studies[at])
+            twice = np.repeat(label_array(names), np.bincount(group) - 1)
+            merged += [(evidence.studies[at], name) for name in twice]
             effects, covariance = merge_arms(effects, covariance, np.eye(len(names))[group])
         studies[evidence.studies[at]] = (names, effects, covariance)
     if merged and context.options["repeated_arms"] == "refuse":
-        for study in merged:
+        for study, _ in merged:
             row = pairs.row[pairs.study == study][0]
             sheet.refuse(row, "", f"'rename' gives two arms one treatment; {FIX}")
         sheet.raise_faults()
     if merged:
-        report_merged(context, merged)
+        report_merged(context, *map(label_array, zip(*merged, strict=True)))
+        context.describe(POOLED)
     kept = {study: studies[study] for study in evidence.studies if len(studies[study][0]) > 1}
     report_single_arms(context, (study for study in studies if study not in kept))
     report_lost(context, sheet.source, new, (n for s in kept.values() for n in s[0]))

@@ -30,19 +30,64 @@ MEASURES = {
 MEASURE: Schema = {"description": "The effect measure.", "enum": list(MEASURES)}
 
 
+SUMMARY = ("median", "q1", "q3", "min", "max")
+LIMITS = ("lower", "upper")
+CHANGES = ("baseline_mean", "baseline_sd", "change_mean", "change_sd", "change_correlation")
+CLUSTERING = ("clusters", "icc", "design_effect")
+OF_DESIGN = (
+    *CLUSTERING,
+    "crossover_correlation",
+    "change_correlation",
+    "direction",
+    "follow_up",
+    "dose",
+)
+"""The roles that say how an arm was studied, not what was found."""
+
+_COUNTS = (("events", "n"), ("percent", "n"), ("result",))
+_MEANS = (
+    ("mean", "sd", "n"),
+    ("mean", "se", "n"),
+    ("mean", *LIMITS, "n"),
+    ("median", "q1", "q3", "n"),
+    ("median", "min", "max", "n"),
+    ("change_mean", "change_sd", "n"),
+    ("result", "n"),
+)
+
+
 def arm_roles(measure: str, mapped: Collection[str] = ()) -> list[tuple[str, ...]]:
-    """Return the sets of roles that give a measure by arm and include those that a spec maps."""
+    """Return the sets of roles that give a measure by arm and go with those that a spec maps."""
     ways = [MEASURES[measure].roles]
-    if ways[0] == ("events", "n"):
-        ways.append(("percent", "n"))
-    if "sd" in ways[0]:
-        ways += [("mean", "se", "n"), ("mean", "sd", "se", "n")]
-        ways += [] if measure == "SMD" else [("mean", "se")]
+    if ways[0] in _COUNTS or measure == "HR":
+        ways += _COUNTS
+    if ways[0] in _MEANS:
+        ways += _MEANS if measure == "SMD" else [*_MEANS, ("mean", "se")]
     ways += [("effect", "se"), ("difference", "se")]
-    numeric = set(mapped) - {"study", "treatment", "rob", "indirectness", "dose"}
+    numeric = set(mapped) - {"study", "treatment", "rob", "indirectness"}
     # The arm sizes may be named beside estimates, which do not need them.
     needed = numeric - {"n"} if numeric & {"effect", "difference", "time"} else numeric
-    return [roles for roles in dict.fromkeys(ways) if needed <= set(roles)]
+    return [way for way in dict.fromkeys(ways) if needed <= {*way, *further_roles(measure, way)}]
+
+
+def further_roles(measure: str, way: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the roles that may stand beside a set from `arm_roles`."""
+    if is_counts(way):
+        only = ("follow_up",) if measure == "HR" else ("direction",)
+        return ("events", "percent", "result", "n", *CLUSTERING, "dose", *only)
+    if way in _MEANS:
+        additive = () if measure == "ROM" else (*CHANGES, "direction")
+        results = ("mean", "sd", "se", "result", *LIMITS, *SUMMARY, *additive)
+        return (*results, *CLUSTERING, "crossover_correlation", "dose")
+    if "time" in way:
+        return ("design_effect", "dose")
+    paired = () if "difference" in way else ("crossover_correlation",)
+    return ("design_effect", "dose", "direction", *paired)
+
+
+def is_counts(way: tuple[str, ...]) -> bool:
+    """Say whether a set of roles gives events among participants."""
+    return way in _COUNTS
 
 
 def outcome_of(measure: str, better: Literal["higher", "lower"]) -> Outcome:

@@ -1,6 +1,7 @@
 """The numbers of trials by role, and every way in which one can be impossible."""
 
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from evirank_builtin.tables.column_names import names_percent
 from evirank_builtin.tables.roles import Roles
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.effect_measures import MEASURES
+from evirank_builtin.trials.reshaping import IN_CELL
 
 MOST_EXTREME = 1e40
 """Within this factor of 1, the squared weights of studies cannot overflow."""
@@ -18,7 +20,17 @@ NO_RISK_DIFFERENCE = "cannot be a difference of risks; write fractions, or use m
 
 _SIZES = ("n", "n_treatment", "n_comparator")
 _COUNTS = ("events", *_SIZES)
-_POSITIVE = (*_SIZES, "sd", "se", "variance", "time", "comparator_se")
+_SPREADS = ("sd", "baseline_sd", "change_sd", "se", "variance", "comparator_se")
+_POSITIVE = (*_SIZES, *_SPREADS, "time", "follow_up", "clusters")
+_BOUNDS = {
+    "icc": (0, 1, "is not a correlation from 0 to 1"),
+    "change_correlation": (-0.999, 0.999, "is not a correlation between -1 and 1"),
+    "crossover_correlation": (-0.999, 0.999, "is not a correlation between -1 and 1"),
+    "design_effect": (1, np.inf, "is below 1, which no design effect is"),
+    "dose": (0, np.inf, "is a negative dose"),
+    "p_value": (1e-300, 1 - 1e-9, "gives no standard error; a p-value must lie between 0 and 1"),
+}
+_ORDERS = (("min", "q1", "median", "q3", "max"), ("min", "mean", "max"), ("lower", "mean", "upper"))
 _LARGEST_COUNT = 1e12
 _LARGEST_LOG_RATIO = 100
 _HINT = "; is it a percentage or a mean?"
@@ -30,7 +42,8 @@ def read_values(sheet: Sheet, roles: Roles, measure: str, used: Bools) -> dict[s
     An impossible number comes back as NaN, so that the search for other faults can go on.
     """
     for role in _COUNTS:
-        for column in filter(names_percent, map(sheet.title, roles.get(role, ()))):
+        titles = (sheet.title(c) for c in roles.get(role, ()) if not c.endswith(IN_CELL + role))
+        for column in filter(names_percent, titles):
             message = (
                 f"the column {column!r} is read as a count, but its title says that it holds "
                 "percentages. Give it the role 'percent'; or, if these are counts, retitle it"
@@ -63,6 +76,10 @@ def _impossible(values: dict[str, Floats], measure: str) -> Iterator[tuple[str, 
             yield role, np.abs(column) > _LARGEST_LOG_RATIO, "cannot be the logarithm of a ratio"
         if role in ("effect", "difference", "estimate") and measure == "RD":
             yield role, np.abs(column) > 1, NO_RISK_DIFFERENCE
+        if role in _BOUNDS:
+            least, most, cause = _BOUNDS[role]
+            yield role, (column < least) | (column > most), cause
+    yield from _impossible_descriptions(values)
     if "events" in values:
         events = values["events"]
         yield "events", events < 0, f"is a negative count{_HINT}"
@@ -72,10 +89,14 @@ def _impossible(values: dict[str, Floats], measure: str) -> Iterator[tuple[str, 
         yield "percent", (percent < 0) | (percent > 100), "is not a percentage from 0 to 100"
         fractions = (percent > 0) & (np.fmax.reduce(percent, axis=None) <= 1)
         yield "percent", fractions, "may be a fraction, as no value is above 1; give counts instead"
-    if "mean" in values and "n" in values:
-        yield "n", values["n"] == 1, "participant cannot give a standard deviation"
-    if "mean" in values and measure == "ROM":
-        yield "mean", values["mean"] < 1 / MOST_EXTREME, "must be above 0 for a ratio of means"
+    if {"mean", "median", "change_mean"} & set(values) and "n" in values:
+        yield (
+            "n",
+            (values["n"] > 0) & (values["n"] <= 1),
+            "participant cannot give a standard deviation",
+        )
+    for role in (role for role in ("mean", "median") if role in values and measure == "ROM"):
+        yield role, values[role] < 1 / MOST_EXTREME, "must be above 0 for a ratio of means"
 
 
 def _wrongly_fractional(role: str, values: dict[str, Floats]) -> Bools:
@@ -88,3 +109,18 @@ def _wrongly_fractional(role: str, values: dict[str, Floats]) -> Bools:
     if impossible.any() or suspect.sum() > (~np.isnan(counts)).sum() / 2:
         return suspect
     return suspect & (counts < 1)
+
+
+def _impossible_descriptions(values: dict[str, Floats]) -> Iterator[tuple[str, Bools, str]]:
+    for order in _ORDERS if "n" in values else ():
+        for low, high in combinations((role for role in order if role in values), 2):
+            yield low, values[low] > values[high], f"is above the arm's {high}"
+    if "n" in values and {"lower", "upper"} <= set(values):
+        yield "lower", values["lower"] == values["upper"], "is also the upper limit"
+    if "direction" in values:
+        yield "direction", np.abs(np.abs(values["direction"]) - 1) > 0, "is neither 1 nor -1"
+    if "clusters" in values:
+        yield "clusters", values["clusters"] > values["n"], "is more than the arm's n"
+    if "level" in values:
+        level = np.where(values["level"] > 1, values["level"] / 100, values["level"])
+        yield "level", (level < 0.5) | (level >= 1), "is not a level such as 95 or 0.95"

@@ -21,8 +21,11 @@ _FLOAT_NOISE = 1e-12
 class PairBlocks:
     """Checks that each study has every pair once, and that its pairs add up."""
 
-    def __init__(self, sheet: Sheet, pairs: PairTable, rounding: Callable[[], Floats]) -> None:
+    def __init__(
+        self, sheet: Sheet, pairs: PairTable, rounding: Callable[[], Floats], tolerance: float
+    ) -> None:
         self._sheet, self._pairs, self._rounding = sheet, pairs, cache(rounding)
+        self._tolerance = tolerance
         self._rounded: list[str] = []
         self.studies, self._study = encode(pairs.study)
         both = np.concatenate([pairs.treatment, pairs.comparator])
@@ -43,10 +46,15 @@ class PairBlocks:
             blocks.append(self._block(study[at[:, 0]], treatment[at], rows, (member, a, b)))
         self._sheet.raise_faults()
         if self._rounded:
+            within = f"the tolerance of {self._tolerance:g}" if self._tolerance else "rounding"
+            context.describe(
+                f"Contrasts of a multi-arm study that added up only within {within} were "
+                "reconciled by least squares."
+            )
             context.note(
                 "multi_arm_rounded",
                 f"The contrasts of {count(len(self._rounded), 'study', 'studies')} "
-                f"({listing(self._rounded, None)}) add up only within rounding; "
+                f"({listing(self._rounded)}) add up only within {within}; "
                 "they were reconciled by least squares.",
             )
         return tuple(blocks)
@@ -108,7 +116,7 @@ class PairBlocks:
         if not (gap > 0).any():
             return
         slack = self._rounding()[self._pairs.row][index]
-        excess = gap - (slack[:, a, b] + slack[:, a, c] + slack[:, b, c])
+        excess = gap - (slack[:, a, b] + slack[:, a, c] + slack[:, b, c]) - self._tolerance
         for at in np.flatnonzero((gap > 0).any(axis=1)):
             worst = excess[at].argmax()
             if excess[at, worst] <= 0:
@@ -123,7 +131,8 @@ class PairBlocks:
                 f"{self._pairs.effect[row]:.6g} on the analysis scale, but the rows against "
                 f"{self.treatments[block.arms[at, c[worst]]]} imply "
                 f"{sign * implied[at, worst]:.6g}; check the signs, and that ratios are on "
-                "the scale of their role",
+                "the scale of their role. If they come from separately adjusted models, state the "
+                "'tolerance' to which they must add up",
             )
 
     def _versus(self, pair: Sequence[int] | Ints) -> str:

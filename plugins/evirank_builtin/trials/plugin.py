@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from evirank import Export, Reader, Step, hookimpl, options_schema
 from evirank.wording import count, listing
 from evirank_builtin import options as shared
-from evirank_builtin.trials.effect_measures import MEASURE, MEASURES, arm_roles, state_outcome
+from evirank_builtin.trials.effect_measures import (
+    MEASURE,
+    MEASURES,
+    OF_DESIGN,
+    arm_roles,
+    is_counts,
+    state_outcome,
+)
 from evirank_builtin.trials.quantities import ARMS
 
 MAX_TREATMENTS = 1000
@@ -31,6 +38,9 @@ RATINGS = {
     "indirectness": "Optional: the study's indirectness, from 1 to 3, for CINeMA.",
 }
 
+_FRACTION = {"type": "number", "minimum": 0, "maximum": 1}
+_OF_CONTROL = ("comparator", "comparator_se", "n_comparator", "level", "direction")
+_DIRECTION = "-1 for a scale that runs the other way. Read only if mapped."
 _COMMON = {
     **shared.FILE,
     "measure": MEASURE,
@@ -48,6 +58,37 @@ _COMMON = {
     "repeated_arms": shared.choice(
         "What to do when two arms of a study have one treatment.", "refuse", "merge"
     ),
+    "pick": {
+        "description": "Keep one time of each study.",
+        **options_schema(
+            ["column"],
+            column={"description": "The column of times.", "type": "string"},
+            nearest={"description": "The time to come nearest to.", "type": "number"},
+            last={"description": "Keep the last time instead.", "const": True},
+        ),
+    },
+    "composite": {
+        "description": "Average the scales on which a study measured the same patients.",
+        **options_schema(
+            ["column", "correlation"],
+            column={"description": "The column of scales.", "type": "string"},
+            correlation={"description": "That assumed between scales.", **_FRACTION},
+        ),
+    },
+    "characteristics": {
+        "description": "A table with one row per study, whose columns are joined by label.",
+        **options_schema(
+            file={"description": "Left out, the step's own file.", "type": "string"},
+            sheet=shared.FILE["sheet"],
+            study={
+                "description": "Its column of labels; left out, as in `columns`.",
+                **shared.LABEL,
+            },
+        ),
+    },
+    "derived": shared.choice(
+        "What to do with a study for which a number had to be derived.", "keep", "drop"
+    ),
     "arm_names": _ARM_NAMES,
     "heading_rows": shared.names(
         "Columns that number the blocks of rows in a RevMan 5 export. The first row of each "
@@ -63,6 +104,7 @@ def evirank_readers() -> Iterator[Reader]:
         summary="Results by trial arm, with one row per arm or one row per study.",
         compute="evirank_builtin.trials.arms:read",
         quantities=ARMS,
+        report="evirank_builtin.trials.report:passages",
         gives={"evidence", "direction"},
         plan=_plan_arms,
         propose="evirank_builtin.trials.layouts.proposals:for_arms",
@@ -78,6 +120,25 @@ def evirank_readers() -> Iterator[Reader]:
                 n="Participants analysed.",
                 mean="The arm's mean.",
                 sd="The arm's standard deviation.",
+                result="One cell such as 12/50 or 3.2 (1.1).",
+                lower="The lower confidence limit of `mean`, where there is no SD.",
+                upper="Its upper limit.",
+                median="The median, where there is no mean.",
+                q1="The lower quartile.",
+                q3="The upper quartile.",
+                min="The least value.",
+                max="The greatest value.",
+                baseline_mean="The mean at baseline. Map it to analyse changes.",
+                baseline_sd="The SD at baseline.",
+                change_mean="The mean change from baseline.",
+                change_sd="The SD of the change.",
+                change_correlation="The study's own value of that option.",
+                direction=_DIRECTION,
+                clusters="In a cluster trial, the arm's number of clusters.",
+                icc="The intracluster correlation.",
+                design_effect="The design effect, in place of `clusters` and `icc`.",
+                crossover_correlation="In a crossover trial, the correlation within patients.",
+                follow_up="For HR from counts, the arm's length of follow-up. Read only if mapped.",
                 dose="The arm's dose, read only if mapped. Each dose is then its own treatment.",
                 time="Person-time at risk.",
                 effect="An arm-level estimate on the analysis scale (logged for ratios).",
@@ -86,8 +147,21 @@ def evirank_readers() -> Iterator[Reader]:
                 "row, that of the arm itself.",
                 **RATINGS,
             ),
+            interval_level=shared.INTERVAL_LEVEL,
+            missing_sd=shared.choice(
+                "Leave out an arm that has no SD, or give it that pooled over the others.",
+                "drop",
+                "pooled",
+            ),
+            change_correlation={
+                "description": "The correlation assumed between baseline and final values.",
+                "type": "number",
+                "minimum": -1,
+                "exclusiveMaximum": 1,
+            },
+            icc={"description": "That assumed for cluster trials that give none.", **_FRACTION},
             double_zero=shared.choice(
-                "For OR and RR, what to do with a study that has no events, or only events.",
+                "For OR, RR and HR, what to do with a study that has no events, or only events.",
                 "drop",
                 "keep",
             ),
@@ -116,6 +190,7 @@ def evirank_readers() -> Iterator[Reader]:
         summary="Comparisons within trials, with one row per pair of arms.",
         compute="evirank_builtin.trials.contrasts:read",
         quantities=ARMS,
+        report="evirank_builtin.trials.report:passages",
         gives={"evidence", "direction"},
         plan=_plan_contrasts,
         propose="evirank_builtin.trials.layouts.proposals:for_contrasts",
@@ -123,7 +198,7 @@ def evirank_readers() -> Iterator[Reader]:
             ["measure", "better"],
             **_COMMON,
             columns=shared.column_roles(
-                wide=False,
+                wide=True,
                 study="The study's label.",
                 treatment="Leave out, with `comparator`, for a two-treatment meta-analysis.",
                 comparator="What `treatment` is compared with.",
@@ -133,6 +208,10 @@ def evirank_readers() -> Iterator[Reader]:
                 estimate="Treatment minus, or over, comparator as printed (not logged).",
                 lower="The lower limit of `estimate` or `effect`.",
                 upper="The upper limit of `estimate` or `effect`.",
+                result="One cell such as 0.72 (0.58-0.89).",
+                level="The row's own interval level, such as 90. Read only if mapped.",
+                p_value="The two-sided p-value, where there is no interval or standard error.",
+                direction=_DIRECTION,
                 comparator_se="For a multi-arm study given only against its control: the "
                 "standard error of the control arm itself, on the analysis scale.",
                 n_treatment="For such a study without `comparator_se`: the arm's size.",
@@ -140,6 +219,13 @@ def evirank_readers() -> Iterator[Reader]:
                 **RATINGS,
             ),
             interval_level=shared.INTERVAL_LEVEL,
+            tolerance={
+                "description": "How far a multi-arm study's contrasts may miss adding up, beyond "
+                "rounding, on the analysis scale.",
+                "type": "number",
+                "minimum": 0,
+                "default": 0,
+            },
             logged={
                 "description": "For a ratio: whether `effect` and its limits are logarithms; `se` "
                 "always is. Left out they are, with a warning if none is negative.",
@@ -168,17 +254,21 @@ def _plan_arms(step: Step) -> None:
         ways = "; or ".join(map(listing, arm_roles(measure)))
         step.refuse(f"{measure} needs other roles than these. Give {ways}", "columns")
         return
-    for role in ("study", *RATINGS):
-        if isinstance(columns.get(role), list):
-            step.refuse(f"name one column for {role}, not a list", "columns", role)
-    nearest = min(fitting, key=lambda roles: len(set(roles) - set(columns)))
-    listed = {role: len(names) for role, names in columns.items() if isinstance(names, list)}
+    nearest = min(fitting, key=lambda roles: len(set(roles) ^ set(columns)))
+    listed = _plan_common(step)
     arms = max(listed.values(), default=1)
-    for role in nearest if step.options["arm_names"] else ("treatment", *nearest):
+    shareable = {"study", *RATINGS, *OF_DESIGN} - {"clusters"}
+    needed = [*nearest, *(r for r in columns if r in listed or r not in {*shareable, "n"})]
+    for role in dict.fromkeys(needed if step.options["arm_names"] else ["treatment", *needed]):
         if listed.get(role, 1) != arms:
-            step.refuse(f"list {arms} columns for {role}, one for each arm", "columns", role)
+            message = f"list {arms} columns for {role}, one for each arm"
+            if listed.keys() == {"treatment"}:
+                message += "; or, to join the columns of one label, write treatment: {join: [...]}"
+            step.refuse(message, "columns", role)
     _plan_arm_names(step, arms)
-    if nearest in (("events", "n"), ("percent", "n")):
+    if "composite" in step.options and (is_counts(nearest) or "time" in nearest):
+        step.refuse("counts cannot be averaged; keep one with 'filter'", "composite")
+    if is_counts(nearest) and measure != "HR":
         step.traits.add("counts")
     elif step.options["swap_events"]:
         step.refuse("only events among n participants can be swapped", "swap_events")
@@ -187,8 +277,27 @@ def _plan_arms(step: Step) -> None:
 def _plan_contrasts(step: Step) -> None:
     state_outcome(step)
     _plan_arm_names(step, 2)
+    if listed := _plan_common(step):
+        size, shareable = max(listed.values()), {"study", *RATINGS, *_OF_CONTROL}
+        for role in dict.fromkeys(["treatment", *step.options["columns"]]):
+            if listed.get(role, size if role in shareable else 1) != size:
+                message = f"list {size} columns for {role}, one for each comparison"
+                step.refuse(message, "columns", role)
     if step.options.get("logged") is False and MEASURES[step.options["measure"]].scale != "log":
         del step.options["logged"]  # A difference is never logged.
+
+
+def _plan_common(step: Step) -> dict[str, int]:
+    """Check what both readers take, and return the length of each list of columns."""
+    if "pick" in step.options and len(step.options["pick"]) != 2:
+        step.refuse("give either nearest or last", "pick")
+    columns = step.options["columns"]
+    listed = {role: len(names) for role, names in columns.items() if isinstance(names, list)}
+    for role in ("study", *RATINGS):
+        if listed.pop(role, 0):
+            join = f"; to join them, write {role}: {{join: [...]}}" if role == "study" else ""
+            step.refuse(f"name one column for {role}, not a list{join}", "columns", role)
+    return listed
 
 
 def _plan_arm_names(step: Step, arms: int) -> None:

@@ -1,5 +1,6 @@
 """Arms of one study that have the same treatment."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -13,8 +14,17 @@ from evirank_builtin.tables.labels import clean, encode
 from evirank_builtin.tables.roles import Roles
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.arm_table import ArmTable
+from evirank_builtin.trials.derived import HANDBOOK, describe
+from evirank_builtin.trials.studies import by_study
 
 _ATTRITION = 0.15
+_MERGED = "Arms of one study that had the same treatment, such as two doses, were merged"
+POOLED = f"{_MERGED} by pooling their estimates."
+_HOW = {
+    "events": f"{_MERGED} by adding their counts.",
+    "mean": f"{_MERGED} as one sample.",
+    "effect": POOLED,
+}
 FIX = "if they are arms of one trial, such as two doses, set repeated_arms: merge"
 
 
@@ -46,6 +56,7 @@ def refuse_repeated_patients(sheet: Sheet, roles: Roles, arms: ArmTable) -> None
                 f"({listing(map(repr, values), 4)}), so these look like the same patients, and "
                 f"merging would count them twice. Keep one, as in "
                 f"filter: {{{column}: {values[0]}}}. "
+                "Or use 'pick' for times, or 'composite' for scales. "
                 "If they are other patients, name the arms apart and join them with 'rename'",
             )
     sheet.raise_faults()
@@ -90,14 +101,26 @@ def merge_repeated(context: Context, sheet: Sheet, arms: ArmTable) -> ArmTable:
                 "labels",
             )
         return arms
-    report_merged(context, [f"{arms.study[at]} ({arms.treatment[at]})" for at in repeats])
+    for at in repeats[~np.isnan(arms.design.get("crossover_correlation", group * np.nan))[repeats]]:
+        message = "the periods of a crossover trial have the same patients, and cannot be merged"
+        sheet.refuse(arms.row[at], "", f"{message}; keep one, or name them apart")
+    report_merged(context, arms.study[repeats], arms.treatment[repeats])
+    describe(context, _HOW[next(role for role in _HOW if role in arms.values)], HANDBOOK)
     sheet.raise_faults()
-    return arms.where(first)._replace(values=_combine(arms.values, group))
+    merged = arms.where(first)._replace(values=_combine(arms.values, group))
+    if "follow_up" in arms.design:
+        exposure = np.bincount(group, arms.design["follow_up"] * arms.values["n"])
+        merged.design["follow_up"] = exposure / merged.values["n"]
+    return merged
 
 
-def report_merged(context: Context, entries: list[str]) -> None:
-    """Report which studies had arms merged."""
-    message = f"Merged arms that share a treatment in {listing(dict.fromkeys(entries), None)}."
+def report_merged(context: Context, studies: Labels, treatments: Labels) -> None:
+    """Report the arms that were merged into another."""
+    extra = Counter(zip(studies, treatments, strict=True))
+    study, treatment = map(label_array, zip(*extra, strict=True))
+    arms = [number + 1 for number in extra.values()]
+    context.add("merged_arms", study=study, treatment=treatment, estimate=arms)
+    message = f"Merged arms that share a treatment in {by_study(study, treatment)}."
     context.note("arms_merged", message)
 
 

@@ -12,12 +12,17 @@ from evirank import Context, DataError, Fault
 from evirank.arrays import Bools, Labels, label_array
 from evirank.wording import count, listing, suggest
 from evirank_builtin.tables.column_names import names_dose, names_occasion
-from evirank_builtin.tables.filters import passing_rows, rows_obeying
-from evirank_builtin.tables.labels import clean, look_alikes, same_by
+from evirank_builtin.tables.filters import in_words, passing_rows, rows_obeying
+from evirank_builtin.tables.labels import clean, encode, look_alikes, same_by
 from evirank_builtin.tables.numbers import is_missing, is_number
 from evirank_builtin.tables.roles import Roles
 from evirank_builtin.tables.sheet import Sheet
+from evirank_builtin.trials.effect_measures import OF_DESIGN
 
+_NO_RESULT = (
+    *("study", "treatment", "comparator", "n", "n_treatment", "n_comparator", "time", "level"),
+    *("baseline_mean", "baseline_sd", *OF_DESIGN),
+)
 _YEAR = re.compile(r"(?i)((study|pub|publication)[ ._]?)?year([ ._]?(published|of.publication))?")
 _SUMMARY_ROW = re.compile(
     r"(?i)((sub|grand) ?)?(totals?|sum|overall|pooled|summary|combined)( (effect|estimate))?"
@@ -31,8 +36,9 @@ def select_rows(context: Context, sheet: Sheet, roles: Roles) -> Sheet:
     sheet = replace(sheet, owner=("study", study))
     studies = sheet.labels(study)
     if excluded := _known(context, "exclude_studies", studies):
-        message = f"Excluded as the spec asks: {listing(excluded, None)}."
+        message = f"Excluded as the spec asks: {listing(excluded)}."
         context.note("studies_excluded", message)
+        context.describe(f"We excluded {listing(excluded)}.")
         sheet = sheet.where(~is_in(studies, excluded))
     if context.options["filter"]:
         keep, studies = passing_rows(context, sheet), sheet.labels(study)
@@ -42,8 +48,9 @@ def select_rows(context: Context, sheet: Sheet, roles: Roles) -> Sheet:
             "rows_filtered",
             f"The filter on {listing(context.options['filter'])} left out "
             f"{count((~keep).sum(), 'row')}"
-            + ("." if keep.all() else f", of {listing(dict.fromkeys(studies[~keep]), None)}."),
+            + ("." if keep.all() else f", of {listing(dict.fromkeys(studies[~keep]))}."),
         )
+        context.describe(f"Results were included if {in_words(context.options['filter'])}.")
         sheet = sheet.where(keep)
     if not len(sheet):
         sheet.raise_faults()
@@ -68,7 +75,30 @@ def select_rows(context: Context, sheet: Sheet, roles: Roles) -> Sheet:
         )
     if (studies == "").all():
         sheet.raise_faults()
-    return sheet.where(studies != "")
+    sheet = sheet.where(studies != "")
+    return _at_one_time(context, sheet, roles) if "pick" in context.options else sheet
+
+
+def _at_one_time(context: Context, sheet: Sheet, roles: Roles) -> Sheet:
+    """Apply `pick`, among the times at which a study has a comparison. A tie goes to the later."""
+    pick = context.options["pick"]
+    time, study = sheet.numbers(pick["column"]), encode(sheet.labels(roles["study"][0]))[1]
+    results = (c for role, columns in roles.items() if role not in _NO_RESULT for c in columns)
+    usable = ~np.isnan(time) & np.any([sheet.filled(column) for column in results], axis=0)
+    by_arm = context.step.plugin.name == "arms" and len(roles["treatment"]) == 1
+    rows = Counter(zip(study[usable].tolist(), time[usable].tolist(), strict=True))
+    times = [key for key, number in rows.items() if number > 1 or not by_arm]
+    times.sort(key=lambda key: (-abs(key[1] - pick.get("nearest", key[1])), key[1]))
+    chosen = np.full(len(sheet), np.nan)
+    for own, when in times:
+        chosen[own] = when
+    keep = np.isnan(chosen[study]) | (time == chosen[study])
+    which = f"nearest to {pick['nearest']:g}" if "nearest" in pick else "the last"
+    context.describe(
+        f"Of each study's times ({pick['column']}), the one that was {which} was used."
+    )
+    context.note("times_picked", f"Left out {count((~keep).sum(), 'row')} of other times.")
+    return sheet.where(keep)
 
 
 def name_treatments(
@@ -87,11 +117,12 @@ def name_treatments(
     everywhere = set(times)
     if rename := _new_names(context, everywhere - {""}):
         asked = context.options["rename"].items()
-        changes = listing((f"{clean(old)} to {clean(new)}" for old, new in asked), None)
+        changes = listing((f"{clean(old)} to {clean(new)}" for old, new in asked))
         context.note("treatments_renamed", f"Renamed as the spec asks: {changes}.")
     if excluded := _known(context, "exclude_treatments", everywhere | set(rename.values())):
         message = f"Excluded as the spec asks: the arms of {listing(excluded, None)}."
         context.note("treatments_excluded", message)
+        context.describe(f"The arms of {listing(excluded, None)} were excluded.")
     names = {
         label: name
         for label in dict.fromkeys(typed.T.flat)

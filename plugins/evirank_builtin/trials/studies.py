@@ -1,18 +1,23 @@
 """Steps that both trial readers take in turning rows into blocks of studies."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from evirank import Block, Context, DataError, Evidence, Fault
+from evirank import Block, Context, DataError, Fault
 from evirank.arrays import Bools, Ints, Labels
 from evirank.wording import count, listing
 from evirank_builtin.engine.maths.network import is_singular
-from evirank_builtin.tables.labels import encode
+from evirank_builtin.tables.column_names import names_remark
+from evirank_builtin.tables.labels import encode, fold
+from evirank_builtin.tables.roles import Roles, parts_of
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.plugin import MAX_ARMS, MAX_TREATMENTS
 
 _MANY_LEFT_OUT = 0.1
+_OTHER_FORMS = ("median", "percent", "changemean", "result")
 _VARIANCES = (1e-100, 1e100)
 
 
@@ -60,18 +65,90 @@ def refuse_singular(sheet: Sheet, block: Block, rows: Ints, treatments: Sequence
         sheet.refuse(rows[at], "", message)
 
 
-def report_incomplete(
-    context: Context, studies: Labels, items: Labels, partial: Bools, what: str
-) -> None:
-    """Report the arms or comparisons that lack numbers; those with half of them get a warning."""
-    if (absent := ~partial).any():
-        message = f"Left out {count(absent.sum(), what)} with no result for this outcome"
-        context.note("missing_outcome", f"{message}: {by_study(studies[absent], items[absent])}.")
-    if partial.any():
-        message = f"Left out {count(partial.sum(), what)} whose result is incomplete"
-        context.warn(
-            "incomplete_result", f"{message}: {by_study(studies[partial], items[partial])}."
-        )
+class Gaps(NamedTuple):
+    """The arms, or with a comparator the comparisons, that lack numbers."""
+
+    row: Ints
+    study: Labels
+    treatment: Labels
+    comparator: Labels | None
+    partial: Bools
+    """Whether each has a part of its result."""
+
+
+def report_incomplete(context: Context, sheet: Sheet, roles: Roles, gaps: Gaps) -> None:
+    """Report what lacks numbers: with a warning if it has some, or has them in other columns."""
+    if not gaps.row.size:
+        return
+    what, items = "arm", gaps.treatment
+    if gaps.comparator is not None:
+        what, items = "comparison", gaps.treatment + " vs " + gaps.comparator
+    read, unread = _results_elsewhere(context, sheet, roles, gaps.row)
+    theirs, unmapped = (
+        np.any([np.zeros(len(sheet), dtype=bool), *map(sheet.filled, titles)], axis=0)[gaps.row]
+        for titles in (read, unread)
+    )
+    reasons = np.select([theirs, unmapped, gaps.partial], [0, 1, 2], 3)
+    columns = listing(map(repr, unread))
+    findings = (
+        (context.note, "read_by_other_step", "whose result another step reads", ""),
+        (
+            context.warn,
+            "result_not_mapped",
+            "whose result may be in columns that have no role",
+            f" Give {columns} roles under 'columns', or read them in a second data step.",
+        ),
+        (context.warn, "incomplete_result", "whose result is incomplete", ""),
+        (context.note, "missing_outcome", "with no result for this outcome", ""),
+    )
+    for reason, (report, code, why, fix) in enumerate(findings):
+        if (own := reasons == reason).any():
+            names = by_study(gaps.study[own], items[own])
+            report(code, f"Left out {count(own.sum(), what)} {why}: {names}.{fix}")
+            context.add(
+                "result_left_out",
+                study=gaps.study[own],
+                treatment=gaps.treatment[own],
+                comparator=None if gaps.comparator is None else gaps.comparator[own],
+                estimate=1,
+                reason=code,
+            )
+
+
+def _results_elsewhere(
+    context: Context, sheet: Sheet, roles: Roles, lacking: Ints
+) -> tuple[list[str], list[str]]:
+    """Find the columns that hold numbers where the mapped ones have none, and hardly elsewhere.
+
+    Returns those that another step of the spec reads, and those that none does.
+    """
+    others = np.setdiff1d(np.arange(len(sheet)), lacking)
+    used = {sheet.position(column) for columns in roles.values() for column in columns}
+    found = []
+    for at, title in enumerate(sheet.header):
+        if title and at not in used and sheet.matches(title) == [at] and not names_remark(title):
+            filled = sheet.filled(title)
+            named = fold(title) in _OTHER_FORMS
+            if named or (others.size and filled[others].mean() <= _MANY_LEFT_OUT):
+                cells = sheet.labels(title)[lacking[filled[lacking]]]
+                found += [title] if any(re.match(r"\W*\d", cell) for cell in cells) else []
+    read = mapped_in_spec(context, sheet, same_outcome=True)
+    theirs = [title for title in found if sheet.position(title) in read]
+    anywhere = mapped_in_spec(context, sheet)
+    return theirs, [title for title in found if sheet.position(title) not in anywhere]
+
+
+def mapped_in_spec(context: Context, sheet: Sheet, *, same_outcome: bool = False) -> set[int]:
+    """Return the positions of the columns that any data step gives a role, for any outcome."""
+    steps = list(context.step.document.data["data"].values())
+    if same_outcome:
+        keys = ("measure", "better")
+        steps = [s for s in steps if all(s.get(key) == context.options[key] for key in keys)]
+    else:
+        steps += [own for step in steps for own in step.get("outcomes", {}).values() if own]
+    picks = [named for step in steps for named in step.get("columns", {}).values()]
+    flat = (pick for named in picks for pick in (named if isinstance(named, list) else [named]))
+    return {at for pick in flat for name in parts_of(pick) for at in sheet.matches(name)}
 
 
 def by_study(studies: Labels, items: Labels) -> str:
@@ -79,30 +156,14 @@ def by_study(studies: Labels, items: Labels) -> str:
     grouped: dict[str, list[str]] = {}
     for study, item in zip(studies, items, strict=True):
         grouped.setdefault(study, []).append(item)
-    return listing((f"{study} ({', '.join(own)})" for study, own in grouped.items()), None)
+    return listing((f"{study} ({', '.join(own)})" for study, own in grouped.items()))
 
 
 def report_single_arms(context: Context, studies: Iterable[str]) -> None:
     """Report the studies that have nothing to compare."""
     if names := list(dict.fromkeys(studies)):
         message = "Excluded, being left with only one treatment"
-        context.note("single_arm", f"{message}: {listing(names, None)}.")
-
-
-def report_studies_left_out(context: Context, listed: Labels, evidence: Evidence) -> None:
-    """Count in studies what the other findings name by arm or by row."""
-    studies = dict.fromkeys(listed.tolist())
-    if len(studies) > len(evidence.studies):
-        kept = set(evidence.studies)
-        gone = [study for study in studies if study not in kept]
-        # What the spec itself excludes is no cause for doubt.
-        serious = len(gone) > _MANY_LEFT_OUT * len(studies)
-        (context.warn if serious and not context.options["exclude_treatments"] else context.note)(
-            "studies_left_out",
-            f"{len(gone):,} of {count(len(studies), 'study', 'studies')} "
-            f"{'gives' if len(gone) == 1 else 'give'} no comparison on this outcome: "
-            f"{listing(gone)}.",
-        )
+        context.note("single_arm", f"{message}: {listing(names)}.")
 
 
 def report_emptied(context: Context, before: Iterable[str], after: Iterable[str]) -> None:
@@ -111,7 +172,7 @@ def report_emptied(context: Context, before: Iterable[str], after: Iterable[str]
     if gone := [study for study in dict.fromkeys(before) if study not in kept]:
         context.note(
             "studies_emptied",
-            f"Without the excluded treatments, no comparison is left in {listing(gone, None)}.",
+            f"Without the excluded treatments, no comparison is left in {listing(gone)}.",
         )
 
 

@@ -50,6 +50,15 @@ def risks(events: Floats, n: Floats) -> Effects:
     return events / n, _diagonal((events + add) * (n - events + add) / (n + 2 * add) ** 3)
 
 
+def log_hazards(events: Floats, n: Floats) -> Effects:
+    """For hazard ratios: the logarithm of the cumulative hazard, -ln(1 - p)."""
+    add = _increment(events, n)
+    total = n + 2 * add
+    risk = (events + add) / total
+    hazard = -np.log1p(-risk)
+    return np.log(hazard), _diagonal(risk / (total * (1 - risk) * hazard**2))
+
+
 def log_rates(events: Floats, time: Floats) -> Effects:
     """For incidence rate ratios."""
     corrected = events + _increment(events)
@@ -71,36 +80,48 @@ def log_means(mean: Floats, sd: Floats, n: Floats) -> Effects:
     return np.log(mean), _diagonal((sd / mean) ** 2 / n)
 
 
-def cohen(mean: Floats, sd: Floats, n: Floats) -> Effects:
-    """For Cohen's d on the SD pooled over all arms, with variance 1/n1 + 1/n2 + d²/(2N)."""
+def cohen(mean: Floats, sd: Floats, n: Floats, r: Floats | float = 0.0) -> Effects:
+    """For Cohen's d on the SD pooled over all arms, with variance 1/n1 + 1/n2 + d²/(2N).
+
+    In a crossover whose arms have the correlation r, the pooled SD has fewer degrees of freedom.
+    """
     pooled = np.sqrt(((n - 1) * sd**2).sum(axis=1) / (n - 1).sum(axis=1))
     d = (mean - mean[:, :1]) / pooled[:, None]
-    return d, _diagonal(1 / n) + d[:, :, None] * d[:, None] / (2 * n.sum(axis=1))[:, None, None]
+    of_sd = (1 + (n.shape[1] - 1) * r**2) / (2 * n.sum(axis=1))
+    return d, paired(_diagonal(1 / n), r) + d[:, :, None] * d[:, None] * of_sd[:, None, None]
 
 
-def hedges(mean: Floats, sd: Floats, n: Floats) -> Effects:
+def hedges(mean: Floats, sd: Floats, n: Floats, r: Floats | float = 0.0) -> Effects:
     """For Hedges' g: Cohen's d times the exact factor J at the study's N - k df.
 
     References
     ----------
     Hedges LV (1981). Journal of Educational Statistics 6, 107-128.
     """
-    d, covariance = cohen(mean, sd, n)
+    d, covariance = cohen(mean, sd, n, r)
     half = (n - 1).sum(axis=1) / 2
     j = special.poch(half - 0.5, 0.5) / np.sqrt(half)
     return d * j[:, None], covariance * j[:, None, None] ** 2
 
 
-def revman_g(mean: Floats, sd: Floats, n: Floats) -> Effects:
+def revman_g(mean: Floats, sd: Floats, n: Floats, r: Floats | float = 0.0) -> Effects:
     """For Hedges' g as RevMan has it: J = 1 - 3 / (4 df - 1), and g² / (2 (df - 1.94)) added."""
     df = (n - 1).sum(axis=1)[:, None]
     g = cohen(mean, sd, n)[0] * (1 - 3 / (4 * df - 1))
-    return g, _diagonal(1 / n) + g[:, :, None] * g[:, None] / (2 * (df - 1.94))[:, None]
+    own = paired(_diagonal(1 / n), r)
+    return g, own + g[:, :, None] * g[:, None] / (2 * (df - 1.94))[:, None]
 
 
 def given(effect: Floats, se: Floats) -> Effects:
     """For independent arm-level estimates that are already on the analysis scale."""
     return effect, _diagonal(se**2)
+
+
+def paired(covariance: Floats, r: Floats | float) -> Floats:
+    """Give the independent arms of each study the correlation r, as in a crossover trial."""
+    se = np.sqrt(covariance.diagonal(axis1=1, axis2=2))
+    between = se[:, :, None] * se[:, None] * (1 - np.eye(se.shape[1]))
+    return covariance + np.reshape(r, (-1, 1, 1)) * between
 
 
 def _increment(events: Floats, n: Floats | float = np.inf) -> Floats:

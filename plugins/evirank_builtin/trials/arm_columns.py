@@ -1,0 +1,97 @@
+"""Which columns give the arms' results: those that the spec maps, and those named for a role."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from evirank import Context, DataError, Fault
+from evirank_builtin.tables.labels import fold
+from evirank_builtin.tables.printed_cells import split_cell, split_counts, split_spread
+from evirank_builtin.tables.roles import Roles, columns_of, offers, resolve
+from evirank_builtin.tables.sheet import Sheet
+from evirank_builtin.trials.effect_measures import (
+    CHANGES,
+    CLUSTERING,
+    LIMITS,
+    OF_DESIGN,
+    SUMMARY,
+    arm_roles,
+    further_roles,
+    is_counts,
+)
+from evirank_builtin.trials.reshaping import with_results_split
+
+_IN_A_CELL = {
+    r"median.*\b(iqr|quartiles?|interquartile|q1|25)": ("median", "q1", "q3"),
+    r"median.*\b(range|min)": ("median", "min", "max"),
+    r"median": ("median",),
+    r"\b(ci|confidence)\b": ("mean", *LIMITS),
+    r"\brange\b": ("mean", "min", "max"),
+    r"\b(s\.?e\.?m?|standard error)\b": ("mean", "se"),
+    "": ("mean", "sd"),
+}
+"""What a cell of several numbers holds, by its column's title."""
+
+
+def roles_of(context: Context, sheet: Sheet, named: list[str]) -> Roles:
+    """Return the columns of each role, one for each arm of a row."""
+    measure, mapped = context.options["measure"], set(context.options["columns"])
+    way = min(
+        arm_roles(measure, mapped),
+        key=lambda way: (sum(not offers(context, sheet, r) for r in way), len(mapped - set(way))),
+    )
+    further = [role for role in further_roles(measure, way) if role not in way]
+    labels = ["study"] if named else ["study", "treatment"]
+    if not (named or offers(context, sheet, "treatment")) and is_counts(way):
+        studies = sheet.labels(columns_of(context, "study")[0])
+        if len(set(studies)) == len(studies) and len(sheet.header) == len(way) + 1:
+            message = (
+                "there is no column 'treatment'; evirank pools comparisons, not single proportions"
+            )
+            raise DataError(Fault(sheet.source, message))
+    chosen = [*labels, *way, *(role for role in further if role in mapped)]
+    roles = {"treatment": named, **resolve(context, sheet, chosen)}
+    arms = len(roles["treatment"])
+    taken = {sheet.position(column) for columns in roles.values() for column in columns}
+    for role in _by_their_names(context, sheet, roles, further):
+        if role not in roles and role in sheet and sheet.position(role) not in taken:
+            of_study = role in OF_DESIGN and role != "clusters"
+            if of_study or (arms == 1 and (role in CLUSTERING or not sheet.try_numbers(role)[1])):
+                roles[role] = [role]
+    return {r: [*c] * arms if r in OF_DESIGN and len(c) == 1 else c for r, c in roles.items()}
+
+
+def _by_their_names(
+    context: Context, sheet: Sheet, roles: Roles, further: Sequence[str]
+) -> Iterator[str]:
+    """Yield the roles for which a column of that name can only be about this outcome."""
+    wanted = {*CLUSTERING, "crossover_correlation", "n"}
+    if "change_correlation" in context.options or set(CHANGES) & set(roles):
+        wanted |= {*CHANGES, "mean", "sd"}
+    for group in (SUMMARY, LIMITS):
+        if set(group) & set(roles):
+            wanted |= {*group, "sd"}
+    usual = all(fold(columns_of(context, role)[0]) == role for role in ("mean", "events"))
+    results = (roles[role][0] for role in roles if role not in (*OF_DESIGN, "study", "treatment"))
+    if usual and not all(sheet.filled(column).all() for column in results):
+        wanted |= {"events", "percent", "mean", "sd", "se", *SUMMARY, *LIMITS}
+    return (role for role in further if role in wanted)
+
+
+def with_cells_split(context: Context, sheet: Sheet, roles: Roles) -> tuple[Sheet, Roles]:
+    """Give each number in the cells of `result` a column."""
+    if "result" not in roles:
+        return sheet, roles
+    if any(map(is_counts, arm_roles(context.options["measure"]))):
+        return with_results_split(sheet, roles, ("events", "n"), lambda text, _: split_counts(text))
+    title = sheet.title(roles["result"][0]).casefold().replace("_", " ")
+    parts = next(parts for pattern, parts in _IN_A_CELL.items() if re.search(pattern, title))
+    if len(parts) == 1:
+        message = "the title must say whether the median comes with its IQR or its range"
+        raise context.spec_error(message, "columns", "result")
+    level = context.options["interval_level"]
+    return with_results_split(
+        sheet,
+        roles,
+        parts,
+        lambda text, _: split_spread(text) if len(parts) == 2 else split_cell(text, level),
+    )
