@@ -312,4 +312,4 @@ def read_spss(path: Path, source: str, labelled: Collection[str] | None) -> pd.D
     for column, labels in about.variable_value_labels.items():
         if fold(column) in wanted:
             frame[column] = [labels.get(code, code) for code in frame[column]]
-    return cast("pd.DataFrame", frame)
+    return frame

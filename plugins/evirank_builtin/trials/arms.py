@@ -63,6 +63,7 @@ _SMD_NAMES = {
 
 def read(context: Context) -> Evidence:
     """Read arms, and compute each study's effects and covariance."""
+    context.describe("Effects were computed from the results of each trial arm.")
     whole, named = with_named_arms(context, read_trials(context))
     as_given = roles_of(context, whole, named)
     selected, derived = select_rows(context, whole, as_given), Derived(context)
@@ -173,6 +174,7 @@ def _evidence(context: Context, arms: ArmTable, sheet: Sheet) -> Evidence:
                 empty[block.study] = sizes.is_double_zero(values["events"], values.get("n", np.inf))
         refuse_singular(sheet, block, arms.row[at[:, 0]], treatments)
     sheet.raise_faults()
+    follow_up = {role: arms.design[role] for role in ("follow_up",) if role in arms.design}
     double_zero = frozenset(label_array(studies)[empty])
     dropping = measure != "IRR" and options["double_zero"] == "drop"
     if corrected.any():
@@ -182,7 +184,7 @@ def _evidence(context: Context, arms: ArmTable, sheet: Sheet) -> Evidence:
         studies=studies,
         blocks=tuple(blocks),
         outcome=outcome_of(measure, options["better"]),
-        arms=Arms(study, treatment, arms.values),
+        arms=Arms(study, treatment, arms.values | follow_up),
         corrected=frozenset(label_array(studies)[corrected]),
         double_zero=double_zero,
         uninformative=double_zero if dropping else frozenset(),

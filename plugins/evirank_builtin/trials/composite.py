@@ -9,6 +9,7 @@ from evirank import Arms, Context, DataError, Evidence, Fault
 from evirank.arrays import Floats, Ints, label_array
 from evirank.wording import listing
 from evirank_builtin.engine.maths.network import is_singular
+from evirank_builtin.tables.labels import encode
 from evirank_builtin.tables.roles import Roles
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.derived import describe
@@ -74,8 +75,7 @@ def averaged(context: Context, evidence: Evidence, owners: Mapping[str, str]) ->
     if evidence.arms is None or "n" not in evidence.arms.values:
         return whole
     sizes = np.zeros((len(studies), len(names)))
-    place = {study: at for at, study in enumerate(studies)}
-    study = np.array([place[label] for label in labels])[evidence.arms.study]
-    np.maximum.at(sizes, (study, evidence.arms.treatment), evidence.arms.values["n"])
-    study, treatment = np.nonzero(sizes)
-    return replace(whole, arms=Arms(study, treatment, {"n": sizes[study, treatment]}))
+    owner = encode(label_array(labels))[1][evidence.arms.study]
+    np.maximum.at(sizes, (owner, evidence.arms.treatment), evidence.arms.values["n"])
+    owner, treatment = np.nonzero(sizes)
+    return replace(whole, arms=Arms(owner, treatment, {"n": sizes[owner, treatment]}))

@@ -58,6 +58,7 @@ _SIDE_COLUMN = re.compile(
 
 def read(context: Context) -> Evidence:
     """Read comparisons, and rebuild each multi-arm study's covariance from all its pairs."""
+    context.describe("Effects were taken from the comparisons that the studies reported.")
     whole, named = with_named_arms(context, read_trials(context))
     whole, as_given = one_comparison_a_row(whole, _roles(context, whole, named))
     selected, derived = select_rows(context, whole, as_given), Derived(context)

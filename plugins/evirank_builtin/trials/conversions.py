@@ -124,7 +124,7 @@ class Conversion:
         scale = np.zeros(len(sd), dtype=np.intp)
         for title in titles:
             scale = encode(sheet.labels(title)[self._arms.row])[1]
-        total = np.bincount(scale, df)[scale]
+        total = np.bincount(scale, df).astype(np.float64)[scale]
         pooled = np.sqrt(np.bincount(scale, np.nan_to_num(df * sd**2))[scale] / _or_nan(total))
         pooled[np.isnan(mean)] = np.nan
         known = sd[(df > 0) & np.isin(scale, scale[np.isnan(sd) & ~np.isnan(pooled)])]

@@ -121,7 +121,7 @@ def paired(covariance: Floats, r: Floats | float) -> Floats:
     """Give the independent arms of each study the correlation r, as in a crossover trial."""
     se = np.sqrt(covariance.diagonal(axis1=1, axis2=2))
     between = se[:, :, None] * se[:, None] * (1 - np.eye(se.shape[1]))
-    return covariance + np.reshape(r, (-1, 1, 1)) * between
+    return np.asarray(covariance + np.reshape(r, (-1, 1, 1)) * between)
 
 
 def _increment(events: Floats, n: Floats | float = np.inf) -> Floats:
