@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, fontManager, get_font
 from matplotlib.rcsetup import cycler
@@ -89,8 +90,12 @@ def image_bytes(figure: Figure, suffix: str, dpi: int = 300) -> bytes:
     return buffer.getvalue().replace(installed.encode(), BROWSER_FONTS.encode())
 
 
-def _letters(figure: Figure) -> set[str]:
-    return {letter for text in figure.findobj(Text) for letter in text.get_text()}
+def _letters(artist: Artist) -> set[str]:
+    """Return the letters that are drawn. An artist that knows its `letters` is not searched."""
+    if letters := getattr(artist, "letters", None):
+        return set(letters)
+    own = set(artist.get_text()) if isinstance(artist, Text) else set()
+    return own.union(*map(_letters, artist.get_children()))
 
 
 @cache

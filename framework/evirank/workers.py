@@ -1,12 +1,15 @@
 """The executors that `--jobs` and `--dask` ask for."""
 
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 
 from evirank.errors import EvirankError
+
+_MOST_ON_WINDOWS = 61  # Python refuses more there.
 
 
 @contextmanager
@@ -28,6 +31,7 @@ def workers(jobs: int, dask: str | None) -> Iterator[Executor | None]:
         from concurrent.futures import ProcessPoolExecutor
 
         # Forking is unsafe once Arrow has started its threads.
+        jobs = min(jobs, _MOST_ON_WINDOWS) if sys.platform == "win32" else jobs
         context = multiprocessing.get_context("spawn")
         with ProcessPoolExecutor(jobs, context, initializer=_end_with_parent) as pool:
             yield pool

@@ -15,6 +15,7 @@ import pytest
 import evirank
 from evirank.report import write_report
 from evirank.store.database import file_uri
+from evirank.store.writing import check_folder
 from tests.support.paths import SPECS
 from tests.support.running import RUNNER, nma_spec, pairs, scalar
 from tests.support.simulated import simulated_arms
@@ -183,6 +184,28 @@ def test_a_run_into_a_damaged_store_is_refused(tmp_path):
     assert path.read_bytes() == content
 
 
-def test_a_windows_network_path_has_no_authority():
-    assert file_uri(PureWindowsPath(r"\\server\share\a b.db")) == "file:////server/share/a%20b.db"
-    assert file_uri(PureWindowsPath(r"C:\x\a.db")) == "file:///C:/x/a.db"
+@pytest.mark.parametrize(
+    ("path", "uri"),
+    [
+        (r"C:\x\a.db", "file:///C:/x/a.db"),
+        (r"\\server\share\a b.db", "file:////server/share/a%20b.db"),
+        (r"\\?\C:\long\a.db", "file:////%3F/C:/long/a.db"),
+        (r"D:\Révision #2\100%\a.db", "file:///D:/R%C3%A9vision%20%232/100%25/a.db"),
+    ],
+)
+def test_a_windows_path_is_quoted_and_has_no_authority(path, uri):
+    assert file_uri(PureWindowsPath(path)) == uri
+
+
+@posix_only
+def test_a_store_opens_by_a_path_that_starts_like_a_network_path(tmp_path):
+    folder = f"/{tmp_path}/Révision #2 100%"
+    RUNNER.run(SPEC, out=folder, report=False)
+    assert evirank.load(folder).run.number == 1
+
+
+def test_a_drive_that_is_not_there_is_named(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("os.path.exists", lambda path: False)
+        with pytest.raises(evirank.StoreError, match="drive or network share"):
+            check_folder(tmp_path)

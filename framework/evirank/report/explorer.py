@@ -120,7 +120,7 @@ def _lines(
         if meaning and meaning.place == "beside_effects":
             texts = [format_interval(*row[1:], fit.decimals) for row in facing.limits.tolist()]
         elif meaning and meaning.p_values == "leading":
-            tests = ("" if math.isnan(p) else f", p {format_p(p)}" for p in facing["p_value"])
+            tests = ("" if math.isnan(p) else f", p\N{NO-BREAK SPACE}{format_p(p)}" for p in facing["p_value"])
             texts = [text + test for text, test in zip(texts, tests, strict=True)]
             limits = [[]] * len(facing)
         for treatment, name, text, drawn in zip(

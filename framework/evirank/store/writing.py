@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import sqlite3
 from collections.abc import Iterable
 from contextlib import closing, suppress
@@ -29,7 +30,9 @@ from evirank.store.row_sets import RowSets, format_1_columns
 
 def check_folder(folder: Path) -> None:
     """Refuse, before any work is done, a folder to which a run could not be added."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    existing = next(filter(os.path.exists, (folder, *folder.absolute().parents)), None)
+    if existing is None:
+        raise StoreError(Fault(str(folder), "its drive or network share cannot be reached"))
     if not existing.is_dir():
         raise StoreError(Fault(str(existing), "this is a file; results need a folder"))
     if (folder / FILE_NAME).exists():

@@ -56,7 +56,7 @@ async function evidenceExplorer(root) {
   function* comparison() {
     const { line, tone, estimate = [], studies = [], own_studies: pooled = [] } = fit.pairs[treatment][reference];
     const estimates = [["Network estimate", ...line.slice(1)], ...estimate];
-    const verdict = tone ? `Over the whole interval, ${fit.names[treatment]} is ${tone}.` : line.length > 2 ? "The interval includes no difference." : "";
+    const verdict = tone ? `Over the whole interval, ${fit.names[treatment]} is ${tone}.` : line.length > 2 ? "The interval reaches both sides of no difference." : "";
     yield html("h3", {}, against(treatment, reference));
     yield html("p", {}, html("strong", {}, `${fit.heading}: ${line[1]}.`), ` ${verdict}`);
     const [rating, , reason] = eitherWay(treatment, reference, "rating") ?? [];
