@@ -51,36 +51,30 @@ class Domains:
 
     def all(self) -> dict[str, Rated]:
         """Return the six domains, in CINeMA's order."""
-        bias, indirectness = self._by_studies()
         return {
-            "within_study_bias": bias,
+            "within_study_bias": self._by_studies("rob", "risk of bias"),
             "reporting_bias": self._unrated("it is a judgement, to be given as reporting_bias"),
-            "indirectness": indirectness,
+            "indirectness": self._by_studies("indirectness", "indirectness"),
             "imprecision": self._imprecision(),
             "heterogeneity": self._heterogeneity(),
             "incoherence": self._incoherence(),
         }
 
-    def _by_studies(self) -> list[Rated]:
-        context, rule = self.context, self.context.options["bias_rule"]
+    def _by_studies(self, column: str, title: str) -> Rated:
+        context, pairs, rule = self.context, self.pairs, self.context.options["bias_rule"]
         studies = context.fit.outcome.nouns.studies
-        columns = {"rob": "risk of bias", "indirectness": "indirectness"}
-        found = {c: self._unrated(f"no {studies} are rated for {columns[c]}") for c in columns}
-        ratings = {c: rating for c in columns if (rating := ratings_of(context.fit, c)).any()}
-        if not ratings:
-            return list(found.values())
+        if not ratings_of(context.fit.evidence, column).any():
+            return self._unrated(f"no {studies} are rated for {title}")
         try:
-            parts = rating_shares(context, self.fit_record.name, self.pairs, *ratings.values())
+            shares = rating_shares(context, self.fit_record.name, column)[pairs.a, pairs.b]
         except NotApplicable as error:
-            return list((found | {c: self._unrated(str(error)) for c in ratings}).values())
-        for column, shares in zip(ratings, parts, strict=True):
-            start = f"by the {columns[column]} of its {studies}, the evidence is"
-            reasons = [f"{start} {_in_words(row)} (rated by {_RULES[rule]})" for row in shares]
-            found[column] = Rated(cinema.level_of_shares(shares, rule), reasons)
-            if column == "rob":
-                for risk, share in zip(RISKS, shares.T, strict=True):
-                    context.add("bias_share", **self.pairs.columns, estimate=share, risk=risk)
-        return list(found.values())
+            return self._unrated(str(error))
+        if column == "rob":
+            for risk, share in zip(RISKS, shares.T, strict=True):
+                context.add("bias_share", **pairs.columns, estimate=share, risk=risk)
+        start = f"by the {title} of its {studies}, the evidence is"
+        reasons = [f"{start} {_in_words(row)} (rated by {_RULES[rule]})" for row in shares.tolist()]
+        return Rated(cinema.level_of_shares(shares, rule), reasons)
 
     def _imprecision(self) -> Rated:
         if self.important is None:
@@ -177,6 +171,6 @@ class Domains:
         return f"important: outside {self._text(np.array([0, -1, 1]) * (self.important or 0))}"
 
 
-def _in_words(shares: Floats) -> str:
+def _in_words(shares: list[float]) -> str:
     order = [at for at in (1, 2, 3, 0) if shares[at] > cinema.LEAST_SHARE]
     return listing(f"{format_percent(round(shares[at], 9))} {RISKS[at]}" for at in order)

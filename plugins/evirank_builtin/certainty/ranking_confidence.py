@@ -13,7 +13,6 @@ from evirank_builtin.certainty.maths.unseating import unseating_bias
 from evirank_builtin.certainty.quantities import RISKS
 from evirank_builtin.certainty.weights import HIGH_RISK, rating_shares, ratings_of, weights_of
 from evirank_builtin.engine.evidence import network_of
-from evirank_builtin.engine.pairs import Pairs
 from evirank_builtin.engine.refits import refit_parts
 from evirank_builtin.ranking.comparable import comparable_fits, joint_fits
 from evirank_builtin.ranking.dependence import dependence_of
@@ -46,7 +45,7 @@ class _Scorer:
 
 def compute(context: Context) -> None:
     """Store the shares of each P-score, the ranking without high risk, and the unseating bias."""
-    if not any(ratings_of(fit, "rob").any() for fit in context.inputs.values()):
+    if not any(ratings_of(fit.evidence, "rob").any() for fit in context.inputs.values()):
         raise NotApplicable("no study is rated for risk of bias; give the data a column rob")
     fits = joint_fits(context, comparable_fits(context))
     names = next(iter(fits.values())).treatments
@@ -61,7 +60,9 @@ def compute(context: Context) -> None:
     leader = names[scores.argmax()]
     context.add("score", treatment=names, estimate=scores)
     _add_shares(context, names, terms)
-    high = {name: ratings_of(fit, "rob") == HIGH_RISK for name, fit in context.inputs.items()}
+    high = {
+        name: ratings_of(fit.evidence, "rob") == HIGH_RISK for name, fit in context.inputs.items()
+    }
     context.describe(
         "In summaries that are evirank's own, each P-score was split by the risk of bias of the "
         "studies behind it, the ranking was repeated without those at high risk, and the smallest "
@@ -77,13 +78,10 @@ def compute(context: Context) -> None:
 
 def _add_shares(context: Context, names: Sequence[str], terms: Floats) -> None:
     """Split each term as its comparison's evidence is split, averaged over the outcomes."""
-    a, b = np.triu_indices(len(names), 1)
     shares = np.zeros((len(names), len(names), len(RISKS)))
     for name, fit in context.inputs.items():
-        place = np.array([fit.treatments.index(treatment) for treatment in names])
-        pairs = Pairs(label_array(fit.treatments), place[a], place[b])
-        shares[a, b] += rating_shares(context, name, pairs, ratings_of(fit, "rob"))[0]
-    shares[b, a] = shares[a, b]
+        place = [fit.treatments.index(treatment) for treatment in names]
+        shares += rating_shares(context, name, "rob")[np.ix_(place, place)]
     # A score that is 0 to the last digit is split evenly among its comparisons.
     parts = np.einsum("ij,ijl->li", terms + 1e-300, shares)
     for risk, part in zip(RISKS, parts / parts.sum(axis=0), strict=True):
@@ -95,7 +93,7 @@ def _add_without_high_risk(
 ) -> None:
     fits, kept = {}, list(names)
     for name, fit in context.inputs.items():
-        keep = ratings_of(fit, "rob") != HIGH_RISK
+        keep = ratings_of(fit.evidence, "rob") != HIGH_RISK
         rest = fit if keep.all() else next(refit_parts(fit, keep, hold=False, first=leader), None)
         if rest is None or leader not in rest.treatments:
             kept = []
@@ -123,7 +121,7 @@ def _add_unseating_bias(
     whole, names = context.inputs[name], fits[name].treatments
     evidence, tau2 = weights_of(context, name)
     influence = arm_influence(network_of(evidence), tau2)
-    suspect = ratings_of(whole, "rob")[influence.study] == HIGH_RISK
+    suspect = ratings_of(evidence, "rob")[influence.study] == HIGH_RISK
     slopes = influence.slopes[suspect][:, [whole.treatments.index(t) for t in names]]
     z, outcome = scorer.z(fits, names), list(fits).index(name)
     bias, rival = unseating_bias(

@@ -61,7 +61,7 @@ def _of_studies(context: Context, evidence: Evidence, tau2: float) -> _Points:
     order = cells.argsort()
     slopes = influence.slopes[order[cells.searchsorted(study * size + a, sorter=order)]]
     labels = {"study": label_array(evidence.studies)[study]}
-    if (ratings := ratings_of(fit, "rob")).any():
+    if (ratings := ratings_of(fit.evidence, "rob")).any():
         labels["risk"] = label_array(RISKS)[ratings[study]]
     return _Points(Pairs(pairs.names, a, b), Estimates.of(effect, variance), slopes, labels)
 

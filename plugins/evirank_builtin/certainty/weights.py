@@ -1,17 +1,21 @@
 """The weights by which a fit pools its studies, and the shares that follow from them."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from evirank import Context, Evidence, Fit, NotApplicable, Outcome
 from evirank.arrays import Floats, Ints
+from evirank_builtin.certainty.quantities import RISKS
 from evirank_builtin.engine.evidence import network_of
 from evirank_builtin.engine.maths.network import Network
-from evirank_builtin.engine.pairs import Pairs, evidence_in
+from evirank_builtin.engine.pairs import evidence_in
 from evirank_builtin.engine.refits import limit_work
 from evirank_builtin.nma.maths import flows
 from evirank_builtin.nma.maths.contributions import shortest_path_shares
 
 HIGH_RISK = 3
+_TRACED: WeakKeyDictionary[Fit, tuple[flows.Circuit, Floats]] = WeakKeyDictionary()
 _POOL_ALIKE = ("mantel_haenszel", "penalised_logistic")
 """They fit the consistency model too, so inverse variances are near their weights."""
 
@@ -30,36 +34,46 @@ def weights_of(context: Context, name: str) -> tuple[Evidence, float]:
     return evidence_in(fit), fit.tau2 or 0.0
 
 
-def ratings_of(fit: Fit, domain: str) -> Ints:
-    """Return each analysed study's rating from 1 to 3, or 0 where it has none."""
-    if fit.evidence is None:
+def ratings_of(evidence: Evidence | None, domain: str) -> Ints:
+    """Return each study's rating from 1 to 3, or 0 where it has none."""
+    if evidence is None:
         return np.zeros(0, dtype=np.intp)
-    rated = fit.evidence.ratings.get(domain, {})
-    return np.array([rated.get(study, 0) for study in fit.evidence.studies])
+    rated = evidence.ratings.get(domain, {})
+    return np.array([rated.get(study, 0) for study in evidence.studies])
 
 
-def rating_shares(context: Context, name: str, pairs: Pairs, *ratings: Ints) -> list[Floats]:
-    """Return, for each set of ratings, the (pairs, 4) shares of the estimates at 0 to 3.
+def rating_shares(context: Context, name: str, domain: str) -> Floats:
+    """Return the (T, T, 4) share of each of an input's estimates by rating, from 0 to 3."""
+    fit, (evidence, tau2) = context.inputs[name], weights_of(context, name)
+    size = len(evidence.treatments)
+    a, b = np.triu_indices(size, 1)
+    if fit not in _TRACED:
+        circuit = flows.circuit_of(network_of(evidence), 0.0)
+        what = f"tracing {len(a):,} estimates through {len(circuit.a):,} comparisons"
+        limit_work(context, len(a) * len(circuit.a), 1e6, 5e7, what)
+        _TRACED[fit] = _traced(evidence, tau2, circuit, (a, b))
+    sums = flows.group_shares(*_TRACED[fit], ratings_of(evidence, domain))
+    shares = np.zeros((size, size, len(RISKS)))
+    shares[a, b, : sums.shape[1]] = shares[b, a, : sums.shape[1]] = sums
+    return shares
 
-    These are CINeMA's shares. Its flow treats the comparisons of a multi-arm study as independent,
-    and a comparison's share goes to its studies by 1 / (s² + tau²), with s² adjusted at tau² = 0.
+
+def _traced(
+    evidence: Evidence, tau2: float, circuit: flows.Circuit, pairs: tuple[Ints, Ints]
+) -> tuple[flows.Circuit, Floats]:
+    """Return CINeMA's weights of studies, and its shares of the direct comparisons.
+
+    Its flow treats the comparisons of a multi-arm study as independent, and a comparison's share
+    goes to its studies by 1 / (s² + tau²), with s² adjusted for multiple arms at tau² = 0.
     """
-    evidence, tau2 = weights_of(context, name)
-    circuit, size = flows.circuit_of(network_of(evidence), 0.0), len(evidence.treatments)
-    edges = np.column_stack([circuit.a, circuit.b])
-    what = f"tracing {len(pairs):,} estimates through {len(edges):,} comparisons"
-    limit_work(context, len(pairs) * len(edges), 2e6, 5e7, what)
+    size, edges = len(evidence.treatments), np.column_stack([circuit.a, circuit.b])
     _, a, b, _, variance = evidence.contrasts
-    edge = np.unique(a * size + b, return_inverse=True)[1]
-    weights = np.bincount(edge, 1 / (variance + tau2))
+    weights = np.bincount(np.unique(a * size + b, return_inverse=True)[1], 1 / (variance + tau2))
     covariance = np.eye(2) / (2 * weights[:, None, None])
     pooled = Network.of([(np.arange(len(edges)), edges, np.zeros(edges.shape), covariance)], size)
-    ends = np.minimum(pairs.a, pairs.b), np.maximum(pairs.a, pairs.b)
-    flow = weights * flows.voltages(pooled, pooled.model.solve().covariance, circuit, *ends)
-    shares = shortest_path_shares(flow, (circuit.a, circuit.b), ends)
-    circuit = circuit._replace(weight=circuit.weight / (1 + np.abs(circuit.weight) * tau2))
-    sums = (flows.group_shares(circuit, shares, rating) for rating in ratings)
-    return [np.pad(part, ((0, 0), (0, 4 - part.shape[1]))) for part in sums]
+    flow = weights * flows.voltages(pooled, pooled.model.solve().covariance, circuit, *pairs)
+    shares = shortest_path_shares(flow, (circuit.a, circuit.b), pairs)
+    return circuit._replace(weight=circuit.weight / (1 + np.abs(circuit.weight) * tau2)), shares
 
 
 def analysed_size(context: Context, value: float, outcome: Outcome, option: str) -> float:

@@ -135,21 +135,23 @@ def _report(context: Context, pairs: Pairs, p: Floats) -> None:
         )
         return
     among = f"the {count(tested.sum(), 'comparison')} with both"
-    subject = "Direct and indirect evidence"
+    subject, warn = "Direct and indirect evidence", context.warn
     if context.options["method"] == "back_calculation":
         subject = "By back-calculation, direct and indirect evidence"
+        if context.step.automatic:  # It was added for another check, which draws the conclusion.
+            warn = context.note
 
     def named(tests: list[int]) -> str:
         texts = pairs.at(tests).texts
         return listing(f"{text} ({p_text(p[at])})" for text, at in zip(texts, tests, strict=True))
 
     if rejected := holm(p).tolist():
-        context.warn(
+        warn(
             "inconsistency",
             f"{subject} disagree, by more than chance explains in {among}, for {named(rejected)}.",
         )
     elif small := p.argsort(kind="stable")[: (p < ALPHA).sum()].tolist():
-        (context.warn if p[small[0]] < _STRIKING else context.note)(
+        (warn if p[small[0]] < _STRIKING else context.note)(
             "inconsistency_possible",
             f"{subject} disagree for {named(small)}. Among {among}, that could "
             "be chance (Holm's correction), but look at those studies before relying on them.",
