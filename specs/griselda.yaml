@@ -41,7 +41,7 @@ estimators:
       published: {title: published trials, filter: {Year_Published: {not: unpublished}}}
       recent: {title: trials since 2000, filter: {Year_Published: {min: 2000}}}
       common: {title: common effect, model: common}
-keep_standard: true
+keep_standard: true             # each outcome also gets its rankings, checks and certainty
 metrics:
   benefit_risk:
     use: p_score

@@ -49,6 +49,7 @@ def _trials(names: Sequence[str], mirrored: bool, reader: dict[str, Any]) -> Job
         n = rng.integers(60, 300, len(arms))
         events = rng.binomial(n, special.expit(truth[arm] + rng.normal(-0.8, 0.25, len(arms))))
         columns = {"study": study, "treatment": np.array(names)[arm], "year": 2000 + study}
+        columns["rob"] = 1 + study % 4 % 3
         tables.append(
             pd.DataFrame(columns | {"events": n - events if mirrored else events, "n": n})
         )

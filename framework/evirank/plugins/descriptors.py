@@ -109,6 +109,11 @@ class StepDescriptor(Descriptor):
         usual = self.returns is None and self.max_inputs != 1
         return usual if self.outcomes_together is None else self.outcomes_together
 
+    @property
+    def sees_patients(self) -> bool:
+        """Whether its errors might quote a patient's values."""
+        return "cohorts" in (self.takes, self.returns)
+
     def __post_init__(self) -> None:
         if any(isinstance(traits, str) for traits in (self.requires, self.gives)):
             raise TypeError(f"`requires` and `gives` of {self.name!r} must be sets of traits")

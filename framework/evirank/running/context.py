@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evirank.errors import PluginError, SpecError
+from evirank.errors import DataError, PluginError, SpecError
 from evirank.model.fit import Fit
 from evirank.model.intervals import wald_columns
 from evirank.model.rows import Rows
@@ -26,6 +26,7 @@ from evirank.spec.steps import Step
 if TYPE_CHECKING:
     import pandas as pd
 
+UNQUOTED = "(its text is not kept, as it may quote patient data)"
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -86,17 +87,17 @@ class Context:
     def rerun(self, step: Step) -> Any:
         """Return the product of a step from `Step.vary`, storing none of its rows or findings.
 
-        Data that several reruns have in common are read once.
+        Data are read again only where they differ from those of the last rerun.
         """
         products = {}
         for name, source in {**step.inputs, **step.together}.items():
             if name in self.products:
                 products[name] = self.products[name]
                 continue
-            key = json.dumps([name, source.options], sort_keys=True)
-            if key not in self.shared:
-                self.shared[key] = self.rerun(source)
-            products[name] = self.shared[key]
+            key = self.step.name, name
+            if key not in self.shared or self.shared[key][0] != source.options:
+                self.shared[key] = source.options, self.rerun(source)
+            products[name] = self.shared[key][1]
         kept = {part.name: getattr(self, part.name) for part in fields(self)} | {
             "step": step,
             "inputs": {name: products[name] for name in step.inputs},
@@ -107,7 +108,16 @@ class Context:
             "findings": [],
             "about": {},
         }
-        return step.plugin.function(_Unrecorded(**kept))
+        try:
+            product = step.plugin.function(_Unrecorded(**kept))
+        except Exception as error:
+            if not step.plugin.sees_patients:
+                raise
+            kind = DataError if isinstance(error, SpecError | DataError) else PluginError
+            raise kind(f"{type(error).__name__} {UNQUOTED}") from error
+        if files := kept["about"].get("data"):
+            self.about.setdefault("data", {}).update(files)
+        return product
 
     @cached_property
     def rng(self) -> np.random.Generator:

@@ -18,7 +18,7 @@ from evirank.model.rows import Rows
 from evirank.results.meanings import meanings
 from evirank.results.records import RunRecord, Status, StepRecord
 from evirank.results.results import Live, Results
-from evirank.running.context import Context
+from evirank.running.context import UNQUOTED, Context
 from evirank.running.executors import Progress
 from evirank.running.products import record_product
 from evirank.spec.steps import Plan, Step
@@ -101,8 +101,8 @@ def _attempt(
 
 def _saved_text(step: Step, error: Exception, text: str) -> str:
     """Keep an error's text out of the store where it might quote a patient's values."""
-    if "cohorts" in (step.plugin.takes, step.plugin.returns):
-        return f"{type(error).__name__} (its text is not kept, as it may quote patient data)"
+    if step.plugin.sees_patients:
+        return f"{type(error).__name__} {UNQUOTED}"
     return text
 
 

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,7 +11,7 @@ from evirank.errors import PluginError
 from evirank.model.outcome import Topic
 from evirank.plugins.descriptors import TRAITS, Need
 from evirank.plugins.registry import Registry
-from evirank.spec.document import Document, KeyPath
+from evirank.spec.document import Document, Key, KeyPath
 from evirank.spec.expansion import Entry, expand, varied
 from evirank.spec.schema import SECTIONS, SETTINGS, TOPIC, keywords, with_defaults
 from evirank.spec.steps import Plan, Step
@@ -119,6 +118,8 @@ class _Planner:
         for changed in varied(entry, self.entries, "varied", options, place, self.registry):
             aside.add(changed)
         document.raise_faults()
+        for name in aside.entries:  # Readers know a run by its document, to parse a file once.
+            aside.steps[name].document = self.document
         return aside.steps[changed.name]
 
     def add_standard_steps(self) -> None:
@@ -212,17 +213,20 @@ def _set_important(step: Step, given: Any, base: Step | None) -> None:
 
 def _give_titles(steps: Collection[Step]) -> None:
     """Call a step by its outcome's title, adding its own where that alone is not enough."""
-    named = [step for step in steps if not step.automatic]
-    uses = Counter((s.section, _outcome_title(s), s.variant) for s in named)
-    for step in named:
+    first_with: dict[tuple[str, str], Key] = {}
+    for step in (step for step in steps if not step.automatic):
         outcome, own = _outcome_title(step), "" if step.variant else step.own_title
-        alone = uses[step.section, outcome, step.variant] == 1 and step.plugin.returns
-        if not own and not (outcome and alone):
-            own = _in_words(str(step.source.written[1]))
+        written = step.source.written[1]
+        leads = first_with.setdefault((step.section, outcome), written) == written
+        if not own and not (outcome and leads and step.plugin.returns):
+            own = _in_words(str(written))
         variant = step.variant and (step.own_title or _in_words(step.variant))
-        if outcome or variant or step.own_title or any(map(_outcome_title, step.inputs.values())):
-            first, *rest = filter(None, [outcome, own, variant])
-            step.title = ", ".join([first if outcome else _capitalised(first), *rest])
+        if outcome:
+            step.title = f"{outcome} ({own})" if own else outcome
+        elif variant or step.own_title or any(map(_outcome_title, step.inputs.values())):
+            step.title = _capitalised(own)
+        if variant:
+            step.title += f", {variant}"
     for step in steps:
         if step.automatic:
             step.title = next(iter(step.inputs.values())).title

@@ -29,6 +29,7 @@ from evirank_builtin.tables.labels import refuse_look_alikes
 
 _OPTION = "within_correlation"
 _LEAST_EIGENVALUE = 1e-6
+_WORRYING_LOSS = -0.2
 _START = 0.25
 """Of the typical sampling variance, added to each outcome's own tau² to start from."""
 
@@ -193,10 +194,16 @@ def _add_gains(context: Context, fit: Fit, alone: Fit) -> None:
     gains = 1 - (fit.se[others, reference] / alone.se[others, reference]) ** 2
     names = label_array(fit.treatments)[others]
     context.add("precision_gain", treatment=names, comparator=fit.reference, estimate=gains)
+    if np.median(gains) < _WORRYING_LOSS:
+        context.warn(
+            "precision_lost",
+            "The estimates are clearly less precise than alone. A within_correlation that is too "
+            "low does that; see what `correlation: estimate` finds for separate fits.",
+        )
     middle, rest = float(np.median(gains)), count(len(context.together) - 1, "other outcome")
     context.note(
         "precision_gain",
         f"Fitted with {rest}, the variances against {fit.reference} are typically "
         f"{format_percent(abs(middle))} {'smaller' if middle >= 0 else 'larger'} than in this "
-        f"outcome's own analysis; the best gain is {gains.max():z.0%} ({names[gains.argmax()]}).",
+        f"outcome's own analysis.",
     )

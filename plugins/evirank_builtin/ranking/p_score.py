@@ -80,6 +80,8 @@ def _scorers(
     }
     for matrix in matrices:
         joint = JointScores.of(benefits, se, _orthants(matrix, points), not_normal)
+        if matrix.shape == (2, 2) and not not_normal:
+            joint = joint._replace(correlation=float(matrix[0, 1]))
         grid.refuse_excess(context, next(iter(fits.values())), joint.cost)
         yield joint
 

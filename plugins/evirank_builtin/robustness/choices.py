@@ -13,8 +13,15 @@ _RULES = {"not": "not", "min": "at least", "max": "at most"}
 
 
 def combinations_of(step: Step) -> Iterator[tuple[int, ...]]:
-    """Yield the position of each option's value, for every analysis of a multiverse."""
-    return itertools.product(*(range(len(values)) for values in step.options["choices"].values()))
+    """Yield the position of each option's value, for every analysis of a multiverse.
+
+    The options of the data change slowest, so that each set of data is read once.
+    """
+    (fit,), choices = step.inputs.values(), step.options["choices"]
+    own = {"use", *fit.plugin.options_schema.get("properties", {})}
+    order = sorted(choices, key=own.__contains__)
+    for positions in itertools.product(*(range(len(choices[option])) for option in order)):
+        yield tuple(positions[order.index(option)] for option in choices)
 
 
 def changes_at(step: Step, positions: tuple[int, ...]) -> dict[str, Any]:

@@ -9,7 +9,8 @@ import pytest
 import evirank
 from evirank_builtin.robustness.maths import explained_shares
 from tests.support.pictures import faults
-from tests.support.running import RUNNER, by_treatment, messages, nma_spec, pairs, run_nma
+from tests.support.running import RUNNER, by_treatment, messages, nma_spec, pairs, run_nma, run_ok
+from tests.support.scores import msc_spec, simulated_patients
 from tests.support.simulated import simulated_arms
 
 ARMS = simulated_arms(16, 4, seed=3, tau=0.8)
@@ -69,3 +70,12 @@ def test_shares_are_those_of_an_analysis_of_variance():
     chosen = np.array(list(product([0, 1], repeat=3)))
     values = chosen @ np.array([[2.0], [1.0], [0.0]])
     assert explained_shares(chosen, values) == pytest.approx([0.8, 0.2, 0])
+
+
+def test_a_refusal_of_patient_data_is_not_quoted():
+    spec = msc_spec()
+    choices = {"filter": [None, {"cohort": "Nowhere"}]}
+    spec["checks"] = {"all": {"use": "multiverse", "of": "fit", "choices": choices}}
+    results = run_ok(spec, data=simulated_patients())
+    (reason,) = results.table("all", "not_fitted")["reason"]
+    assert "may quote patient data" in reason

@@ -15,7 +15,6 @@ from evirank_builtin.plotting.canvas import Canvas
 from evirank_builtin.plotting.captions import (
     against,
     descending,
-    effect_title,
     first_few,
     grid_of,
     outcome_of,
@@ -28,6 +27,7 @@ from evirank_builtin.plotting.legend import Entry, add_legend
 from evirank_builtin.plotting.text import SMALL, typeset, typeset_name
 
 MOST_TREATMENTS, MOST_RINGS, MOST_SCATTERS = 40, 8, 6
+_MOST_NAMED = 12  # More names would be lost among the intervals.
 _SIDE, _RING, _BANDS = 280.0, 19.0, 5
 
 
@@ -62,10 +62,7 @@ def benefit_harm(results: Results, step: StepRecord) -> Iterator[Picture]:
         for fit, limits, null in zip(fits, (across, up), nulls, strict=True)
     )
     y, canvas = replace(y, start=_SIDE, end=0), Canvas()
-    titles = [
-        f"{fit.label}, {outcome_of(fit).better} is better. {effect_title(outcome_of(fit))}"
-        for fit in fits
-    ]
+    titles = [f"{fit.label}: {outcome_of(fit).name}" for fit in fits]
     axes = plot_area(canvas, x, y, (titles[0], titles[1]))
     for line, null in zip((axes.axvline, axes.axhline), nulls, strict=True):
         line(null, color=GREY, linewidth=0.6, linestyle="--")
@@ -74,7 +71,8 @@ def benefit_harm(results: Results, step: StepRecord) -> Iterator[Picture]:
     axes.plot(across[:, 0], up[:, 0], "o", mfc=BLUE, mec=WHITE, mew=0.4, ms=5)
     axes.plot(*nulls, "s", color=INK, ms=4.5)
     points = np.column_stack([x([*across[:, 0], nulls[0]]), y([*up[:, 0], nulls[1]])])
-    add_legend(canvas, _name_points(canvas, points, [*names, reference]), 420)
+    key = _name_points(canvas, points, [*names, reference], numbered=len(names) > _MOST_NAMED)
+    add_legend(canvas, key, 420)
     side = "right" if outcome_of(first).better == "higher" else "left"
     level = "top" if outcome_of(fits[1]).better == "higher" else "bottom"
     yield canvas.picture(
@@ -151,10 +149,12 @@ def rank_heat(results: Results, step: StepRecord) -> Iterator[Picture]:
     )
 
 
-def _name_points(canvas: Canvas, points: Floats, names: list[str]) -> list[Entry]:
+def _name_points(
+    canvas: Canvas, points: Floats, names: list[str], *, numbered: bool = False
+) -> list[Entry]:
     """Write names beside points, or numbers if the names do not fit. Return the numbers' key."""
     numbers = [str(at + 1) for at in range(len(names))]
-    for labels in (names, numbers):
+    for labels in [numbers] if numbered else [names, numbers]:
         texts = [typeset_name(label, 95, SMALL) for label in labels]
         sizes = np.array([(text.width, text.height) for text in texts]).reshape(-1, 2)
         centres = beside_points(points, sizes, np.array([_SIDE + 30, _SIDE]))
@@ -165,6 +165,6 @@ def _name_points(canvas: Canvas, points: Floats, names: list[str]) -> list[Entry
             canvas.text(centre[0], centre[1], text, "center")
             nearest = np.clip(point, centre - size / 2, centre + size / 2)
             if np.linalg.norm(nearest - point) > 6:
-                canvas.line([point[0], nearest[0]], [point[1], nearest[1]], PALE)
+                canvas.line([point[0], nearest[0]], [point[1], nearest[1]], GREY)
     key = [Entry(name, mark="sign", sign=n) for name, n in zip(names, numbers, strict=True)]
     return key if labels is numbers else []

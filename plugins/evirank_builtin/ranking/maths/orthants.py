@@ -208,6 +208,31 @@ def _legendre(count: int) -> tuple[Floats, Floats]:
     return np.polynomial.legendre.leggauss(count)
 
 
+def series_terms(correlation: float) -> int:
+    """Return how many terms leave an error under 1e-13. By Cramér's bound each is under |r|^n."""
+    size = abs(correlation)
+    return math.ceil(math.log(1e-12 * (1 - size)) / math.log(size)) if size else 0
+
+
+def series_means(first: Floats, second: Floats, correlation: float) -> Floats:
+    """Return (T, A, B) means over the last axis of Phi_2(h, k), for (T, A, R) h and (T, B, R) k.
+
+    Each term of Pearson's tetrachoric series is a function of h times one of k, so a whole grid is
+    a sum of matrix products. With f_n = phi He_n / sqrt(n!)::
+
+        Phi_2(h, k; r) = Phi(h) Phi(k) + sum_n r^n / n f_(n-1)(h) f_(n-1)(k)
+    """
+    limits, cut = np.concatenate([first, second], axis=1).clip(-_FAR, _FAR), first.shape[1]
+    alone = special.ndtr(limits)
+    total = alone[:, :cut] @ alone[:, cut:].mT
+    before, term = np.zeros(limits.shape), np.exp(-(limits**2) / 2) / math.sqrt(2 * math.pi)
+    term[term < 1e-100] = 0  # Underflow is slow.
+    for n in range(1, series_terms(correlation) + 1):
+        total += correlation**n / n * (term[:, :cut] @ term[:, cut:].mT)
+        before, term = term, (limits * term - math.sqrt(n - 1) * before) * n**-0.5
+    return np.asarray((total / limits.shape[2]).clip(0, 1))
+
+
 def sobol_points(size: int, rng: np.random.Generator) -> Floats:
     """Return (size - 1, REPLICATES * POINTS): independently scrambled Sobol' sequences."""
     from scipy.stats import qmc
