@@ -90,22 +90,23 @@ class Domains:
             if effect[1] > 0 or effect[2] < 0:
                 precise = "lies to one side of no difference"
             verdict = words.get(level, precise)
-            reasons.append(f"the interval, {self._text(effect)}, {verdict} ({self._bounds})")
+            reason = f"the interval, {self._text(effect)}, {verdict} ({self._bounds})"
+            reasons.append("it has no interval" if np.isnan(level) else reason)
         return Rated(levels, reasons)
 
     def _heterogeneity(self) -> Rated:
         prediction = self._limits(self.fit_record, "prediction")[:, :3]
         if self.important is None:
             return self._unrated("no important difference is given")
-        if np.isnan(prediction).all():
-            return self._unrated("the fit has no prediction intervals")
         levels = cinema.heterogeneity(self._effect, prediction, self.important)
         words = {
             2: "allows a conclusion that the interval of the mean does not",
             3: "includes important differences in both directions, unlike the interval of the mean",
         }
         reasons = [
-            f"the prediction interval, {self._text(limits)}, "
+            "there is no prediction interval"
+            if np.isnan(level)
+            else f"the prediction interval, {self._text(limits)}, "
             f"{words.get(level, 'leads to the same conclusion as the interval of the mean')}"
             for level, limits in zip(levels, prediction, strict=True)
         ]

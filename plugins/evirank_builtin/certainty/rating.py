@@ -121,7 +121,7 @@ def _describe(context: Context, important: float | None, *, proposed: bool) -> N
     if "bias_share" in context.rows:
         context.describe(
             f"The ratings of {outcome.nouns.studies} were weighted by their shares in each "
-            f"estimate, along shortest paths, under the {context.options['bias_rule']} rule."
+            f"estimate, under the {context.options['bias_rule']} rule."
         )
     if proposed:
         context.describe(

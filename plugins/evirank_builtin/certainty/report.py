@@ -133,7 +133,7 @@ def thresholds(results: Results, step: StepRecord) -> Iterator[Passage]:
     def named(some: list[Point]) -> str:
         texts = (
             f"{p.name} (from {format_number(p.limits[0], decimals)} to "
-            f"{p.end_text(p.nearer, decimals)}, for {p.beyond[p.nearer]})"
+            f"{p.end_text(p.nearer, decimals)}; then {p.beyond[p.nearer]})"
             for p in some
         )
         return listing(texts, _MOST_NAMED)

@@ -12,9 +12,10 @@ from evirank_builtin.engine.maths.network import Network
 from evirank_builtin.engine.pairs import evidence_in
 from evirank_builtin.engine.refits import limit_work
 from evirank_builtin.nma.maths import flows
-from evirank_builtin.nma.maths.contributions import shortest_path_shares
+from evirank_builtin.nma.maths.contributions import random_walk_shares, shortest_path_shares
 
 HIGH_RISK = 3
+_MOST_PATHS = 250_000  # Estimates times direct comparisons: some seconds by shortest paths.
 _TRACED: WeakKeyDictionary[Fit, tuple[flows.Circuit, Floats]] = WeakKeyDictionary()
 _POOL_ALIKE = ("mantel_haenszel", "penalised_logistic")
 """They fit the consistency model too, so inverse variances are near their weights."""
@@ -28,10 +29,14 @@ def weights_of(context: Context, name: str) -> tuple[Evidence, float]:
     if (plugin := context.records[name].plugin) not in _POOL_ALIKE:
         raise NotApplicable(f"the weights of {fit.outcome.nouns.studies} in {plugin} are not known")
     message = f"The weights of the studies in {name} were approximated by inverse variances."
-    if all(finding.message != message for finding in context.findings):
-        context.note("approximate_weights", message)
-        context.describe(message)
+    _say_once(context, "approximate_weights", message)
     return evidence_in(fit), fit.tau2 or 0.0
+
+
+def _say_once(context: Context, code: str, message: str) -> None:
+    if all(finding.message != message for finding in context.findings):
+        context.note(code, message)
+        context.describe(message)
 
 
 def ratings_of(evidence: Evidence | None, domain: str) -> Ints:
@@ -49,9 +54,10 @@ def rating_shares(context: Context, name: str, domain: str) -> Floats:
     a, b = np.triu_indices(size, 1)
     if fit not in _TRACED:
         circuit = flows.circuit_of(network_of(evidence), 0.0)
-        what = f"tracing {len(a):,} estimates through {len(circuit.a):,} comparisons"
-        limit_work(context, len(a) * len(circuit.a), 1e6, 5e7, what)
+        limit_work(context, len(a) * size**3, 5e8, 2e10, f"tracing {len(a):,} estimates")
         _TRACED[fit] = _traced(evidence, tau2, circuit, (a, b))
+    if _TRACED[fit][1].size > _MOST_PATHS:
+        _say_once(context, "random_walk", "In so large a network, shares follow a random walk.")
     sums = flows.group_shares(*_TRACED[fit], ratings_of(evidence, domain))
     shares = np.zeros((size, size, len(RISKS)))
     shares[a, b, : sums.shape[1]] = shares[b, a, : sums.shape[1]] = sums
@@ -72,7 +78,8 @@ def _traced(
     covariance = np.eye(2) / (2 * weights[:, None, None])
     pooled = Network.of([(np.arange(len(edges)), edges, np.zeros(edges.shape), covariance)], size)
     flow = weights * flows.voltages(pooled, pooled.model.solve().covariance, circuit, *pairs)
-    shares = shortest_path_shares(flow, (circuit.a, circuit.b), pairs)
+    divide = random_walk_shares if flow.size > _MOST_PATHS else shortest_path_shares
+    shares = divide(flow, (circuit.a, circuit.b), pairs)
     return circuit._replace(weight=circuit.weight / (1 + np.abs(circuit.weight) * tau2)), shares
 
 

@@ -86,6 +86,6 @@ def test_doubtful_thresholds_are_named():
     plain = results.table("check", "threshold_without_margin").set_index("study")
     assert plain.loc["1", "upper"] == pytest.approx(-2)
     (line,) = results.lines(results.steps["check"])
-    assert "own interval for study 3: B vs P (from -1.50 to -2.10, for B)" in line
+    assert "own interval for study 3: B vs P (from -1.50 to -2.10; then B)" in line
     assert "high risk of bias, and able to change it: study 1" in line
     assert np.isnan(plain.loc["1", "lower"])
