@@ -54,7 +54,7 @@ def rating_shares(context: Context, name: str, domain: str) -> Floats:
     a, b = np.triu_indices(size, 1)
     if fit not in _TRACED:
         circuit = flows.circuit_of(network_of(evidence), 0.0)
-        limit_work(context, len(a) * size**3, 5e8, 2e10, f"tracing {len(a):,} estimates")
+        limit_work(context, len(a) * size**3, 5e9, 5e10, f"tracing {len(a):,} estimates")
         _TRACED[fit] = _traced(evidence, tau2, circuit, (a, b))
     if _TRACED[fit][1].size > _MOST_PATHS:
         _say_once(context, "random_walk", "In so large a network, shares follow a random walk.")
