@@ -66,7 +66,7 @@ def _baseline_risk(context: Context) -> float | None:
         own &= np.isfinite(events + n)
         if 0 < events[own].sum() < n[own].sum():
             risk = float(events[own].sum() / n[own].sum())
-            source = f"that over its {count(own.sum(), 'arm')}"
+            source = f"pooled from its {count(own.sum(), 'arm')}"
     if risk is None:
         message = f"The data give no risk with {fit.reference}; for absolute effects, state it as"
         context.note("no_baseline_risk", f"{message} baseline_risk of certainty.")

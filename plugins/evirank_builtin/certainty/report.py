@@ -78,7 +78,7 @@ def _leading_group(found: Findings) -> str:
         for sure, words in ((True, "high or moderate"), (False, "low or very low"))
         if (names := found.members(top, sure=sure))
     ]
-    return f"GRADE's approach puts in the best group {', and '.join(parts)}."
+    return f"By GRADE's approach, the most effective group has {', and '.join(parts)}."
 
 
 def _judgements(step: StepRecord) -> Iterator[Table]:
@@ -147,6 +147,7 @@ def thresholds(results: Results, step: StepRecord) -> Iterator[Passage]:
     else:
         text += f"does not change within the interval of any one {what}."
         text += f" The nearest is {named(points[:1])}." if points else ""
+    brief = text
     if "threshold_without_margin" in step.rows and step.options["decision"] == "best":
         plain = fragile_points(step, "threshold_without_margin")
         within = named([point for point in plain if point.inside]) or "none"
@@ -160,7 +161,7 @@ def thresholds(results: Results, step: StepRecord) -> Iterator[Passage]:
     if len(shown) > _MOST_POINTS:
         note += f" Of {len(shown):,} doubtful estimates, the {_MOST_POINTS} nearest are shown."
     table = Table(f"Thresholds by {what}: {step.label}", header, rows, note, supplementary=True)
-    yield Passage("results", [Paragraph(text)])
+    yield Passage("results", [Paragraph(brief)])
     yield Passage("checks", [Paragraph(text), *([table] if rows else [])], set(step.rows), [text])
 
 
@@ -185,7 +186,8 @@ def ranking_confidence(results: Results, step: StepRecord) -> Iterator[Passage]:
     }
     joint = " on " + listing(results.steps[n].label for n in step.inputs) if step.inputs[1:] else ""
     parts = listing(f"{format_percent(round(shares[leader, r], 9))} {r}" for r in risks)
-    text = f"{leader} has the highest P-score{joint}. By risk of bias, its evidence is {parts}."
+    text = f"The highest P-score{joint} is that of {leader}. "
+    text += f"By risk of bias, its evidence is {parts}."
     if not any(step.about["high_risk"].values()):
         text += f" No {nouns.study} is rated at high risk."
     elif not without:

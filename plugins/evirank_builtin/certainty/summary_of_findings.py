@@ -54,7 +54,7 @@ class Findings:
         if len(present) == 1:
             return f"not convincingly different from {self.reference}"
         ends = {max(present): "among the most effective", min(present): "among the least effective"}
-        return ends.get(category, "intermediate")
+        return ends.get(category, f"intermediate, category {category:.0f}")
 
     def members(self, category: float, *, sure: bool) -> list[str]:
         """Return a category's treatments of high or moderate certainty, or else the others."""
@@ -102,7 +102,8 @@ class Findings:
             else:
                 verb, rest = "result", f"in little to no difference in {what}"
         wording = {4: f"{verb}s", 3: f"probably {verb}s", 2: f"may {verb}"}[rating["estimate"]]
-        return f"{name} {wording} {rest}{' (provisional)' if rating['provisional'] else ''}."
+        subject = capitalised(name) if name.islower() else name
+        return f"{subject} {wording} {rest}{' (provisional)' if rating['provisional'] else ''}."
 
     def footnotes(self, name: str) -> Iterator[str]:
         """Yield the reasons for a rating, in words that several rows can share."""
@@ -212,9 +213,9 @@ def _letter(number: int) -> str:
 
 
 _GROUPS_NOTE = (
-    "GRADE's minimally contextualised groups. The first step up or down is an interval against the "
-    "reference that excludes no difference; each further step is the same against a member of the "
-    "last group. For a harm, the most effective is the least harmful."
+    "GRADE's minimally contextualised groups. Category 1 has an interval that shows it better "
+    "than the reference, category 2 also better than a member of 1, and so on; worse ones go down "
+    "alike. For a harm, the most effective is the least harmful."
 )
 
 
@@ -246,7 +247,10 @@ def joint_groups_table(outcomes: Sequence[Findings]) -> Table:
             category = found.categories[name]
             below = f"{found.effects.text(name)}; {found.ratings[name]['text']} certainty"
             tone = found.effects.verdict(name, found.reference)
-            row.append(Cell(capitalised(found.group(category)), below, tone))
+            group = (
+                found.group(category) if category else f"not shown to differ from {found.reference}"
+            )
+            row.append(Cell(capitalised(group), below, tone))
         rows.append(row)
     header = [capitalised(outcomes[0].effects.nouns.treatment)]
     header += [f"{f.label}: {f.effects.heading} against {f.reference}" for f in outcomes]
