@@ -177,6 +177,7 @@ def evirank_figures() -> Iterator[Figure]:
         quantities={"outcome_p_score"},
         section="effects",
         order=34,
+        reported=False,
         shared=True,
     )
     yield Figure(
