@@ -65,7 +65,10 @@ def font_families() -> tuple[str, ...]:
 def styled(settings: dict[Any, Any] | None = None) -> Iterator[None]:
     """Put evirank's settings in the place of the user's, and restore theirs afterwards."""
     log = logging.getLogger("matplotlib.font_manager")
-    with _lock, mpl.rc_context(_settings() | (settings or {})), warnings.catch_warnings():
+    wanted = _settings() | (settings or {})
+    with _lock, mpl.rc_context(), warnings.catch_warnings():
+        # Checking every setting would take longer than drawing many a figure.
+        mpl.rcParams.update({key: to for key, to in wanted.items() if mpl.rcParams[key] != to})
         warnings.filterwarnings("ignore", _ABOUT_GLYPHS)  # `image_bytes` says it plainly.
         level = log.level
         log.setLevel(logging.ERROR)  # It would report each fallback font that has no bold.

@@ -27,9 +27,9 @@ _LONGEST_SHEET_NAME = 31
 def workbook(results: Results, document: Document, in_full: bool) -> bytes:
     """Return the workbook. Unless it is wanted in full, the longest quantities may be left out."""
     content = io.BytesIO()
-    # Each row goes to a temporary file once the next is begun, so sheets are written top down.
+    # In full, each row goes to a temporary file once the next is begun, so write from the top.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        opened = xlsxwriter.Workbook(content, {"constant_memory": True, "tmpdir": scratch})
+        opened = xlsxwriter.Workbook(content, {"constant_memory": in_full, "tmpdir": scratch})
         try:
             _fill(_Book(opened), results, document, set() if in_full else _too_long(results))
             opened.close()

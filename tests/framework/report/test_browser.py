@@ -182,8 +182,9 @@ def test_any_name_survives_the_explorer_and_a_slider_its_reload(page):
         page.reload()
         page.wait_for_selector("#explorer h3")
         assert page.inner_text("[data-part=comparison] h3") == f"{name} against {AWKWARD[0]}"
-        assert page.locator("output").first.inner_text() == "0.6"
-    assert page.locator(".ends span").all_inner_texts() == ["0", "0.6", "0", "3"]
+        assert page.locator("output").first.inner_text() == "0.6 (0.6 lower)"
+    ends = page.locator(".ends span").all_inner_texts()
+    assert [text.split()[0] for text in ends] == ["0", "0.6", "0", "3"]
 
 
 def test_every_link_shows_and_leads_somewhere(page):
@@ -238,7 +239,8 @@ def test_the_keyboard_moves_through_every_stored_setting(page, report):
             best_first = rows.sort_values("estimate", ascending=False).itertuples()
             shown = page.eval_on_selector_all(".explorer tbody tr", read)
             assert shown == [[row.treatment, f"{row.estimate:.3f}"] for row in best_first]
-            assert page.locator("output").all_inner_texts() == [f"{required:g}", f"{tolerated:g}"]
+            settings = [text.split()[0] for text in page.locator("output").all_inner_texts()]
+            assert settings == [f"{required:g}", f"{tolerated:g}"]
             leaders.add(shown[0][0])
             harm.press("ArrowRight")
         pain.press("ArrowRight")

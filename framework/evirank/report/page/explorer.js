@@ -184,7 +184,8 @@ async function evidenceExplorer(root) {
     let [a, b] = [item.dataset.a, item.dataset.b].map(Number);
     if (item.matches(".edge") && a === reference) [a, b] = [b, a];
     remember(show({ outcome: fit.name, treatment: fit.names[a], reference: fit.names[b] }), root.id);
-    if (getComputedStyle(part("comparison")).position !== "sticky") part("comparison").scrollIntoView();
+    const beside = getComputedStyle(part("comparison")).position === "sticky";
+    part("comparison").querySelector("h3").scrollIntoView({ block: beside ? "nearest" : "start" });
   }
 
   function neighbour(item, key) {
