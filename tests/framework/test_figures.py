@@ -59,7 +59,7 @@ def test_a_plugins_own_figure_replaces_the_chart_and_gets_the_style(mine):
 def test_figures_come_in_reading_order_and_shared_ones_once():
     results = trial_review(4, awkward=False)
     names = [figure.name for figure in figures_for(RUNNER.registry, results.steps["gain"])]
-    assert names == ["network", "forest", "study_forest", "league"]
+    assert names == ["network", "networks", "forest", "forests", "study_forest", "league"]
     heat = RUNNER.registry.all(evirank.Figure)["rank_heat"]
     drawn = [len(list(draw(heat, results, results.steps[step]))) for step in ("trade", "order")]
     assert drawn == [1, 0]

@@ -37,8 +37,8 @@ def checker(compute, **declared):
 def test_the_framework_names_no_quantity_of_a_built_in():
     runs = [trial_review(4, awkward=False), score_review(3), evirank.run(SPECS / "diabetes.yaml")]
     stored = {q for results in runs for step in results.steps.values() for q in step.rows}
-    # The runner itself stores the first two. The others are ordinary words too.
-    stored -= {"effect", "study_effect", "network"}
+    # The runner itself stores the first three. The others are ordinary words too.
+    stored -= {"effect", "study_effect", "arm_n", "network"}
     named = {
         node.value
         for file in (ROOT / "framework").rglob("*.py")
@@ -55,7 +55,7 @@ def test_a_name_alone_claims_nothing():
 
     results = run_star(runner=checker(compute), checks=MINE)
     assert tables(part(results, "Checks"))[0][0] == ["Study", "Difference"]
-    assert "ranks first" not in prose(
+    assert "ranked first" not in prose(
         part(run_star(runner=runner_with(loss), metrics=MINE), "Summary")
     )
 
@@ -64,7 +64,7 @@ def test_a_declared_direction_outlives_its_plugin(tmp_path):
     runner = runner_with(loss, quantities={"loss": Quantity("expected loss", better="lower")})
     run_star(runner=runner, metrics={"p": {"use": "p_score"}} | MINE, out=tmp_path)
     summary = prose(part(evirank.load(tmp_path), "Summary"))
-    assert "By expected loss, the first are A (9.35), B (9.45) and P (10.3)." in summary
+    assert "By expected loss, the first were A (9.35), B (9.45) and P (10.3)." in summary
 
 
 def test_a_plugin_writes_its_own_section_in_place_of_the_generic_table():

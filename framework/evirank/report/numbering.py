@@ -27,7 +27,7 @@ def number(document: Document) -> None:
             targets.setdefault(block.title, Link(text, block.anchor))
     for block in document.walk():
         if isinstance(block, Paragraph):
-            block.links = list(dict.fromkeys(targets[t] for t in block.cited if t in targets))
+            block.links = [link for title, link in targets.items() if title in block.cited]
 
 
 def _new_anchor(text: str, taken: set[str]) -> str:

@@ -11,7 +11,9 @@ from evirank.model.outcome import Nouns
 from evirank.model.rows import Rows
 from evirank.report.gallery import Gallery
 from evirank.report.tables.long_notes import long_note_table, shortened
+from evirank.results.effects import Effects
 from evirank.results.findings import gathered
+from evirank.results.rankings import Ranking
 from evirank.results.records import StepRecord
 from evirank.results.results import Results
 
@@ -55,6 +57,11 @@ class Review:
             return any(self.is_primary(self.steps[name]) for name in step.inputs)
         return step.topic.role == "primary" and not step.is_variant
 
+    def own_rankings(self, fit: Effects) -> list[Ranking]:
+        """Return the rankings of a fit alone and under no conditions; two treatments need none."""
+        own = (r for r in self.rankings if r.is_plain and r.fits == [fit])
+        return list(own) if len(fit.names) > 2 else []
+
     def said(self, steps: Iterable[StepRecord], place: str) -> Iterator[Block]:
         """Yield what the plugins of some steps have written for a place."""
         for step in steps:
@@ -77,7 +84,7 @@ class Review:
 
     def home(self, step: StepRecord) -> str:
         """Return the place of a step's prose in the Results: its own section, if it has one."""
-        places = (passage.place for passage in self.passages[step.name])
+        places = () if step.is_fit else (passage.place for passage in self.passages[step.name])
         return next((place for place in places if place not in PLACES), step.section)
 
     def covered(self, step: StepRecord) -> set[str]:

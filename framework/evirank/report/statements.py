@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from evirank.formatting import capitalised, format_label, format_percent
 from evirank.results.effects import Effects
@@ -31,16 +31,20 @@ def against_reference(fit: Effects, most: int) -> str:
     Of more than `most` that were better, only the two ends are named. Every harm is named.
     """
     others, nouns = [name for name in fit.names if name != fit.reference], fit.nouns
+    compared = f"Compared with {fit.reference}"
+    if fit.step.at:
+        compared = f"{capitalised(fit.point)}, compared with {fit.reference}"
     if len(others) == 1:
         verdict = fit.verdict(others[0], fit.reference)
         found = f"was {verdict}" if verdict else "showed no clear difference"
-        return f"Compared with {fit.reference}, {others[0]} {found} ({_effect(fit, others[0])})."
+        return f"{compared}, {others[0]} {found} ({_effect(fit, others[0])})."
     verdicts = ("better", "worse") if fit.outcome.better else ("higher", "lower")
     groups = {verdict: names for verdict in verdicts if (names := fit.with_verdict(verdict))}
     everyone = count(len(others), nouns.treatment, nouns.treatments)
     if not groups:
         ends = _range(fit, [n for n in others if not math.isnan(fit.pair(n, fit.reference)[0])])
-        text = f"No {fit.level} interval showed a difference from {fit.reference}."
+        text = f"No {fit.level} interval showed a difference from {fit.reference} {fit.point}"
+        text = f"{text.strip()}."
         return f"{text} Estimates ran {ends}.{_ratings(fit, others)}" if ends else text
     sentences = []
     for verdict, names in groups.items():
@@ -49,7 +53,7 @@ def against_reference(fit: Effects, most: int) -> str:
         if verdict != "worse" and len(names) > most:
             named = f", {_range(fit, names)}"
         verb = "was" if len(names) == 1 else "were"
-        sentences.append(f"Compared with {fit.reference}, {share} {verb} {verdict}{named}.")
+        sentences.append(f"{compared}, {share} {verb} {verdict}{named}.")
     if rest := len(others) - sum(map(len, groups.values())):
         which = "one" if rest == 1 else f"{rest}"
         sentences.append(f"For the other {which}, no difference was shown.")
@@ -85,7 +89,16 @@ def first_place(fit: Effects, rankings: Sequence[Ranking]) -> str:
         named = "any of the others" if len(rivals) == len(fit.names) - 1 else _few(rivals)
         doubt = f"but the {fit.level} intervals did not separate it from {named}"
     heading = rankings[0].columns[0].heading
-    return f"By {heading}, {first} {claim}, {doubt}.{_chance(rankings, first)}"
+    text = f"By {heading}, {first} {claim}, {doubt}.{_chance(rankings, first)}"
+    return " ".join([text, *dict.fromkeys(_other_leaders(rankings[1:]))])
+
+
+def _other_leaders(rankings: Sequence[Ranking]) -> Iterator[str]:
+    """Say how a fit's other metrics order the leading treatments, unless `_chance` has."""
+    for ranking in rankings:
+        if ranking.lead and not any(column.meaning.of_leader for column in ranking.columns):
+            best = (f"{name} ({ranking.lead.texts[name]})" for name in ranking.names[:3])
+            yield f"By {ranking.lead.heading}, the first were {listing(best)}."
 
 
 def joint_first_place(ranking: Ranking) -> str:
@@ -94,21 +107,23 @@ def joint_first_place(ranking: Ranking) -> str:
     together = " together" if ranking.fits[1:] else ""
     basis = f"By {ranking.columns[0].heading} on {outcomes}{together}"
     if ranking.sweeps:
-        return f"{basis}: {ranking.leaders()}"
+        return f"{basis}: {ranking.leaders()}{_effects_of(ranking.names[0], ranking.fits)}"
     if ranking.tied == ranking.names:
         return f"{basis}, none was ahead of the others."
     if ranking.tied[1:]:
         return f"{basis}, {_few(ranking.tied)} shared first place."
     first, second = ranking.names[:2]
-    effects = [
-        f"{fit.step.label} {fit.text(first)}" for fit in ranking.fits if first != fit.reference
-    ]
-    references = listing(dict.fromkeys(fit.reference for fit in ranking.fits))
-    beside = f" Its effects against {references} were: {'; '.join(effects)}." if effects else ""
     return (
         f"{basis}, {first} ranked first, ahead of {second}. {_between(ranking.fits, first, second)}"
-        f"{beside}{_chance([ranking], first)} {ranking.point}"
+        f"{_effects_of(first, ranking.fits)}{_chance([ranking], first)} {ranking.point}"
     ).strip()
+
+
+def _effects_of(name: str, fits: Sequence[Effects]) -> str:
+    fits = [fit for fit in fits if name in fit and name != fit.reference]
+    effects = listing(f"{fit.short} {fit.text(name)} for {fit.step.label}" for fit in fits)
+    references = listing(dict.fromkeys(fit.reference for fit in fits))
+    return f" Against {references}, {name} had {effects}." if fits else ""
 
 
 def _effect(fit: Effects, name: str) -> str:

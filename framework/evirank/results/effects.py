@@ -78,8 +78,13 @@ class Effects:
     @property
     def measure(self) -> str:
         """Such as "odds ratio", with the covariate values at which the effects hold."""
+        return f"{self.outcome.name} {self.point}".strip()
+
+    @property
+    def point(self) -> str:
+        """Such as "at age = 50"; empty if the effects depend on no covariate."""
         values = [f"{name} = {format_label(value)}" for name, value in self.step.at.items()]
-        return self.outcome.name + (f" at {listing(values)}" if values else "")
+        return f"at {listing(values)}" if values else ""
 
     @property
     def direction(self) -> str:

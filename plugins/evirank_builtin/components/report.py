@@ -10,6 +10,8 @@ from evirank.formatting import capitalised, format_estimates, format_p
 from evirank.wording import count
 from evirank_builtin.engine.report import heterogeneity
 
+_MOST_NAMED = 4
+
 
 def components(results: Results, step: StepRecord) -> Iterator[Passage]:
     """State the components that help and those that harm, and tabulate them all."""
@@ -26,16 +28,18 @@ def components(results: Results, step: StepRecord) -> Iterator[Passage]:
     groups: dict[str, list[str]] = {}
     for at in order:
         verdict = fit.side(rows["lower"][at], rows["upper"][at])
-        groups.setdefault(verdict, []).append(f"{rows['component'][at]}, {texts[at]}")
-    unclear = groups.pop("", [])
+        effect = texts[at].replace(" (", f", {fit.interval} ").removesuffix(")")
+        groups.setdefault(verdict, []).append(f"{rows['component'][at]} ({fit.short} {effect})")
+    everything = count(len(rows), "component")
     found = [
-        f"Adding a component made the outcome {verdict} for {count(len(named), 'component')}, "
-        f"with the {fit.outcome.name} and its {fit.interval}: {'; '.join(named)}."
+        f"Added to any treatment, {len(named)} of {everything} made the outcome {verdict}: "
+        f"{listing(named, None if verdict == 'worse' else _MOST_NAMED)}."
         for verdict, named in groups.items()
+        if verdict
     ]
-    if unclear:
-        found.append(f"No effect was shown for {len(unclear)} of {count(len(rows), 'component')}.")
-    text = " ".join([*found, _additivity(fit)])
+    text = " ".join(
+        [*(found or [f"None of the {everything} had a clear effect."]), _additivity(fit)]
+    )
     for place in ("summary", "results"):
         yield Passage(place, [Paragraph(text, see=table.title)])
     yield Passage("effects", [table], {"component"})

@@ -140,6 +140,7 @@ def _text(align: Align, angle: float, transform: Transform) -> matplotlib.text.T
         rotation_mode="anchor",
         transform=transform,
         parse_math=False,
+        usetex=False,
     )
 
 

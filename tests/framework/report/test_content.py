@@ -9,9 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import evirank
-from evirank.blocks import Table
+from evirank.blocks import Section, Table
 from evirank.report.assembly import assemble
 from evirank.report.tables import rankings
+from evirank.report.tables.effects import league_table
+from evirank.report.tables.long_notes import shortened
 from evirank.report.web import report_page
 from tests.support.paths import SPECS
 from tests.support.plugins import plugin_of, runner_with
@@ -23,43 +25,45 @@ P_SCORE = {"ranks": {"use": "p_score"}}
 MINE = {"mine": {"use": "mine"}}
 
 
-def test_it_opens_with_the_leader_its_rivals_and_their_effects():
-    summary = part(run_star(metrics=P_SCORE), "Summary")
-    assert "A ranks first, but the 95% intervals do not separate it from B." in prose(summary)
-    ((header, *rows),) = tables(summary)
+def test_it_opens_with_sizes_and_harms_and_then_the_leader_beside_its_effect():
+    results = run_star(metrics=P_SCORE)
+    assert (
+        "Compared with P, 2 of 3 treatments were better: A (MD -1.00, 95% CI -1.20 to -0.80) and "
+        "B (MD -0.90, 95% CI -1.10 to -0.70). Compared with P, 1 of 3 treatments was worse: "
+        "C (MD 0.50, 95% CI 0.30 to 0.70). By P-score, A ranked first (MD -1.00, 95% CI -1.20 to "
+        "-0.80), but the 95% intervals did not separate it from B."
+    ) in prose(part(results, "Summary"))
+    ((header, *rows),) = tables(part(results, "Rankings"))
     assert header == ["Treatment", "P-score", "MD (95% CI) against P"]
     # A beats P and C for certain, and B with probability Φ(0.1 / √0.02) = 0.760.
     assert rows[0] == ["A", "0.920", "-1.00 (-1.20 to -0.80)"]
-    assert [row[0] for row in rows] == ["A", "B", "P", "C"]  # C is worse than the reference.
-    assert "Worse than P: C, 0.50 (0.30 to 0.70)." in prose(summary)
 
 
 def test_the_leader_follows_the_direction():
-    summary = part(run_star(data={"better": "higher"}), "Summary")
-    assert "Better than P: C, 0.50 (0.30 to 0.70). Worse than P: A, -1.00" in prose(summary)
+    summary = prose(part(run_star(data={"better": "higher"}), "Summary"))
+    assert "was better: C (MD 0.50" in summary
+    assert "were worse: A (MD -1.00" in summary
 
 
 def test_a_tie_has_no_single_leader():
-    assert "A shares first place with B" in prose(
+    assert "A shared first place with B" in prose(
         part(run_star((-1, -1, 0), metrics=P_SCORE), "Summary")
     )
 
 
 @pytest.mark.parametrize(
-    ("effect", "words"),
-    [(0.5, "Worse than P: A"), (0.1, "No 95% interval shows a difference from P")],
+    ("effect", "words"), [(0.5, "A was worse"), (0.1, "A showed no clear difference")]
 )
 def test_two_treatments(effect, words):
     assert words in prose(part(run_star([effect], "PA"), "Summary"))
 
 
-def test_the_league_table_is_row_against_column():
-    effects = part(run_star(), "Effects")
-    ((header, *rows),) = tables(effects, "League")
+def test_the_full_league_table_is_row_against_column():
+    league = league_table(run_star().effects("fit"))
+    ((header, *rows),) = tables(Section("", [league]))
     assert header == ["", "A", "B", "P", "C"]
     assert rows[0][3] == "-1.00 (-1.20 to -0.80)"
     assert rows[3][1] == "1.50 (1.22 to 1.78)"
-    (league,) = (b for b in effects.walk() if isinstance(b, Table) and b.style == "matrix")
     assert [cell.tone for cell in league.rows[2][1:]] == ["worse", "worse", "blank", "better"]
 
 
@@ -77,14 +81,15 @@ def test_no_finding_or_citation_is_lost_and_no_ranking_lacks_its_effects(spec, t
     ran = RUNNER.run(spec, out=tmp_path, report=False)
     document = assemble(evirank.load(tmp_path))
     assert document == assemble(ran)
-    text = prose(document.body)
+    text = prose(document)
     for step in ran.steps.values():
         if step.status == "done":
-            assert all(line in text for line in step.citation.splitlines())
-            assert all(finding.message in text for finding in step.findings)
-    for block in document.body.walk():
+            assert step.standard or all(line in text for line in step.citation.splitlines())
+            assert all(shortened(finding.message) in text for finding in step.findings)
+    for block in document.walk():
         if isinstance(block, Table) and block.style == "ranking":
-            assert "CI) against" in block.header[-1]
+            assert "I) against" in block.header[-1]
+    assert len(tables(document.body)) <= 6
 
 
 def test_scores_get_the_tables_of_groups_and_stages():
@@ -105,7 +110,7 @@ def test_scores_get_the_tables_of_groups_and_stages():
 
 def test_adjusted_effects_say_where_they_hold():
     results = RUNNER.run(SPECS / "meta_regression.yaml")
-    assert "at latitude = 50" in prose(part(results, "Summary"))
+    assert "At latitude = 50" in prose(part(results, "Summary"))
     assert "at latitude = 50" in repr(results)
 
 
@@ -120,9 +125,9 @@ def test_the_summary_doubts_a_winning_reference_and_a_leader_with_one_study():
     assert "I² 81%" in diabetes
     assert "no warning" not in diabetes
     rare = prose(part(RUNNER.run(SPECS / "rare_events.yaml"), "Summary"))
-    assert "Worse than Placebo: TIO-SMI, 1.52 (1.05 to 2.19)" in rare
+    assert "worse: TIO-SMI (OR 1.52, 95% CI 1.05 to 2.19)" in rare
     summary = prose(part(RUNNER.run(SPECS / "components.yaml"), "Summary"))
-    assert "Face-to-face CBT + SSRI was in only one study" in summary
+    assert "Only one study included Face-to-face CBT + SSRI" in summary
 
 
 def test_a_lead_among_tiny_p_scores_is_played_down():
@@ -154,7 +159,7 @@ def test_a_third_partys_quantities_get_tables_and_a_stated_direction_ranks():
     ]
     assert cloud[1] == ["Cloud", "1,001", "0", "250", "500", "750", "1,000"]
     assert "Entropy: 1.25." in prose(section)
-    assert "A ranks first" in prose(part(results, "Summary"))
+    assert "A ranked first" in prose(part(results, "Summary"))
 
 
 def test_null_rows_are_not_estimable_and_lead_nowhere():
@@ -164,7 +169,7 @@ def test_null_rows_are_not_estimable_and_lead_nowhere():
 
     results = run_star(runner=runner_with(compute), metrics=MINE)
     assert {row[1] for row in tables(part(results, "Rankings"))[0][1:]} == {"not estimable"}
-    assert "ranks first" not in prose(part(results, "Summary"))
+    assert "ranked first" not in prose(part(results, "Summary"))
 
 
 QUANTITIES = "p_score p_best mean_rank leader difference direct_i2 n_studies tau2 effect other"
@@ -196,7 +201,7 @@ def test_rows_of_any_shape_can_be_reported(quantities, kind):
     step = replace(base.steps["ranks"], kind=kind, rows=rows, about=about)
     results = replace(base, steps={**base.steps, "ranks": step})
     assert repr(results)
-    for header, *lines in tables(assemble(results).body):
+    for header, *lines in tables(assemble(results)):
         assert {len(line) for line in lines} == {len(header)}
 
 
@@ -233,7 +238,7 @@ def test_a_figure_that_raises_is_replaced_by_the_reason():
 
 def test_a_large_network_is_summarised():
     results = run_nma(as_contrasts(simulated_arms(1100, 200)), metrics=P_SCORE)
-    body = assemble(results).body
+    body = assemble(results)
     assert "the league table is left to the Excel export" in prose(body)
     assert max(len(table) * len(table[0]) for table in tables(body)) < 1000
 

@@ -71,7 +71,7 @@ def test_word_has_the_tables_figures_and_methods(tmp_path):
     export(run_star([-1, 1, 2, 3, 4, 5], [*AWKWARD, "bell\a"]), tmp_path, ["docx"])
     file = docx.Document(tmp_path / "report.docx")
     texts = {cell.text for table in file.tables for row in table.rows for cell in row.cells}
-    assert {*AWKWARD, "-1.00 (-1.20 to -0.80)"} <= texts
+    assert {*AWKWARD, "-1.00\n(-1.20 to -0.80)"} <= texts
     assert len(file.inline_shapes) > 0
     assert "generalised least squares" in " ".join(p.text for p in file.paragraphs)
 

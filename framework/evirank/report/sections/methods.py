@@ -1,11 +1,13 @@
 """The methods as prose. What several outcomes share is said once."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
 from evirank.blocks import Block, Paragraph, Section
 from evirank.formatting import capitalised, format_label
 from evirank.report.review import Review
+from evirank.results.numbers import has
 from evirank.results.records import StepRecord
 from evirank.wording import listing
 
@@ -19,7 +21,7 @@ _SHORT_PARAGRAPH = 200
 _NUMBER = re.compile(r"((?<![\w.])\d+(?:[.,]\d+)*%?(?!\w))")
 _SENTENCE_END = re.compile(r"(?<!et al\.)(?<=\.) (?=[A-Z])")
 _COMMON_OPENING = re.compile(
-    r"(A|Absolute|An|All|Arms|Each|Effects|Every|In|Intervals|Missing|No|On|One|Only|Random|Results|Rows"
+    r"(A|Absolute|An|All|Arms|Each|Effects|Every|In|Intervals|Many|Missing|Cohorts|Standard|Findings|No|On|One|Only|Random|Results|Rows"
     r"|Studies|The|These|They|This|To|Where)\b"
 )
 
@@ -65,7 +67,18 @@ def references(review: Review) -> Iterator[Block]:
 
 
 def _finished(review: Review, kind: str) -> list[StepRecord]:
-    return [s for s in review.steps.values() if s.status == "done" and s.kind == kind]
+    """Return the steps to describe. A standard one that had nothing to do is left out."""
+    done = (s for s in review.steps.values() if s.status == "done" and s.kind == kind)
+    steps = [step for step in done if not (step.standard and _idle(review, step))]
+    return sorted(
+        steps, key=lambda step: (step.section != "network", step.order if kind == "check" else 0)
+    )
+
+
+def _idle(review: Review, step: StepRecord) -> bool:
+    if step.kind == "metric":
+        return all(len(review.results.effects(name).names) == 2 for name in step.inputs)
+    return not any(has(rows.where(rows["df"] != 0), "estimate") for rows in step.rows.values())
 
 
 def _references(review: Review) -> list[str]:
@@ -78,6 +91,7 @@ def _references(review: Review) -> list[str]:
 
 def _outcomes(review: Review) -> str:
     roles: dict[str, dict[str, str]] = {}
+    unnamed = ""
     for fit in review.fits.values():
         topic, outcome = fit.step.topic, fit.outcome
         about = outcome.name + (f" in {topic.unit}" if topic.unit else "")
@@ -87,10 +101,12 @@ def _outcomes(review: Review) -> str:
             about += (
                 f"; the smallest important difference is {factor}{format_label(topic.important)}"
             )
-        if topic.role == "secondary" or fit in review.results.main_fits:
+        if len(review.results.main_fits) == 1 and not (topic.title or topic.name or roles):
+            unnamed = f"Effects are given as the {about}."
+        elif topic.role == "secondary" or fit in review.results.main_fits:
             name = topic.title or fit.step.label
             roles.setdefault(topic.role, {}).setdefault(name, f"{name} ({about})")
-    sentences = []
+    sentences = [unnamed] if unnamed else []
     for role, named in sorted(roles.items()):
         word = f"{role} outcome" if len(roles) > 1 else "outcome"
         sentences.append(
@@ -103,30 +119,24 @@ def _outcomes(review: Review) -> str:
     return " ".join(sentences)
 
 
-def _method(steps: Sequence[StepRecord], cited: Sequence[str], outcomes: Sequence[str]) -> str:
+def _method(steps: Sequence[StepRecord], cited: Sequence[str], outcomes: list[str]) -> str:
     """Merge what the steps of one plugin say, naming the outcomes only where they differ."""
     alike: dict[tuple[str, ...], dict[str, str]] = {}
-    for step in steps:
+    for step in sorted(steps, key=lambda step: not step.standard):
         for sentence in _sentences(step):
             alike.setdefault(_wording(sentence), {}).setdefault(step.label, sentence)
     everyone = {step.label for step in steps}
-    shared: list[str] = []
-    apart: dict[tuple[str, ...], list[str]] = {}
-    for said in alike.values():
-        for sentence, labels in _merged(said):
-            if everyone <= set(labels):
-                shared.append(sentence)
-            else:
-                apart.setdefault(tuple(labels), []).append(sentence)
-    groups = sorted(apart.items(), key=lambda group: -len(group[0]))
-    for labels, (first, *rest) in groups:
-        names = (
-            "each outcome"
-            if outcomes[1:] and set(labels) == set(outcomes)
-            else listing(labels, None)
-        )
-        shared += [f"For {names}, {_continued(first)}", *rest]
-    return _citing(shared, steps, cited)
+    merged = (pair for said in alike.values() for pair in _merged(said))
+    texts: list[str] = []
+    for labels, run in itertools.groupby(merged, key=lambda pair: pair[1]):
+        first, *rest = (sentence for sentence, _ in run)
+        if set(labels) == everyone:
+            texts.append(f"In each case, {_continued(first)}" if texts else first)
+        else:
+            names = "each outcome" if outcomes[1:] and labels == outcomes else listing(labels, None)
+            texts.append(f"For {names}, {_continued(first)}")
+        texts += rest
+    return _citing(texts, steps, cited)
 
 
 def _merged(said: dict[str, str]) -> Iterator[tuple[str, list[str]]]:

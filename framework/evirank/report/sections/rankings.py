@@ -71,6 +71,7 @@ def _ranking(review: Review, ranking: Ranking) -> Iterator[Block]:
 def _claiming(review: Review, ranking: Ranking, table: Table) -> Block:
     """A ranking on several outcomes has the best claim on the manuscript."""
     main = any(fit in review.results.main_fits for fit in ranking.fits)
-    if ranking.ranks and main and len(ranking.names) > 2:
+    repeated = ranking.is_plain and ranking not in review.own_rankings(ranking.fits[0])[:1]
+    if ranking.ranks and main and len(ranking.names) > 2 and not repeated:
         table.manuscript = 78 if ranking.fits[1:] else 45
     return review.weighed(table, ranking.steps[0])

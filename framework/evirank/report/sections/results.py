@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from evirank.blocks import Block, Paragraph, Section, Table
+from evirank.formatting import capitalised
 from evirank.report.budget import Exhibit
 from evirank.report.review import Review
 from evirank.report.statements import (
@@ -38,12 +39,11 @@ def results_part(review: Review, title: str, exhibits: Sequence[Exhibit]) -> Sec
 
 
 def _evidence(review: Review) -> Iterator[Block]:
-    sizes = [
-        f"For {fit.step.label}, the evidence was {size_of(review.results, fit)}."
-        for fit in review.results.main_fits
-    ]
-    yield Paragraph(" ".join(sizes))
-    yield from _by_family(review, "network")
+    for name, steps in review.families().items():
+        fit, said = review.fits.get(name), list(_said(review, steps, "network"))
+        if fit and fit in review.results.main_fits:
+            said.insert(0, Paragraph(f"The evidence was {size_of(review.results, fit)}."))
+        yield from _opened(review, review.steps[name].label, said)
 
 
 def _effects(review: Review) -> Iterator[Block]:
@@ -51,7 +51,7 @@ def _effects(review: Review) -> Iterator[Block]:
         fit, said = review.fits.get(name), list(_said(review, steps, "effects"))
         if fit and review.is_primary(fit.step):
             said[:0] = _statement(review, fit)
-        yield from _opened(review.steps[name].label, said)
+        yield from _opened(review, review.steps[name].label, said)
 
 
 def _statement(review: Review, fit: Effects) -> Iterator[Block]:
@@ -61,8 +61,6 @@ def _statement(review: Review, fit: Effects) -> Iterator[Block]:
         yield Paragraph(own_values(fit))
         return
     text = against_reference(fit, _MOST_NAMED)
-    if fit.step.at:
-        text = f"These effects are the {fit.measure}. {text}"
     pairs = list(itertools.combinations([n for n in fit.names if n != fit.reference], 2))
     if len(pairs) > 1 and fit in review.results.main_fits:
         clear = sum(bool(fit.verdict(*pair)) for pair in pairs)
@@ -74,20 +72,20 @@ def _statement(review: Review, fit: Effects) -> Iterator[Block]:
 
 
 def _rankings(review: Review) -> Iterator[Block]:
-    seen: list[list[Effects]] = []
-    for ranking in review.rankings:
+    for ranking in sorted(review.rankings, key=lambda ranking: not ranking.is_plain):
         if not review.is_primary(ranking.steps[0]):
             continue
         said = list(review.said(ranking.steps, "results"))
         if ranking.is_plain:
             (fit,) = ranking.fits
-            if fit in review.results.main_fits and len(fit.names) > 2 and [fit] not in seen:
-                own = [r for r in review.rankings if r.is_plain and r.fits == [fit]]
+            own = review.own_rankings(fit)
+            if fit in review.results.main_fits and own[:1] == [ranking]:
                 said.insert(0, Paragraph(first_place(fit, own), see=ranking_title(ranking)))
-            seen.append([fit])
         elif ranking.ranks and ranking.tied:
             said.insert(0, Paragraph(joint_first_place(ranking), see=ranking_title(ranking)))
-        yield from _opened(ranking.name, said)
+        yield from _opened(
+            review, ranking.fits[0].step.label if ranking.is_plain else ranking.name, said
+        )
 
 
 def _checks(review: Review) -> Iterator[Block]:
@@ -101,7 +99,7 @@ def _checks(review: Review) -> Iterator[Block]:
             elif main and step.plugin not in spoken:
                 said.append(Paragraph(_chief_finding(step)))
             spoken.add(step.plugin)
-        yield from _opened(review.steps[name].label, said)
+        yield from _opened(review, review.steps[name].label, said)
 
 
 def _chief_finding(step: StepRecord) -> str:
@@ -113,7 +111,7 @@ def _chief_finding(step: StepRecord) -> str:
 
 def _by_family(review: Review, section: str) -> Iterator[Block]:
     for name, steps in review.families().items():
-        yield from _opened(review.steps[name].label, list(_said(review, steps, section)))
+        yield from _opened(review, review.steps[name].label, list(_said(review, steps, section)))
 
 
 def _within(review: Review, steps: Iterable[StepRecord], section: str) -> list[StepRecord]:
@@ -125,13 +123,15 @@ def _said(review: Review, steps: Iterable[StepRecord], section: str) -> Iterator
     return review.said(_within(review, steps, section), "results")
 
 
-def _opened(label: str, blocks: Sequence[Block]) -> Iterator[Block]:
-    """Run the paragraphs on one outcome together, after its name."""
+def _opened(review: Review, label: str, blocks: Sequence[Block]) -> Iterator[Block]:
+    """Run the paragraphs on one outcome together, after its name if there are several."""
     paragraphs = [block for block in blocks if isinstance(block, Paragraph) and block.text]
     if paragraphs:
         text = " ".join(f"{each.opening} {each.text}".strip() for each in paragraphs)
         see = [title for each in paragraphs for title in each.cited]
-        yield Paragraph(text, opening=f"{label}.", see=see)
+        yield Paragraph(
+            text, opening=f"{capitalised(label)}." if len(review.fits) > 1 else "", see=see
+        )
     yield from (block for block in blocks if not isinstance(block, Paragraph))
 
 

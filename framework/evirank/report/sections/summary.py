@@ -44,6 +44,10 @@ def summary(review: Review) -> Iterator[Block]:
         if fit in review.results.main_fits and fit:
             yield Section(fit.step.label, list(_card(review, fit, steps)), "card")
         elif said := [b for b in review.said(steps, "summary") if not _is_aside(b)]:
+            if fit and fit.step.at:
+                said.append(
+                    Paragraph(against_reference(fit, _MOST_NAMED), see=reference_title(fit))
+                )
             yield Section(review.steps[name].label, said, "card")
     yield Section("Secondary outcomes", list(_secondary(review)), "card")
     primary = [ranking for ranking in conditional if review.is_primary(ranking.steps[0])]
@@ -63,8 +67,7 @@ def _card(review: Review, fit: Effects, steps: Sequence[StepRecord]) -> Iterator
         text = own_values(fit) if judged_alone else against_reference(fit, _MOST_NAMED)
         yield Paragraph(text, "lead", see=reference_title(fit))
     yield from (block for block in said if not _is_aside(block))
-    own = [r for r in review.rankings if r.is_plain and r.fits == [fit]]
-    if own and len(fit.names) > 2:
+    if own := review.own_rankings(fit):
         yield Paragraph(first_place(fit, own), see=ranking_title(own[0]))
     caveats = [block.text for block in said if isinstance(block, Paragraph) and _is_aside(block)]
     yield Paragraph(" ".join([*caveats, _thin_lead(review, fit)]).strip(), "aside")
@@ -76,7 +79,7 @@ def _is_aside(block: Block) -> bool:
 
 def _thin_lead(review: Review, fit: Effects) -> str:
     first, seen = review.results.leader(fit.step.name), fit.step.rows.get("study_effect")
-    if not (fit.outcome.better and seen):
+    if not (fit.outcome.better and seen and len(fit.names) > 2):
         return ""
     own = seen["study"][(seen["treatment"] == first) | (seen["comparator"] == first)]
     return f"Only one {fit.nouns.study} included {first}." if len(set(own)) == 1 else ""

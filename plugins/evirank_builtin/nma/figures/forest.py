@@ -91,7 +91,7 @@ def _against_reference(
     header += [f"{fit.level} prediction interval"] if predictions else []
     header += map(capitalised, ratings)
     others = [name for name in fit.names if name != reference]
-    other = fit.nouns.treatment if others[1:] else others[0]
+    other = f"the {fit.nouns.treatment} listed" if others[1:] else others[0]
     return effect_forest(lines, header, outcome, other, reference, width), cut
 
 
