@@ -20,7 +20,8 @@ def number(document: Document) -> None:
     anchors = {"appendix", "explorer"}
     document.appendix.anchor = "appendix"
     targets: dict[str, Link] = {}
-    for block in document.walk():
+    # Where titles are alike, a link leads to a table or figure rather than to a heading.
+    for block in sorted(document.walk(), key=lambda block: isinstance(block, Section)):
         if isinstance(block, Section | Image | Table) and block.title:
             text = block.title if isinstance(block, Section) else block.label
             block.anchor = _new_anchor(text, anchors)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from evirank.blocks import Block, Paragraph, Section
-from evirank.formatting import capitalised, format_label
+from evirank.formatting import format_label
 from evirank.report.review import Review
 from evirank.results.numbers import has
 from evirank.results.records import StepRecord
@@ -27,18 +27,13 @@ _COMMON_OPENING = re.compile(
 
 
 def methods(review: Review) -> Iterator[Block]:
-    """Yield a paragraph for each method, then the sensitivity analyses and the software."""
+    """Yield a paragraph for each method, and then the software."""
     cited, outcomes = _references(review), [fit.step.label for fit in review.fits.values()]
     for kind, title in _HEADINGS.items():
-        by_plugin: dict[str, list[StepRecord]] = {}
-        for step in _finished(review, kind):
-            if not step.is_variant:
-                by_plugin.setdefault(step.plugin, []).append(step)
-        texts = [_method(steps, cited, outcomes) for steps in by_plugin.values()]
+        texts = [_method(steps, cited, outcomes) for steps in _by_plugin(review, kind)]
         if kind == "reader":
             texts = [_outcomes(review), *texts]
         yield Section(title, [Paragraph(text) for text in _run_together(texts)])
-    yield Section("Sensitivity analyses", list(_variants(review, cited)))
     run = review.run
     versions = [f"{name} {version}" for name, version in run.versions.items()]
     used = listing(dict.fromkeys([*versions, *(s.origin for s in review.steps.values())]), None)
@@ -66,16 +61,20 @@ def references(review: Review) -> Iterator[Block]:
         yield Paragraph(f"{number}. {line}", "reference")
 
 
-def _finished(review: Review, kind: str) -> list[StepRecord]:
-    """Return the steps to describe. A standard one that had nothing to do is left out."""
-    done = (s for s in review.steps.values() if s.status == "done" and s.kind == kind)
-    steps = [step for step in done if not (step.standard and _idle(review, step))]
-    return sorted(
-        steps, key=lambda step: (step.section != "network", step.order if kind == "check" else 0)
-    )
+def _by_plugin(review: Review, kind: str) -> list[list[StepRecord]]:
+    """Group the steps to describe. Variants count only where they alone use a method."""
+    done = [s for s in review.steps.values() if s.status == "done" and s.kind == kind]
+    if kind == "check":
+        done.sort(key=lambda step: (step.section != "network", step.order))
+    groups: dict[str, list[StepRecord]] = {}
+    for step in done:
+        if not (step.standard and _idle(review, step)):
+            groups.setdefault(step.plugin, []).append(step)
+    return [[s for s in steps if not s.is_variant] or steps for steps in groups.values()]
 
 
 def _idle(review: Review, step: StepRecord) -> bool:
+    """Say whether a step had nothing to do, as when it ranks two treatments."""
     if step.kind == "metric":
         return all(len(review.results.effects(name).names) == 2 for name in step.inputs)
     return not any(has(rows.where(rows["df"] != 0), "estimate") for rows in step.rows.values())
@@ -83,9 +82,7 @@ def _idle(review: Review, step: StepRecord) -> bool:
 
 def _references(review: Review) -> list[str]:
     """Return them in the order in which the methods cite them."""
-    steps = [step for kind in _HEADINGS for step in _finished(review, kind)]
-    first = [step.plugin for step in steps]
-    steps.sort(key=lambda step: (step.is_variant, first.index(step.plugin)))
+    steps = (step for kind in _HEADINGS for group in _by_plugin(review, kind) for step in group)
     return list(dict.fromkeys(line for step in steps for line in step.references))
 
 
@@ -114,7 +111,7 @@ def _outcomes(review: Review) -> str:
         )
     if any(fit.outcome.scale == "log" for fit in review.fits.values()):
         sentences.append("Ratios were analysed on the log scale.")
-    if files := dict.fromkeys(file for step in _finished(review, "reader") for file in step.files):
+    if files := dict.fromkeys(file for step in review.steps.values() for file in step.files):
         sentences.append(f"The data were read from {listing(files, 4)}.")
     return " ".join(sentences)
 
@@ -130,7 +127,9 @@ def _method(steps: Sequence[StepRecord], cited: Sequence[str], outcomes: list[st
     texts: list[str] = []
     for labels, run in itertools.groupby(merged, key=lambda pair: pair[1]):
         first, *rest = (sentence for sentence, _ in run)
-        if set(labels) == everyone:
+        if set(labels) == everyone and steps[0].is_variant and not texts:
+            texts.append(f"In a sensitivity analysis, {_continued(first)}")
+        elif set(labels) == everyone:
             texts.append(f"In each case, {_continued(first)}" if texts else first)
         else:
             names = "each outcome" if outcomes[1:] and labels == outcomes else listing(labels, None)
@@ -151,43 +150,6 @@ def _merged(said: dict[str, str]) -> Iterator[tuple[str, list[str]]]:
         return
     for sentence in dict.fromkeys(said.values()):
         yield sentence, [label for label, own in said.items() if own == sentence]
-
-
-def _variants(review: Review, cited: Sequence[str]) -> Iterator[Block]:
-    """Say how each variant differs from the main analysis, in its methods or else its options."""
-    variants: dict[str, list[StepRecord]] = {}
-    for step in _finished(review, "estimator"):
-        if step.is_variant:
-            variants.setdefault(step.variant, []).append(step)
-    for fits in variants.values():
-        first = fits[0]
-        base = _base(review, first)
-        name = first.label.removeprefix(f"{base.label}, ")
-        own, usual = ([*(review.steps[n] for n in s.inputs), s] for s in (first, base))
-        known = {_wording(sentence) for step in usual for sentence in _sentences(step)}
-        new = [text for step in own for text in _sentences(step) if _wording(text) not in known]
-        changes = [
-            f"{key} was {_in_words(value)}"
-            for step, before in zip(own, usual, strict=False)
-            for key, value in step.options.items()
-            if value != before.options.get(key)
-        ]
-        said = new or [f"The setting {listing(changes, None)}." if changes else "Nothing changed."]
-        bases = [_base(review, fit).label for fit in fits]
-        if len(bases) < len(review.fits):
-            said.append(f"This was done for {listing(bases, None)}.")
-        citing = [step for step in own if step.references != base.references and step.is_fit]
-        yield Paragraph(_citing(said, citing, cited), opening=f"{capitalised(name)}.")
-
-
-def _base(review: Review, variant: StepRecord) -> StepRecord:
-    return review.steps.get(variant.name.removesuffix(f".{variant.variant}"), variant)
-
-
-def _in_words(value: object) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{key} {_in_words(inner)}" for key, inner in value.items())
-    return listing(map(_in_words, value), None) if isinstance(value, list) else format_label(value)
 
 
 def _sentences(step: StepRecord) -> list[str]:

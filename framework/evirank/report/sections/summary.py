@@ -21,7 +21,7 @@ from evirank.results.records import StepRecord
 from evirank.wording import count, listing
 
 _MOST_NAMED = 3
-_MOST_WARNINGS = 4
+_MOST_WARNINGS = 3
 _LONGEST_WARNING = 600
 
 
@@ -91,7 +91,8 @@ def _secondary(review: Review) -> Iterator[Block]:
         if fit.step.topic.role == "secondary" and fit.outcome.better:
             better, worse = (len(fit.with_verdict(verdict)) for verdict in ("better", "worse"))
             others = count(len(fit.names) - 1, fit.nouns.treatment, fit.nouns.treatments)
-            text = f"of {others}, {better} did better than {fit.reference} and {worse} worse."
+            text = f"of {others}, {better or 'none'} did better than {fit.reference}"
+            text += f" and {worse or 'none'} worse."
             yield Paragraph(text, opening=f"{fit.step.label}:", see=reference_title(fit))
 
 
@@ -102,7 +103,11 @@ def _warnings(review: Review) -> Iterator[Block]:
         return
     primary = list(filter(review.is_primary, review.steps.values()))
     primary.sort(key=lambda step: step.kind == "reader")  # Doubts on the results come first.
-    shown = gathered(primary, "warning", labels=True)[:_MOST_WARNINGS]
+    first: dict[str, str] = {}
+    for finding in (f for step in primary for f in step.findings if f.level == "warning"):
+        first.setdefault(finding.code, finding.message)
+    found = gathered(primary, "warning", labels=True)
+    shown = [(names, text) for names, text in found if text in first.values()][:_MOST_WARNINGS]
     if shown:
         yield Listing(
             [(f"{names}:", shortened(text, _LONGEST_WARNING)) for names, text in shown], "warning"
