@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from evirank import Context
+from evirank import Context, NotApplicable
 from evirank.formatting import format_interval, format_level, format_number
 from evirank.wording import count, listing
 from evirank_builtin.engine.evidence import network_of
@@ -18,6 +18,8 @@ _WITHIN_DESIGNS = ("pooled", "group", "by_score")
 def compute(context: Context) -> None:
     """Store Q-profile intervals for tau² and tau, and the predictions that change a conclusion."""
     fit, evidence = context.fit, evidence_in(context.fit)
+    if "tau" in next(iter(context.records.values())).rows:
+        raise NotApplicable("the fit has its own interval for tau")
     network, method = network_of(evidence), linear_of(fit).tau2_method
     within = method in _WITHIN_DESIGNS
     model = within_design_model(network) if within else network.model

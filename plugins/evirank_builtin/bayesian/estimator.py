@@ -1,0 +1,178 @@
+"""The `bayesian_nma` estimator."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from evirank import Context, Evidence, Fit
+from evirank.arrays import label_array
+from evirank.wording import count, listing
+from evirank_builtin.bayesian.draws import keep_draws
+from evirank_builtin.bayesian.fitting import BayesianModel, Likelihood, count_model, likelihood_of
+from evirank_builtin.bayesian.maths.laplace import CountModel
+from evirank_builtin.bayesian.maths.posterior import Deviance, Posterior, Summary
+from evirank_builtin.bayesian.maths.tau import Prior, TauPosterior
+from evirank_builtin.bayesian.priors import prior_of
+from evirank_builtin.bayesian.rows import (
+    add_differences,
+    add_model_fit,
+    add_tau,
+    point_columns,
+    shares_of,
+)
+from evirank_builtin.engine.evidence import evidence_of, informative, most_studied, reference_of
+from evirank_builtin.engine.heterogeneity import add_empty
+from evirank_builtin.engine.sparse_events import report_empty_links
+from evirank_builtin.rare_events.counts import report_display_correction
+
+_LIKELIHOODS: dict[Likelihood, str] = {
+    "logit": "a binomial likelihood and a logit link",
+    "cloglog": "a binomial likelihood and a complementary log-log link",
+    "poisson": "a Poisson likelihood and a log link",
+    "normal_arms": "a normal likelihood for each arm",
+    "normal_contrasts": "a normal likelihood for each study's contrasts",
+}
+_DENSITY_POINTS = 81
+_POOR_FIT = 0.01
+_PRESSED = 0.1
+"""The share of its highest density that tau may keep at a uniform prior's upper limit."""
+
+
+def estimate(context: Context) -> Fit:
+    """Fit the consistency model, and store the posterior's summaries, its fit and its draws."""
+    offered = evidence_of(context)
+    likelihood = likelihood_of(offered)
+    link = None if likelihood in ("normal_arms", "normal_contrasts") else likelihood
+    evidence = offered if link else informative(context, offered)
+    reference = reference_of(context, evidence.treatments, most_studied(evidence))
+    context.describe(
+        "The Bayesian consistency model of NICE's technical support document 2 was fitted, with "
+        f"{_LIKELIHOODS[likelihood]}.",
+        credible=True,
+    )
+    prior, seed = prior_of(context, evidence), int(context.rng.integers(2**63))
+    model = BayesianModel(likelihood, prior, int(context.options["draws"]), seed, reference)
+    posterior = model.posterior(evidence)
+    fit = model.fit(evidence, posterior, _add_pairs(context, "effect", evidence, posterior))
+    if isinstance(posterior.tau, TauPosterior) and isinstance(prior, Prior):
+        _add_pairs(context, "prediction", evidence, posterior)
+        _add_heterogeneity(context, posterior.tau, prior)
+    else:
+        context.add("tau2", estimate=0.0)
+        add_empty(context, "tau", "prediction")
+    _add_deviance(context, evidence, posterior.deviance)
+    context.add("effective_draws", estimate=np.floor(posterior.effective_draws))
+    keep_draws(context, evidence, posterior)
+    if link:
+        _report_counts(context, evidence, count_model(evidence, link)[0], posterior)
+    else:
+        _report_normal(context, evidence)
+    return replace(fit, offered=offered)
+
+
+def _add_pairs(
+    context: Context, quantity: str, evidence: Evidence, posterior: Posterior
+) -> Summary:
+    """Store every ordered pair, and return the summary of the upper triangle."""
+    a, b = np.triu_indices(len(evidence.treatments), 1)
+    upper = posterior.summarise(a, b, shares_of(context), new_study=quantity == "prediction")
+    first, second = np.r_[a, b], np.r_[b, a]
+    order = np.lexsort((second, first))
+    quantiles = np.c_[upper.quantiles, -upper.quantiles[[0, 2, 1]]]
+    both = Summary(quantiles[:, order], np.tile(upper.sd, 2)[order])
+    add_differences(context, quantity, evidence, (first[order], second[order]), both)
+    return upper
+
+
+def _add_heterogeneity(context: Context, tau: TauPosterior, prior: Prior) -> None:
+    add_tau(context, "tau", tau)
+    median, lower, upper = tau.quantiles(shares_of(context)) ** 2
+    context.add("tau2", estimate=median, lower=lower, upper=upper)
+    at = np.linspace(0, 1.2 * tau.quantiles(0.999), _DENSITY_POINTS)
+    if prior.family == "uniform":
+        at *= min(prior.scale / at[-1], 1)
+        if tau.taus[-1] > 0.99 * prior.scale and tau.density[-1] > _PRESSED * tau.density.max():
+            context.warn(
+                "prior_limits_tau",
+                f"The data allow a tau above the prior's upper limit of {prior.scale:g}, so that "
+                "limit narrows the intervals.",
+            )
+    density = np.interp(at, tau.taus, tau.density)
+    context.describe(
+        tau_density={
+            "tau": at.tolist(),
+            "prior": np.exp(prior.log_density(at)).tolist(),
+            "posterior": density.tolist(),
+        }
+    )
+
+
+def _add_deviance(context: Context, evidence: Evidence, deviance: Deviance) -> None:
+    add_model_fit(context, deviance)
+    total, points = deviance.mean.sum(), deviance.points.sum()
+    context.add("data_points", estimate=points)
+    columns = point_columns(evidence, deviance)
+    context.add("deviance", **columns, estimate=deviance.mean)
+    context.add("leverage", **columns, estimate=deviance.leverage)
+    context.add(
+        "deviance_residual", **columns, estimate=deviance.sign * deviance.mean.clip(0) ** 0.5
+    )
+    if special.chdtrc(points, total) < _POOR_FIT:
+        common = context.options["model"] == "common"
+        context.warn(
+            "poor_fit",
+            f"The model fits poorly: its residual deviance is {total:.1f} on {points:,} data "
+            "points. "
+            + (
+                "The common-effect intervals ignore that, and are too narrow."
+                if common
+                else "Look at the points with most deviance, and at the prior on tau."
+            ),
+        )
+
+
+def _report_normal(context: Context, evidence: Evidence) -> None:
+    context.describe(
+        "The effects had flat priors. The posterior was found by integrating over tau, without "
+        "Markov chains. Estimates are medians, with equal-tailed credible intervals."
+    )
+    if evidence.arms is not None and "events" in evidence.arms.values:
+        context.warn(
+            "normal_approximation",
+            f"Counts have no exact likelihood for the {evidence.outcome.name}, so a normal one "
+            "was used. With few events, prefer an odds, hazard or rate ratio.",
+        )
+    report_empty_links(context, evidence, "the zero-cell correction")
+
+
+def _report_counts(
+    context: Context, evidence: Evidence, model: CountModel, posterior: Posterior
+) -> None:
+    context.describe(
+        "No continuity correction was made. The effects had N(0, 100²) priors and the baselines "
+        "vague ones. The posterior was found by quadrature and importance sampling, without Markov "
+        "chains. Estimates are medians, with equal-tailed credible intervals."
+    )
+    report_display_correction(context, evidence)
+    if empty := len(evidence.studies) - model.starts.size:
+        context.note(
+            "double_zero_uninformative",
+            f"With no events in any arm, or only events, {count(empty, 'study', 'studies')} "
+            "cannot inform a ratio, but counted among the data points.",
+        )
+    if posterior.effective_draws < context.options["draws"]:
+        context.note(
+            "fewer_effective_draws",
+            f"Sampling stopped at {posterior.effective_draws:,.0f} effective draws, short of the "
+            f"{context.options['draws']:,} asked for; the last digits depend on the seed.",
+        )
+    reach = model.reach()
+    if loose := list(label_array(evidence.treatments)[~(reach & reach.T)[model.anchor]]):
+        context.describe(bounded_by_prior=loose)
+        context.warn(
+            "bounded_by_prior",
+            f"On at least one side, the effect of {listing(loose, None)} is bounded by the prior "
+            "alone: the arms that link it to the rest have no events, or only events. Such a "
+            "median, its far limit and its rank mean little. Other comparisons are not affected.",
+        )

@@ -1,0 +1,139 @@
+"""From evidence to its posterior, and from that to a `Fit`."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from evirank import Arms, DataError, Draws, Evidence, Fault, Fit, Linear
+from evirank.arrays import Bools, Ints
+from evirank_builtin.bayesian.maths.laplace import CountModel
+from evirank_builtin.bayesian.maths.likelihoods import Counts, Link
+from evirank_builtin.bayesian.maths.normal import normal_posterior
+from evirank_builtin.bayesian.maths.posterior import Deviance, Posterior, Summary
+from evirank_builtin.bayesian.maths.sampling import count_posterior
+from evirank_builtin.bayesian.maths.tau import Prior, TauPosterior
+from evirank_builtin.engine.evidence import connected_network, shown_reference
+
+Likelihood = Link | Literal["normal_arms", "normal_contrasts"]
+_LINKS: dict[str, tuple[Link, set[str]]] = {
+    "OR": ("logit", {"events", "n"}),
+    "HR": ("cloglog", {"events", "n", "follow_up"}),
+    "IRR": ("poisson", {"events", "time"}),
+}
+_REFIT_DRAWS = 2500
+_EMPTY_DEVIANCE = 2 * np.sqrt(2 / np.pi) / 100
+"""Of a study with no events, whose baseline has half of a N(0, 100²) prior as its posterior."""
+
+
+def likelihood_of(evidence: Evidence) -> Likelihood:
+    """Return the exact likelihood of counts where there is one, and else the normal."""
+    if evidence.arms is None:
+        return "normal_contrasts"
+    if (found := _LINKS.get(evidence.outcome.measure)) and found[1] <= set(evidence.arms.values):
+        return found[0]
+    independent = all(
+        ((block.covariance != 0) == np.eye(block.arms.shape[1])).all() for block in evidence.blocks
+    )
+    return "normal_arms" if independent else "normal_contrasts"
+
+
+@dataclass(frozen=True)
+class BayesianModel:
+    """All that decides a posterior but the studies. It is also the fit's `Refit`."""
+
+    likelihood: Likelihood
+    prior: Prior | float
+    """A number is tau itself."""
+    draws: int
+    seed: int
+    reference: str
+    held: float = 0.0
+    """The tau of a refit that holds it."""
+    cost: ClassVar[float] = 2.0
+    """Of a refit, beside that of other estimators."""
+
+    def __call__(self, evidence: Evidence, *, hold_tau2: bool = False) -> Fit:
+        prior = self.held if hold_tau2 else self.prior
+        quick = replace(self, prior=prior, draws=min(self.draws, _REFIT_DRAWS))
+        return quick.fit(evidence, quick.posterior(evidence))
+
+    def posterior(self, evidence: Evidence) -> Posterior:
+        """Sample the posterior; raise `DataError` if that cannot be done well."""
+        connected_network(evidence)
+        rng, size = np.random.default_rng(self.seed), len(evidence.treatments)
+        try:
+            if self.likelihood in ("normal_arms", "normal_contrasts"):
+                by_arm = self.likelihood == "normal_arms"
+                return normal_posterior(
+                    evidence.blocks, size, self.prior, self.draws, rng, by_arm=by_arm
+                )
+            model, kept = count_model(evidence, self.likelihood)
+            posterior = count_posterior(model, self.prior, self.draws, rng)
+        except ArithmeticError as error:
+            message = (
+                f"the posterior cannot be found precisely enough: {error}. Use a narrower "
+                "tau_prior, or leave out the treatments that have hardly any events"
+            )
+            raise DataError(Fault(evidence.source, message)) from error
+        return replace(posterior, deviance=_of_all_arms(evidence, kept, posterior.deviance))
+
+    def fit(self, evidence: Evidence, posterior: Posterior, pairs: Summary | None = None) -> Fit:
+        """Return the medians and SDs. `pairs` has them first, for the upper triangle."""
+        size = len(evidence.treatments)
+        a, b = np.triu_indices(size, 1)
+        pairs = pairs or posterior.summarise(a, b, np.array([0.5]))
+        medians, sds = np.zeros((2, size, size))
+        medians[a, b], sds[a, b] = pairs.quantiles[0], pairs.sd
+        tau = posterior.tau
+        tau = float(tau.quantiles(0.5)) if isinstance(tau, TauPosterior) else tau
+        return Fit(
+            treatments=evidence.treatments,
+            differences=medians - medians.T,
+            se=sds + sds.T,
+            outcome=evidence.outcome,
+            reference=shown_reference(evidence, self.reference),
+            distribution=Draws(values=posterior.effects, weights=posterior.weights),
+            tau2=tau**2,
+            evidence=evidence,
+            offered=evidence,
+            refit=replace(self, held=tau),
+            linear=Linear(evidence=evidence, tau2=tau**2, exact=False),
+        )
+
+
+def count_model(evidence: Evidence, link: Link) -> tuple[CountModel, Ints]:
+    """Return the model of the studies that can inform a ratio, and its arms' places in the table.
+
+    A study with no events, or only events, is fitted as well by any effects as by any others.
+    """
+    arms = _arms(evidence)
+    values, ones = arms.values, np.ones(arms.study.size)
+    if link == "poisson":
+        counts = Counts(link, values["events"], ones * np.inf, values["time"])
+    else:
+        counts = Counts(link, values["events"], values["n"], values.get("follow_up", ones))
+    varied: Bools = (np.bincount(arms.study, counts.events > 0) > 0) & (
+        np.bincount(arms.study, counts.events < counts.n) > 0
+    )
+    if not varied.any():
+        message = "every study has no events in any arm, or only events; try measure: RD"
+        raise DataError(Fault(evidence.source, message))
+    order = np.lexsort((arms.treatment, arms.study))
+    kept = order[varied[arms.study[order]]]
+    size, study = len(evidence.treatments), (varied.cumsum() - 1)[arms.study[kept]]
+    anchor = int(np.bincount(arms.treatment, counts.rarer, size).argmax())
+    return CountModel(counts.at(kept), study, arms.treatment[kept], size, anchor), kept
+
+
+def _of_all_arms(evidence: Evidence, kept: Ints, deviance: Deviance) -> Deviance:
+    arms = _arms(evidence)
+    numbers = np.zeros((3, arms.study.size))
+    numbers[0] = _EMPTY_DEVIANCE / np.bincount(arms.study)[arms.study]
+    numbers[:, kept] = deviance.mean, deviance.leverage, deviance.sign
+    return Deviance(arms.study, arms.treatment, np.ones_like(arms.study), *numbers)
+
+
+def _arms(evidence: Evidence) -> Arms:
+    assert evidence.arms is not None
+    return evidence.arms

@@ -1,0 +1,120 @@
+"""The model of counts, and Laplace's approximation to it, which only guides the sampler.
+
+An arm's linear predictor is m[study] + d[treatment] + u, with u independent N(0, tau² / 2).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from evirank.arrays import Bools, Floats, Ints
+from evirank_builtin.bayesian.maths.likelihoods import Counts
+
+EFFECT_PRIOR_SD = 100.0
+_MOST_STEPS = 100
+_LONGEST_STEP = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class CountModel:
+    """A arms, in the order of their studies, which are numbered from 0 and all informative."""
+
+    counts: Counts
+    study: Ints
+    treatment: Ints
+    treatments: int
+    anchor: int
+    """The treatment whose d is 0. The others have independent, vague normal priors."""
+
+    @cached_property
+    def starts(self) -> Ints:
+        """(S,) each study's first arm."""
+        return np.flatnonzero(np.diff(self.study, prepend=-1))
+
+    @cached_property
+    def blocks(self) -> list[Ints]:
+        """The (studies, k) arms of the studies that have k of them."""
+        sizes = np.bincount(self.study)
+        return [self.starts[sizes == k, None] + np.arange(k) for k in np.unique(sizes)]
+
+    @cached_property
+    def pairs(self) -> tuple[Ints, Ints]:
+        """Every ordered pair of arms within a study."""
+        first = [arms.repeat(arms.shape[1], axis=1) for arms in self.blocks]
+        second = [np.tile(arms, arms.shape[1]) for arms in self.blocks]
+        return np.concatenate(first, axis=None), np.concatenate(second, axis=None)
+
+    def study_sums(self, values: Floats) -> Floats:
+        """Give each arm the sum over its study of (..., A) values."""
+        return np.asarray(np.add.reduceat(values, self.starts, axis=-1)[..., self.study])
+
+    def reach(self) -> Bools:
+        """Mark (a, b) where the data keep a from lying infinitely far below b.
+
+        That takes a chain of studies, each with events in one arm and non-events in the next.
+        """
+        (a, b), counts = self.pairs, self.counts
+        holds = (counts.events[a] > 0) & (counts.events[b] < counts.n[b])
+        reach = np.eye(self.treatments)
+        reach[self.treatment[a[holds]], self.treatment[b[holds]]] = 1
+        for _ in range(self.treatments.bit_length()):
+            reach = np.sign(reach @ reach)
+        return reach > 0
+
+
+class Laplace(NamedTuple):
+    """The mode and its curvature, at each of G values of tau."""
+
+    effects: Floats
+    """(G, T)."""
+    covariance: Floats
+    """(G, T, T)."""
+    centres: Floats
+    """(G, A) m + d."""
+    precision: Floats
+    """(G, A) what each arm knows of its m + d."""
+    log_likelihood: Floats
+    """(G,) the marginal likelihood of tau, up to a constant."""
+
+
+def fit_laplace(model: CountModel, taus: Floats) -> Laplace:
+    """Find the joint mode by iteratively reweighted least squares, with m and u eliminated."""
+    counts, size, (a, b) = model.counts, model.treatments, model.pairs
+    variance, free = taus[:, None] ** 2 / 2, np.flatnonzero(np.arange(size) != model.anchor)
+    cells = model.treatment[a] * size + model.treatment[b]
+    theta = np.tile(counts.crude()[0], (taus.size, 1))
+    effects, square = np.zeros((taus.size, size)), np.s_[:, free[:, None], free]
+    for _ in range(_MOST_STEPS):
+        score, weight = counts.derivatives(theta)
+        weight = weight.clip(1e-9)
+        inflation = 1 + variance * weight
+        precision, pull = weight / inflation, (weight * theta + score) / inflation
+        total = model.study_sums(precision)
+        level = model.study_sums(pull) / total
+        products = precision[:, a] * ((a == b) - precision[:, b] / total[:, b])
+        information = _sums(cells, products, size**2).reshape(-1, size, size)[square]
+        information += np.eye(size - 1) / EFFECT_PRIOR_SD**2
+        right = _sums(model.treatment, pull - precision * level, size)[:, free, None]
+        effects[:, free] = np.linalg.solve(information, right)[..., 0]
+        own = effects[:, model.treatment]
+        centres = own + level - model.study_sums(precision * own) / total
+        slope = pull - precision * centres
+        step = centres + variance * slope - theta
+        theta += step.clip(-_LONGEST_STEP, _LONGEST_STEP)
+        if (np.abs(step) * np.sqrt(weight.clip(1e-4))).max() < 1e-3:
+            break
+    covariance = np.zeros((taus.size, size, size))
+    covariance[square] = np.linalg.inv(information)
+    twice = (2 * counts.log(theta) - variance * slope**2 - np.log(inflation)).sum(axis=1)
+    twice -= np.log(total[:, model.starts]).sum(axis=1) + np.linalg.slogdet(information).logabsdet
+    twice -= (effects**2).sum(axis=1) / EFFECT_PRIOR_SD**2
+    return Laplace(effects, covariance, centres, precision, twice / 2)
+
+
+def _sums(index: Ints, values: Floats, size: int) -> Floats:
+    """Sum each row of values by an index."""
+    cells = index + size * np.arange(len(values))[:, None]
+    sums = np.bincount(cells.ravel(), values.ravel(), size * len(values))
+    return np.asarray(sums, np.float64).reshape(-1, size)

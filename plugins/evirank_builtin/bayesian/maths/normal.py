@@ -1,0 +1,114 @@
+"""The posterior under a normal likelihood: a mixture of the engine's fits over tau.
+
+The effects and the studies' baselines have flat priors, so that no result depends on the unit.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evirank.arrays import Floats
+from evirank_builtin.bayesian.maths.posterior import Deviance, NormalMixture
+from evirank_builtin.bayesian.maths.tau import Prior, TauPosterior, locate, whole_grid
+from evirank_builtin.engine.maths.linear_model import Solution
+from evirank_builtin.engine.maths.network import Network, Studies
+from evirank_builtin.engine.maths.tau2 import log_likelihood
+
+_KNOTS = 49
+_DROP = 22.0
+
+
+def normal_posterior(
+    studies: Sequence[Studies],
+    treatments: int,
+    prior: Prior | float,
+    draws: int,
+    rng: np.random.Generator,
+    *,
+    by_arm: bool,
+) -> NormalMixture:
+    """Fit connected studies under a prior on tau, or at one value of it.
+
+    With `by_arm`, the arms are independent observations, and each has its own deviance.
+    """
+    network = Network.of(studies, treatments)
+    model = network.model
+
+    def marginal(taus: Floats) -> Floats:
+        return np.array([log_likelihood(model, tau**2, restricted=True) for tau in taus])
+
+    tau: TauPosterior | float
+    if isinstance(prior, Prior):
+        unit = float(np.sqrt(np.quantile(model.variance, 0.1))) / 2
+        spread = 3 * float(np.abs(model.solve().residuals).max())
+        grid = locate(marginal, prior, whole_grid(prior, unit, spread), _DROP)
+        taus = grid.taus(_KNOTS)
+        tau = TauPosterior.of(grid, marginal(taus), prior)
+        shares = tau.knot_weights(_KNOTS)
+    else:
+        tau, taus, shares = prior, np.array([prior]), np.ones(1)
+    solutions = [model.solve(value**2) for value in taus]
+    edges = np.ceil(shares.cumsum() * draws - rng.random()).clip(0, draws).astype(np.intp)
+    parts = [
+        fit.coefficients + rng.standard_normal((size, treatments - 1)) @ _root(fit.covariance).T
+        for fit, size in zip(solutions, np.diff(edges, prepend=0), strict=True)
+    ]
+    effects = np.concatenate(parts) @ network.paths.T
+    return NormalMixture(
+        effects=effects,
+        weights=np.full(len(effects), 1 / len(effects)),
+        tau=tau,
+        deviance=_deviance(studies, network, solutions, shares, by_arm=by_arm),
+        effective_draws=len(effects),
+        noise=rng.standard_normal(len(effects)),
+        taus=taus,
+        shares=shares,
+        means=np.array([network.paths @ fit.coefficients for fit in solutions]),
+        variances=np.array([network.differences(*fit[:2])[1] for fit in solutions]),
+    )
+
+
+def _root(covariance: Floats) -> Floats:
+    return np.asarray(np.linalg.cholesky(covariance))
+
+
+def _deviance(
+    studies: Sequence[Studies],
+    network: Network,
+    solutions: Sequence[Solution],
+    shares: Floats,
+    *,
+    by_arm: bool,
+) -> Deviance:
+    """Average each point's deviance over tau.
+
+    With the rows' weights W, residuals r and P = W - W X (X'WX)⁻¹ X'W, the standardised residuals
+    of the observations have mean B W r and variance I - B P B', where B'B is the rows' variance.
+    """
+    parts, start = [], 0
+    spreads = np.array([network.paths @ fit.covariance @ network.paths.T for fit in solutions])
+    for (study, arms, _, covariance), block in zip(studies, network.blocks, strict=True):
+        rows, shape = slice(start, start + block.y.size), (len(solutions), *block.y.shape)
+        start = rows.stop
+        if by_arm:
+            b = np.sqrt(covariance.diagonal(axis1=1, axis2=2))[..., None] * block.loadings.mT
+        else:
+            b = np.sqrt(block.variance)[..., None] * np.eye(block.y.shape[1])
+        weighted = b * np.array([fit.weights[rows] for fit in solutions]).reshape(shape)[:, :, None]
+        residuals = np.array([fit.residuals[rows] for fit in solutions]).reshape(shape)
+        means = (weighted @ residuals[..., None])[..., 0]
+        on_arms = weighted @ block.loadings
+        shared = (on_arms @ spreads[:, arms[:, :, None], arms[:, None]] * on_arms).sum(axis=3)
+        mean = np.tensordot(shares, means**2 + 1 - (weighted * b).sum(axis=3) + shared, 1)
+        residual = np.tensordot(shares, means, 1)
+        leverage = mean - residual**2
+        if by_arm:
+            ones = np.ones(arms.size, np.intp)
+            parts.append(
+                (study.repeat(arms.shape[1]), arms, ones, mean, leverage, np.sign(residual))
+            )
+        else:
+            ones = np.ones(study.size, np.intp)
+            totals = mean.sum(axis=1), leverage.sum(axis=1)
+            parts.append((study, -ones, ones * b.shape[1], *totals, np.ones(study.size)))
+    return Deviance._make(np.concatenate(column, axis=None) for column in zip(*parts, strict=True))

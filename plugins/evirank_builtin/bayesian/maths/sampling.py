@@ -1,0 +1,156 @@
+"""The posterior under exact likelihoods of counts, by importance sampling at each tau of a grid.
+
+The draws are independent. Their mean weight at a tau is its marginal likelihood.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from evirank.arrays import Floats, Ints
+from evirank_builtin.bayesian.maths.laplace import EFFECT_PRIOR_SD, CountModel, Laplace, fit_laplace
+from evirank_builtin.bayesian.maths.posterior import Deviance, Posterior
+from evirank_builtin.bayesian.maths.proposal import Proposal, Tree
+from evirank_builtin.bayesian.maths.quadrature import StudyLikelihoods
+from evirank_builtin.bayesian.maths.tau import Grid, Prior, TauPosterior, locate, whole_grid
+
+LEAST_EFFECTIVE_DRAWS = 1000
+_KNOTS = 17
+_DROP = 10.0
+_LEAST_PER_KNOT = 40
+_MOST_ROUNDS = 6
+_MOST_EFFORT = 20
+"""Draws made for each effective draw that was asked for."""
+_DEVIANCE_SHARE = 4
+"""One draw in so many gives the deviance, which varies little once m and u are integrated out."""
+
+
+class _Batch(NamedTuple):
+    """Draws at one tau."""
+
+    effects: Floats
+    log_weights: Floats
+    expected: Floats
+    """(2, A) each arm's mean deviance and fitted events."""
+    proposal: Proposal
+
+
+def count_posterior(
+    model: CountModel, prior: Prior | float, draws: int, rng: np.random.Generator
+) -> Posterior:
+    """Sample until every parameter has `draws` effective draws, or the effort is spent.
+
+    Raise ArithmeticError if that leaves fewer than `LEAST_EFFECTIVE_DRAWS`.
+    """
+    tree = Tree.of(fit_laplace(model, np.zeros(1)).covariance[0], model.anchor)
+    if not isinstance(prior, Prior):
+        return _sample(model, tree, prior, None, draws, rng)
+    crude, variance = model.counts.crude()
+    unit = min(float(np.sqrt(np.quantile(variance, 0.1))), 0.5)
+    whole = whole_grid(prior, unit, float(np.ptp(crude)))
+    grid = locate(lambda taus: fit_laplace(model, taus).log_likelihood, prior, whole, _DROP)
+    for _ in range(_MOST_ROUNDS):
+        posterior = _sample(model, tree, prior, grid, draws, rng)
+        assert isinstance(posterior.tau, TauPosterior)
+        # Laplace's approximation can misplace tau. Widen a grid that cuts off the posterior.
+        low, high = posterior.tau.mass[[1, -2]] > 2e-3 * posterior.tau.mass.max()
+        half = (grid.high - grid.low) / 2
+        ends = max(grid.low - low * half, whole.low), min(grid.high + high * half, whole.high)
+        if ends == (grid.low, grid.high):
+            return posterior
+        grid = Grid(unit, *ends)
+    raise ArithmeticError("the posterior of tau could not be located")
+
+
+def _sample(
+    model: CountModel,
+    tree: Tree,
+    prior: Prior | float,
+    grid: Grid | None,
+    draws: int,
+    rng: np.random.Generator,
+) -> Posterior:
+    taus = grid.taus(_KNOTS) if grid else np.array([prior], np.float64)
+    laplace = fit_laplace(model, taus)
+
+    def weigh(log_likelihood: Floats) -> tuple[TauPosterior | float, Floats]:
+        if grid is None or not isinstance(prior, Prior):
+            return float(taus[0]), np.ones(1)
+        tau = TauPosterior.of(grid, log_likelihood, prior)
+        return tau, tau.knot_weights(_KNOTS)
+
+    shares = weigh(laplace.log_likelihood)[1]
+    batches: list[list[_Batch]] = [[] for _ in taus]
+    total, sizes = 1.2 * draws, np.zeros(taus.size, np.intp)
+    for _ in range(_MOST_ROUNDS):
+        more = (np.ceil(total * shares).clip(_LEAST_PER_KNOT).astype(np.intp) - sizes).clip(0)
+        for at in np.flatnonzero(more):
+            own = Laplace._make(part[at] for part in laplace)
+            guide = batches[at][0].proposal if batches[at] else tree
+            batches[at].append(_draw(model, guide, taus[at], own, more[at], rng))
+        sizes += more
+        logs = [np.concatenate([batch.log_weights for batch in knot]) for knot in batches]
+        sums = np.array([np.logaddexp.reduce(log) for log in logs])
+        tau, shares = weigh(sums - np.log(sizes))
+        weights = np.exp(np.concatenate(logs) - sums.repeat(sizes)) * shares.repeat(sizes)
+        effects = np.concatenate([batch.effects for knot in batches for batch in knot])
+        effective = _effective_draws(np.c_[effects, taus.repeat(sizes)], weights)
+        if effective >= draws or total >= _MOST_EFFORT * draws:
+            break
+        # The next round also mends the allocation, so count only the waste within each tau.
+        waste = weights**2 @ (sizes / shares.clip(1e-300)).repeat(sizes)
+        wanted = 1.1 * draws * waste / (weights @ weights) / effective
+        total = min(max(wanted, 1.1 * total), 4 * total, _MOST_EFFORT * draws)
+    if not effective >= min(draws, LEAST_EFFECTIVE_DRAWS):
+        raise ArithmeticError(f"{sizes.sum():,} draws were worth only {effective:,.0f}")
+    flat = [batch for knot in batches for batch in knot]
+    starts: Ints = np.cumsum([0, *(len(batch.effects) for batch in flat[:-1])])
+    mean, fitted = np.tensordot(np.add.reduceat(weights, starts), [b.expected for b in flat], 1)
+    counts, ones = model.counts, np.ones(mean.size, np.intp)
+    leverage, sign = mean - counts.deviance(fitted), np.sign(counts.events - fitted)
+    return Posterior(
+        effects=effects,
+        weights=weights,
+        tau=tau,
+        deviance=Deviance(model.study, model.treatment, ones, mean, leverage, sign),
+        effective_draws=effective,
+        noise=rng.standard_normal(weights.size),
+    )
+
+
+def _draw(
+    model: CountModel,
+    guide: Tree | Proposal,
+    tau: float,
+    laplace: Laplace,
+    size: int,
+    rng: np.random.Generator,
+) -> _Batch:
+    """Draw from a proposal, which is first fitted if only its tree is given."""
+    studies = StudyLikelihoods(model, tau, laplace.centres, laplace.precision)
+
+    def log_posterior(shifts: Floats) -> Floats:
+        squares = ((laplace.effects + shifts) ** 2).sum(axis=1)
+        return np.asarray(studies.log(shifts) - squares / (2 * EFFECT_PRIOR_SD**2))
+
+    if isinstance(guide, Tree):
+        guide = Proposal.of(guide, laplace.covariance, log_posterior)
+    shifts, log_density = guide.draw(rng, size, df=15 + 3 * model.treatments)
+    log_weights = log_posterior(shifts) - log_density
+    some = slice(max(size // _DEVIANCE_SHARE, _LEAST_PER_KNOT))
+    expected = studies.expectations(shifts[some], special.softmax(log_weights[some]))
+    return _Batch(laplace.effects + shifts, log_weights, expected, guide)
+
+
+def _effective_draws(values: Floats, weights: Floats) -> float:
+    """Return how many independent draws would give the worst column's mean as precisely.
+
+    It is never more than Kish's number, which holds for a typical function of the draws.
+
+    References
+    ----------
+    Owen AB (2013). Monte Carlo theory, methods and examples, section 9.3.
+    """
+    squares = (values - weights @ values)[:, np.ptp(values, axis=0) > 0] ** 2
+    return float(min(1 / (weights @ weights), ((weights @ squares) / (weights**2 @ squares)).min()))
