@@ -7,11 +7,15 @@ step that it would write, and an empty list for a file that it does not know:
 options
     The step's options other than `use` and `file`. None, at any depth, is left to be filled in.
 comments
-    Optional: a remark for each key of `options`.
+    Optional: a remark for each key of `options`; for a nested key, its path joined by dots.
 name, about
     Optional: the outcome's name, and a sentence on the layout.
 estimator, estimator_options
     Optional: the estimator to run on it, and its options.
+network
+    Optional: a name. Proposals that share it go to one estimator.
+metrics
+    Optional: metrics to run on that estimator, by name, besides the standard ones.
 certainty
     Optional: from 0 to 1, the default. Only the most certain proposals are written.
 """
@@ -54,7 +58,9 @@ def init(data: Path | None, example: str | None, **reading: str | None) -> None:
     if not _SCHEMA.exists():
         files[_SCHEMA] = json.dumps(runner.schema, indent=1).encode()
     write_new(files)
-    first = f"complete the lines marked {FILL_IN} in {DEFAULT_SPEC}, then " * (FILL_IN in spec)
+    first = ""
+    if FILL_IN in spec:
+        first = f"complete the lines marked {FILL_IN} in {DEFAULT_SPEC}, then "
     click.echo(f"Wrote {listing(files)}. Next: {first}evirank run")
 
 
@@ -67,7 +73,10 @@ def _example(runner: "Runner", example: str | None) -> tuple[str, dict[Path, byt
     spec = shipped / f"{example}.yaml"
     with resources.as_file(spec) as path:
         steps = runner.plan(path).steps
-    data = sorted({step.options["file"] for step in steps if "file" in step.options})
+    tables = (t for step in steps for t in (step.options, *step.options.values()))
+    data = sorted(
+        {table["file"] for table in tables if isinstance(table, dict) and "file" in table}
+    )
     return spec.read_text("utf-8"), {Path(name): (shipped / name).read_bytes() for name in data}
 
 

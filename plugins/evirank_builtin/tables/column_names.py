@@ -22,27 +22,34 @@ _PERCENT = re.compile(r"(?<![\d\s])\s*%|^\s*%|\b(per ?cent(age)?|pct)\b", re.IGN
 
 def names_occasion(title: str) -> bool:
     """Say whether it tells apart outcomes, scales or times of the same patients."""
-    return bool(_OCCASION.search(_words(title)))
+    return bool(_OCCASION.search(words_of(title)))
 
 
 def names_dose(title: str) -> bool:
     """Say whether it holds an arm's dose."""
-    return bool(_DOSE.search(_words(title)))
+    return bool(_DOSE.search(words_of(title)))
 
 
 def names_stratum(title: str) -> bool:
     """Say whether it tells apart different patients of one trial."""
-    return bool(_STRATUM.search(_words(title)))
+    return bool(_STRATUM.search(words_of(title)))
+
+
+def names_time(title: str) -> bool:
+    """Say whether it holds the time at which an outcome was measured."""
+    return bool(
+        re.search(r"\b(time ?(points?)?|weeks?|months?|days?|follow ?up)\b", words_of(title))
+    )
 
 
 def names_scale(title: str) -> bool:
     """Say whether it holds the instrument on which an outcome was measured."""
-    return bool(re.search(r"\b(scales?|instruments?|questionnaires?)\b", _words(title)))
+    return bool(re.search(r"\b(scales?|instruments?|questionnaires?)\b", words_of(title)))
 
 
 def names_remark(title: str) -> bool:
     """Say whether it holds the review team's own notes."""
-    return bool(_REMARK.search(_words(title)))
+    return bool(_REMARK.search(words_of(title)))
 
 
 def names_ratio(title: str) -> bool:
@@ -58,5 +65,6 @@ def names_percent(title: str) -> bool:
     return bool(_PERCENT.search(title.replace("_", " ")))
 
 
-def _words(title: str) -> str:
+def words_of(title: str) -> str:
+    """Return a title's words in lower case, without its digits and marks."""
     return " ".join(re.findall("[a-z]+", _CAMEL.sub(" ", title).casefold()))

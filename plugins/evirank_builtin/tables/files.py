@@ -60,6 +60,11 @@ class Source(NamedTuple):
             raise context.spec_error(f"{name!r} is a folder, not a file", "file")
         return cls(path, name, context.options, context.spec_error, context)
 
+    @classmethod
+    def outside_a_run(cls, path: Path, options: Mapping[str, Any]) -> Source:
+        """Take a file that no step names yet."""
+        return cls(path, str(path), options, lambda text, _: DataError(Fault(str(path), text)))
+
     def once(self, key: object, parse: Callable[[], T]) -> T:
         """Do some parsing of this file once for all the steps of a spec."""
         if self.context is None or self.path.stat().st_size > _LARGEST_KEPT:

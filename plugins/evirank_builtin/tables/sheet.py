@@ -133,12 +133,18 @@ class Sheet:
             raise DataError(Fault(self.source, f"there is no column {name!r}; {fix}"))
         if len(matches) > 1:
             ways = " or ".join(
-                repr(title) if self.matches(title) == [at] else by_letter(letter_of(at))
-                for at, title in ((at, self.header[at]) for at in matches)
+                way if lettered(way) is not None else repr(way)
+                for way in map(self.name_at, matches)
             )
             message = f"{len(matches)} columns are called {name!r}; write {ways}"
             raise DataError(Fault(self.source, message))
         return matches[0]
+
+    def name_at(self, at: int) -> str:
+        """Return a name that finds the column at a position: its title, or else its letter."""
+        return (
+            self.header[at] if self.matches(self.header[at]) == [at] else by_letter(letter_of(at))
+        )
 
     def title(self, name: str) -> str:
         """Return the title of a column, however it was picked."""

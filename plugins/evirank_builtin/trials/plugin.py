@@ -268,7 +268,7 @@ def _plan_arms(step: Step) -> None:
     _plan_arm_names(step, arms)
     if "composite" in step.options and (is_counts(nearest) or "time" in nearest):
         step.refuse("counts cannot be averaged; keep one with 'filter'", "composite")
-    if is_counts(nearest) and measure != "HR":
+    if is_counts(nearest):
         step.traits.add("counts")
     elif step.options["swap_events"]:
         step.refuse("only events among n participants can be swapped", "swap_events")

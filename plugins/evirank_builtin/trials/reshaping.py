@@ -23,19 +23,20 @@ def read_trials(context: Context) -> Sheet:
     """Read a step's table, with each row's study and the columns of `characteristics`."""
     sheet = read_sheet(context)
     (study,) = resolve(context, sheet, ["study"])["study"]
-    sheet = _filled_down(context, sheet, study)
+    if sheet is not (sheet := filled_down(sheet, study)):
+        context.note("labels_filled_down", "A row with no study was given that of the row above.")
     if "characteristics" in context.options:
         sheet = _with_characteristics(context, sheet, study)
     return sheet
 
 
-def _filled_down(context: Context, sheet: Sheet, study: str) -> Sheet:
+def filled_down(sheet: Sheet, study: str) -> Sheet:
     """Where studies are named only on their first rows, repeat what only those rows hold."""
     labels = sheet.labels(study)
     named = labels != ""
     continued = named[:-1] & ~named[1:]
     once = len(set(labels[named])) == named.sum()
-    if not (named[0] and once and continued.sum() > named.sum() / 2):
+    if not (named[:1].any() and once and continued.sum() > named.sum() / 2):
         return sheet
     first = np.flatnonzero(named)[named.cumsum() - 1]
     results = {at for name in sheet.wanted for at in sheet.matches(name)} - {sheet.position(study)}
@@ -43,7 +44,6 @@ def _filled_down(context: Context, sheet: Sheet, study: str) -> Sheet:
         column[first] if at not in results and reads(column, "")[~named].all() else column
         for at, column in enumerate(sheet.columns)
     ]
-    context.note("labels_filled_down", "A row with no study was given that of the row above.")
     return replace(sheet, columns=columns)
 
 

@@ -111,7 +111,7 @@ def started(cli, table, name="trials.csv"):
 def completed(text, measure):
     text = re.sub(r"measure: +#", f"measure: {measure} #", text)
     text = re.sub(r"better: +#", "better: lower #", text)
-    Path("spec.yaml").write_text(text + "metrics: {}\nchecks: {}\n", "utf-8")
+    Path("spec.yaml").write_text(text.split("\nmetrics:")[0] + "metrics: {}\nchecks: {}\n", "utf-8")
     return run_ok("spec.yaml")
 
 
@@ -178,7 +178,7 @@ def test_outcomes_side_by_side_in_long_rows(cli):
     table = laid_out(ARMS, header, columns)
     table.loc[table["name"] == 3, ["rNausea", "nNausea"]] = None
     results = completed(started(cli, table), "OR")
-    assert_is_the_network(results, "OR", "relief")
+    assert_is_the_network(results, "OR", "main.relief")
     assert "3 (A, B)" in messages(results, "missing_outcome")
 
 

@@ -10,11 +10,12 @@
 # complete rows is proposed; among equals, the first in this file.
 
 words:
-  study: [study, studlab, study label, study name, study id, trial, trial id, id, name, author]
+  study: [study, studlab, study label, study name, study id, trial, trial id, author year, id, name, author]
   treatment: [treatment, treat, trt, t, intervention, drug, arm]
   comparator: [comparator, control, baseline, reference, ref, comparison, versus, vs]
   events: [events, event, responders, resp, r, d, cases, deaths, death, xi]
-  n: [n, sample size, total, participants, randomised, randomized, ni, count]
+  n: [n, sample size, total, participants, randomised, randomized, ni, count,
+      "(?:n|no|number) (?:randomi[sz]ed|analy[sz]ed|(?:of )?(?:patients|participants))", patients]
   percent: ["[^%]*(?<![0-9])%[^%]*", percent, percentage, pct]
   mean: [mean, y, mi]
   sd: [sd, std dev, standard deviation, sdi]
@@ -25,6 +26,8 @@ words:
   estimate: [estimate, or, rr, hr, irr, rom, md, smd, rd]
   lower: [lower, lci, lcl, ci lower, lower ci, ci low, ci lb, low]
   upper: [upper, uci, ucl, ci upper, upper ci, ci high, ci ub, high]
+  p_value: [p value, p, pval]
+  level: [level, ci level]
   rob: [rob, bias, risk of bias]
 
 groups:
@@ -98,7 +101,7 @@ layouts:
       - {mean: "m{group}i", sd: "sd{group}i", n: "n{group}i"}  # These two are metafor's.
       - {events: "{group}i", n: "n{group}i"}
 
-  - about: one row per arm, as in MetaInsight, CINeMA, NMAstudio, gemtc and Stata
+  - about: one row per arm
     labels: {study: "{study}", treatment: "{treatment}"}
     values:
       - {mean: "{mean}{outcome}", sd: "{sd}{outcome}", n: "{n}{outcome}"}
@@ -141,6 +144,14 @@ layouts:
       - {use: contrasts, effect: "{effect}", variance: "variance|var|vi"}
       - {use: contrasts, estimate: "{estimate}", lower: "{lower}", upper: "{upper}"}
       - {use: contrasts, effect: "{effect}", lower: "{lower}", upper: "{upper}"}
+      - {use: contrasts, result: '{estimate} [(\[]? (?:[0-9]+ %)? cr?i[)\]]?'}
+
+  - about: one row per study, with each further arm against the first
+    labels: {study: "{study}", treatment: "{treatment} (?P<arm>[2-9])", comparator: "{treatment} 1"}
+    sizes: {n_treatment: "{n} (?P<arm>[2-9])", n_comparator: "{n} 1"}
+    values:
+      - {use: contrasts, estimate: "{estimate} {arm}", lower: "{lower} {arm}", upper: "{upper} {arm}"}
+      - {use: contrasts, effect: "{effect} {arm}", se: "{se} {arm}"}
 
   - about: one row per pair of arms
     labels: {study: "{study}", treatment: "{treatment}", comparator: "{comparator}"}
@@ -163,6 +174,13 @@ layouts:
       - {mean: "{mean} {name}", sd: "{sd} {name}", n: "{n} {name}"}
       - {events: "{events} {name}", n: "{n} {name}"}
       - {events: "{events} {name}", time: "{time} {name}"}
+
+  - about: one row per study, with each treatment's name above its columns
+    last_resort: true
+    labels: {study: "{study}"}
+    values:
+      - {mean: "(?P<arm>.+?) / {mean}", sd: "(?P<arm>.+?) / {sd}", n: "(?P<arm>.+?) / {n}"}
+      - {events: "(?P<arm>.+?) / {events}", n: "(?P<arm>.+?) / {n}"}
 
   - about: one row per study, with its two groups side by side
     last_resort: true

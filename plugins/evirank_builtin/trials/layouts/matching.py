@@ -42,7 +42,8 @@ def catalogue() -> dict[str, Any]:
 
 def plain_names() -> list[str]:
     """Return column names by which a header can be told from a title above it."""
-    words = [word for names in catalogue()["words"].values() for word in names]
+    # "P" is as often a cell, for placebo, as a title.
+    words = [word for names in catalogue()["words"].values() for word in names if word != "p"]
     numbered = [f"{word}{joint}1" for word in words for joint in ("", ".")]
     return [*words, *numbered]
 
@@ -63,8 +64,8 @@ def matches(header: Sequence[str]) -> Iterator[Match]:
                         patterns.get("use", "arms"),
                         outcome,
                         arms,
-                        {r: _in_order(columns or {}, arms) for r, columns in labels.items()},
-                        {role: _in_order(columns, arms) for role, columns in values.items()},
+                        {r: in_order(columns or {}, arms) for r, columns in labels.items()},
+                        {role: in_order(columns, arms) for role, columns in values.items()},
                     )
 
 
@@ -114,5 +115,6 @@ def _common_arms(
     return sorted(shared, key=lambda arm: (len(arm), arm))
 
 
-def _in_order(columns: dict[str, str], arms: list[str]) -> list[str]:
+def in_order(columns: dict[str, str], arms: list[str]) -> list[str]:
+    """Return a role's columns in the order of the arms."""
     return [columns[""]] if "" in columns else [columns[arm] for arm in arms]

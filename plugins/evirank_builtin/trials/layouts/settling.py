@@ -1,0 +1,180 @@
+"""The lines that settle what a header does not show: codes, doses, designs, times and scales."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from evirank_builtin.tables import column_names as titles
+from evirank_builtin.tables.labels import fold
+from evirank_builtin.tables.numbers import stray_codes
+from evirank_builtin.tables.roles import name_of, parts_of, with_joined
+from evirank_builtin.tables.sheet import Sheet
+from evirank_builtin.trials.effect_measures import arm_roles
+from evirank_builtin.trials.layouts.outcomes import is_numeric
+
+Proposal = dict[str, Any]
+
+_PLACEHOLDER = re.compile(
+    r"(?i)[^\w#]+|x+|n\.?[deks]\.?|unk(nown)?|unclear|missing|no data|not (available|stated|given)"
+)
+_DOSE = re.compile(
+    r"(?i)(.+?) (?:(?:XR|IR|SR|ER|CR) )?\(?[0-9][0-9.,/ –-]*(?:[mµμ]?g|mcg|iu)\b[^+]*"
+)
+_DESIGNS = {
+    "clusters": r"(n|no|number)?(of)?clusters",
+    "icc": "icc",
+    "design_effect": "designeffect|deff",
+    "crossover_correlation": "crossovercorrelation",
+    "direction": "direction",
+    "dose": r"dose(\(?(mg|g|mcg|iu)(/d(ay)?)?\)?)?",
+}
+_LABELS = ("study", "treatment", "comparator", "rob")
+
+
+def columns_in(value: Any) -> Iterator[str]:
+    """Yield the columns that a proposal's `columns`, or a part of it, names."""
+    if isinstance(value, list):
+        for pick in value:
+            yield from columns_in(pick)
+    elif isinstance(value, dict) and not {"letter", "join"} & set(value):
+        yield from columns_in(list(value.values()))
+    elif value is not None:
+        yield from parts_of(value)
+
+
+def settle(proposal: Proposal, sheet: Sheet) -> list[Proposal]:
+    """Add to a proposal what its cells call for. A column of outcomes makes one for each."""
+    options, comments = proposal["options"], proposal["comments"]
+    columns = options["columns"]
+    _placeholders(sheet, options, comments)
+    if proposal["use"] == "arms" and "treatment" in columns:
+        _dose_labels(sheet, options, comments)
+    if any(pick is None or isinstance(pick, list) for pick in columns.values()):
+        return [proposal]
+    if proposal["use"] == "arms":
+        _design(sheet, options, comments)
+    if "treatment" not in columns:
+        return [proposal]
+    sheet = with_joined(sheet, columns["study"])[0]
+    keys = [
+        name_of(columns[role])
+        for role in ("study", "treatment", "comparator", "dose")
+        if role in columns
+    ]
+    if not (column := _tells_apart(sheet, keys, _names_outcome)):
+        _times_and_scales(sheet, keys, options, comments)
+        return [proposal]
+    each = []
+    for value in filter(None, dict.fromkeys(sheet.labels(column))):
+        own = {"options": options | {"filter": {column: value}}, "comments": dict(comments)}
+        _times_and_scales(sheet.where(sheet.labels(column) == value), keys, **own)
+        each.append(proposal | own | {"name": value.casefold()})
+    return each
+
+
+def _placeholders(sheet: Sheet, options: dict[str, Any], comments: dict[str, str]) -> None:
+    numeric = {role: pick for role, pick in options["columns"].items() if role not in _LABELS}
+    words, codes = set[str](), set[float]()
+    for role, pick in numeric.items():
+        for column in columns_in(pick):
+            values, causes = sheet.try_numbers(column)
+            words |= set(filter(_PLACEHOLDER.fullmatch, sheet.labels(column)[list(causes)]))
+            codes |= set(stray_codes(values, counts=role in ("events", "n")))
+    if codes:
+        listed = ", ".join([*(f'"{word}"' for word in sorted(words)), *map("{:g}".format, codes)])
+        options["missing"] = None
+        comments["missing"] = f"[{listed}] if these mean an unknown value; [] if they are real"
+    elif words:
+        options["missing"] = sorted(words)
+        comments["missing"] = "these stand among the numbers, and are taken as unknown"
+
+
+def _dose_labels(sheet: Sheet, options: dict[str, Any], comments: dict[str, str]) -> None:
+    """Where a drug is named both with and without a dose, its doses are likely one treatment."""
+    names = {
+        label for c in columns_in(options["columns"]["treatment"]) for label in sheet.labels(c)
+    }
+    agents = {label: found[1] for label in sorted(names) if (found := _DOSE.fullmatch(label))}
+    if names.isdisjoint(agents.values()):
+        if agents:
+            agent = next(iter(agents.values()))
+            comments["columns"] = (
+                f'check them. Each dose is a treatment; to pool them, add rename: {{"{agent} *": '
+                f"{agent}}} and repeated_arms: merge"
+            )
+        return
+    rename = {}
+    for label, agent in agents.items():
+        # A pattern must not take in a combination, or another drug of a longer name.
+        alone = all(agents.get(name) == agent for name in names if name.startswith(f"{agent} "))
+        rename[f"{agent} *" if alone else label] = agent
+    options |= {"rename": rename, "repeated_arms": "merge"}
+    comments["rename"] = "check: each drug's doses are pooled. Delete a line to keep them apart"
+
+
+def _design(sheet: Sheet, options: dict[str, Any], comments: dict[str, str]) -> None:
+    columns, patterns = options["columns"], dict(_DESIGNS)
+    labels = (sheet.labels(sheet.name_at(at)) for at in range(len(sheet.header)))
+    if any(re.fullmatch("(?i)cross-? ?over", cell) for column in labels for cell in set(column)):
+        patterns["crossover_correlation"] += "|correlation|corr|rho"
+    for role, pattern in patterns.items():
+        for at, title in enumerate(sheet.header):
+            if re.fullmatch(pattern, fold(title)) and not sheet.try_numbers(sheet.name_at(at))[1]:
+                mapped = {*columns, role}
+                fits = any(arm_roles(measure, mapped) for measure in ("OR", "MD", "IRR"))
+                if fits and is_numeric(sheet, at) and sheet.name_at(at) == title:
+                    columns[role] = title
+    if "dose" in columns:
+        comments["columns.dose"] = (
+            "each dose is a treatment; to pool them, replace this line by repeated_arms: merge"
+        )
+    if "clusters" in columns and not {"icc", "design_effect"} & set(columns):
+        options["icc"], comments["icc"] = None, "the intracluster correlation that you assume"
+    if "baseline_sd" in columns:
+        options["change_correlation"] = None
+        comments["change_correlation"] = "that assumed between baseline and final, such as 0.5"
+    if {"mean", "sd", "n"} <= set(columns):
+        spreads = (
+            columns[r] for r in ("sd", "se", "lower", "q1", "min", "change_sd") if r in columns
+        )
+        mean, *known = (
+            ~np.isnan(sheet.try_numbers(name_of(c))[0]) for c in (columns["mean"], *spreads)
+        )
+        if (mean & ~np.any(known, axis=0)).any():
+            options["missing_sd"] = "drop"
+            comments["missing_sd"] = "some arms have no SD; pooled gives them that of the others"
+
+
+def _times_and_scales(
+    sheet: Sheet, keys: list[str], options: dict[str, Any], comments: dict[str, str]
+) -> None:
+    if (column := _tells_apart(sheet, keys, titles.names_time)) and not sheet.try_numbers(column)[
+        1
+    ]:
+        options["pick"] = {"column": column, "nearest": None}
+        comments["pick.nearest"] = "the time to come nearest to; or write last: true instead"
+        keys = [*keys, column]
+    if (column := _tells_apart(sheet, keys, titles.names_scale)) and "events" not in options[
+        "columns"
+    ]:
+        options["composite"] = {"column": column, "correlation": None}
+        comments["composite.correlation"] = "that assumed between a study's scales, such as 0.7"
+
+
+def _names_outcome(title: str) -> bool:
+    return bool(re.fullmatch("(outcome|endpoint)( name)?", titles.words_of(title)))
+
+
+def _tells_apart(sheet: Sheet, keys: list[str], names: Callable[[str], bool]) -> str:
+    """Return a column of this kind in which rows with the same keys differ, or ""."""
+    rows = list(zip(*map(sheet.labels, keys), strict=True))
+    for title in (
+        title for title in sheet.header if names(title) and len(sheet.matches(title)) == 1
+    ):
+        values = Counter(key for key, _ in set(zip(rows, sheet.labels(title), strict=True)))
+        if max(values.values(), default=0) > 1:
+            return title
+    return ""
