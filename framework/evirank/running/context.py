@@ -98,7 +98,7 @@ class Context:
             if key not in self.shared or self.shared[key][0] != source.options:
                 self.shared[key] = source.options, self.rerun(source)
             products[name] = self.shared[key][1]
-        kept = {part.name: getattr(self, part.name) for part in fields(self)} | {
+        kept: dict[str, Any] = {part.name: getattr(self, part.name) for part in fields(self)} | {
             "step": step,
             "inputs": {name: products[name] for name in step.inputs},
             "products": products,

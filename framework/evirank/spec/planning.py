@@ -213,12 +213,15 @@ def _set_important(step: Step, given: Any, base: Step | None) -> None:
 
 def _give_titles(steps: Collection[Step]) -> None:
     """Call a step by its outcome's title, adding its own where that alone is not enough."""
-    first_with: dict[tuple[str, str], Key] = {}
+    first_with: dict[tuple[str, str], Key] = {
+        (step.plugin.name, _outcome_title(step)): step.name for step in steps if step.automatic
+    }
     for step in (step for step in steps if not step.automatic):
         outcome, own = _outcome_title(step), "" if step.variant else step.own_title
         written = step.source.written[1]
-        leads = first_with.setdefault((step.section, outcome), written) == written
-        if not own and not (outcome and leads and step.plugin.returns):
+        kind = step.section if step.plugin.returns else step.plugin.name
+        leads = first_with.setdefault((kind, outcome), written) == written
+        if not own and not (outcome and leads):
             own = _in_words(str(written))
         variant = step.variant and (step.own_title or _in_words(step.variant))
         if outcome:

@@ -93,7 +93,7 @@ TOPIC: dict[str, dict[str, Any]] = {
 }
 _TITLE = {"title": {"description": "What reports call the step.", "type": "string"}}
 _OVERRIDES = {"type": "object", "minProperties": 1, "additionalProperties": {"type": "object"}}
-_KEYWORDS = {
+_KEYWORDS: dict[str, dict[str, Any]] = {
     "reader": TOPIC
     | {"outcomes": {"description": "By name, what each outcome does differently.", **_OVERRIDES}},
     "metric": _TITLE,

@@ -9,6 +9,7 @@ import numpy as np
 
 from evirank import Context, Evidence, Fit, Normal
 from evirank.arrays import Floats, label_array
+from evirank.formatting import format_estimate
 from evirank.wording import count, listing
 from evirank_builtin.engine.maths.network import whiten
 from evirank_builtin.ranking.margins import assumed_correlations, pairs_in_words
@@ -126,8 +127,9 @@ def _from_studies(context: Context, names: list[str]) -> Floats:
         pair = pairs_in_words(context.step, [(first, second)])
         both = count(studies, nouns.study, nouns.studies)
         if found.df >= _LEAST_DF and np.isfinite(found.value):
-            values = stored = [found.value, *found.limits(context.level)]
-            words.append("{:z.2f} ({:z.2f} to {:z.2f})".format(*values) + f" for {pair} ({both})")
+            lower, upper = found.limits(context.level)
+            values = stored = [found.value, lower, upper]
+            words.append(f"{format_estimate(found.value, lower, upper, 2)} for {pair} ({both})")
         else:
             values, stored = [0, -_UNKNOWN, _UNKNOWN], [np.nan] * 3
             lacking.append(f"{pair} ({both}, {found.df} df)")

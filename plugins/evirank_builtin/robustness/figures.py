@@ -97,7 +97,9 @@ def multiverse(results: Results, step: StepRecord) -> Iterator[Picture]:
     lines = []
     for name in names:
         limits = effects.get(name, np.full(3, np.nan))
-        span = format_interval(*limits[1:], fit.decimals) if name in effects else "reference"
+        span = (
+            format_interval(limits[1], limits[2], fit.decimals) if name in effects else "reference"
+        )
         places = " to ".join(dict.fromkeys(f"{r:.0f}" for r in ranks[name][1:] if r > 0))
         lines.append(Line(name, [*limits], [span, places, format_percent(shares[name])]))
     header = [capitalised(outcome.nouns.treatment), "Range of estimates", "Ranks", "First in"]
