@@ -6,8 +6,9 @@ from contextlib import contextmanager
 
 import pytest
 
+from evirank.report.assembly import assemble
 from tests.support.paths import SPECS
-from tests.support.reports import AWKWARD, run_trade_off
+from tests.support.reports import AWKWARD, run_trade_off, tables
 from tests.support.running import RUNNER
 from tests.support.simulated import simulated_arms
 
@@ -224,8 +225,18 @@ def test_22_treatments_print_in_legible_cells_that_do_not_overlap(browser, tmp_p
             }))""",
         )
     assert not [c for c in cells if c["spills"] or c["right"] > a4 + 1 or c["points"] < 6.9]
-    fit, printed = results.effects("fit"), {cell["text"].strip() for cell in cells}
-    assert {fit.text(a, b) for a in fit.names for b in fit.names if a != b} <= printed
+    printed = {" ".join(cell["text"].split()) for cell in cells}
+    (league,) = tables(assemble(results), "League table")
+    assert len(league) > 22
+    assert {text for row in league for text in row} <= printed
+
+
+def test_a_short_table_is_printed_on_one_page(explorer):
+    explorer.get_by_role("button", name="Unfold the supplement").click()
+    explorer.emulate_media(media="print")
+    short = explorer.locator("details:has(table):not(:has(tr:nth-child(12), .for-print))")
+    breaks = short.evaluate_all("all => all.map(one => getComputedStyle(one).breakInside)")
+    assert set(breaks) == {"avoid"}
 
 
 def test_the_keyboard_moves_through_every_stored_setting(page, report):
