@@ -29,11 +29,9 @@ def assemble(results: Results, gallery: Gallery | None = None) -> Document:
         for words in unmatched(appendix, setting)
     ]
     winners = chosen(appendix, setting)
-    found = [
-        results_part(review, part.title, list(lifted(part, winners)))
-        for part in appendix.blocks
-        if isinstance(part, Section)
-    ]
+    sections = [part for part in appendix.blocks if isinstance(part, Section)]
+    sections.sort(key=lambda part: part.title in ("Rankings", "Checks"))
+    found = [results_part(review, part.title, list(lifted(part, winners))) for part in sections]
     parts: list[Block] = [
         Section("Summary", [*slips, *summary(review)]),
         Section("Methods", list(methods(review))),

@@ -69,9 +69,11 @@ def _ranking(review: Review, ranking: Ranking) -> Iterator[Block]:
 
 
 def _claiming(review: Review, ranking: Ranking, table: Table) -> Block:
-    """A ranking on several outcomes has the best claim on the manuscript."""
-    main = any(fit in review.results.main_fits for fit in ranking.fits)
-    repeated = ranking.is_plain and ranking not in review.own_rankings(ranking.fits[0])[:1]
-    if ranking.ranks and main and len(ranking.names) > 2 and not repeated:
-        table.manuscript = 78 if ranking.fits[1:] else 45
+    """A ranking on several outcomes goes in the manuscript, or else each outcome's own."""
+    joint = [r for r in review.rankings if r.ranks and r.fits[1:] and review.is_primary(r.steps[0])]
+    own = [r for fit in review.results.main_fits for r in review.own_rankings(fit)[:1]]
+    if ranking in joint and len(ranking.names) > 2:
+        table.manuscript = 78
+    elif ranking in own and not joint:
+        table.manuscript = 45
     return review.weighed(table, ranking.steps[0])

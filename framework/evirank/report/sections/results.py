@@ -33,9 +33,18 @@ def results_part(review: Review, title: str, exhibits: Sequence[Exhibit]) -> Sec
     paragraphs = [block for block in prose if isinstance(block, Paragraph)]
     cited = {title for paragraph in paragraphs for title in paragraph.cited}
     exhibits = sorted(exhibits, key=lambda exhibit: isinstance(exhibit, Table))
-    if (left := [each.title for each in exhibits if each.title not in cited]) and paragraphs:
-        paragraphs[0].see = [*left, *paragraphs[0].cited]
+    for left in (each.title for each in exhibits if each.title not in cited and paragraphs):
+        citing = max(paragraphs, key=partial(_bearing, left))
+        citing.see = [*citing.cited, left]
     return Section(heading, [*prose, *exhibits])
+
+
+def _bearing(title: str, paragraph: Paragraph) -> tuple[bool, int]:
+    """Rate a paragraph as the place to cite a title, by how its opening occurs there."""
+    label, title = paragraph.opening.removesuffix(".").casefold(), title.casefold()
+    return title.endswith((f": {label}", f"({label})")), -title.find(
+        label
+    ) if label in title else -len(title)
 
 
 def _evidence(review: Review) -> Iterator[Block]:

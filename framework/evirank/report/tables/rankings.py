@@ -18,8 +18,6 @@ MOST_GRID_VALUES = 400_000
 
 def ranking_title(ranking: Ranking) -> str:
     """Return the title of a ranking's first table."""
-    if ranking.sweeps and ranking.lead:
-        return f"{capitalised(ranking.lead.heading)} at each setting ({ranking.name})"
     title = f"Ranking on {listing(fit.step.label for fit in ranking.fits)}"
     if not ranking.ranks:
         title = capitalised(listing(column.heading for column in ranking.columns)) or "Effects"
