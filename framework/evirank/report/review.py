@@ -94,10 +94,12 @@ class Review:
     def pictures(self, steps: Iterable[StepRecord], section: str) -> Iterator[Block]:
         """Yield the pictures of some steps that belong in a section.
 
-        The standard rankings and checks of a secondary outcome have only their tables.
+        Standard rankings and checks are drawn for the first two primary outcomes. For the other
+        fits they have only their tables.
         """
+        drawn = {fit.step.name for fit in self.results.main_fits[:2]}
         for step in steps:
-            wanted = self.is_primary(step) or not (step.standard or step.is_variant)
+            wanted = step.inputs[0] in drawn if step.standard else not step.is_variant
             if self._gallery and step.status == "done" and wanted:
                 blocks = self._gallery.blocks(step, section, step.section)
                 yield from (self.weighed(block, step) for block in blocks)

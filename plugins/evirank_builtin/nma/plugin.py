@@ -134,7 +134,7 @@ def evirank_figures() -> Iterator[Figure]:
     )
     yield Figure(
         name="direct_forests",
-        summary="The studies of each direct comparison, for a primary outcome.",
+        summary="The studies of each direct comparison.",
         compute="evirank_builtin.nma.figures.direct_forests:direct_forests",
         quantities={"direct", "direct_studies"},
     )

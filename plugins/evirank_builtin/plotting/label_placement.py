@@ -23,10 +23,17 @@ def spread(wanted: Floats, sizes: Floats) -> Floats:
     packed = np.cumsum(sizes[order]) - sizes[order] / 2
     centres = np.array(wanted, dtype=float)
     if (np.diff(slack := wanted[order] - packed) < 0).any():
-        from scipy.optimize import isotonic_regression
-
-        centres[order] = packed + isotonic_regression(slack).x
+        centres[order] = packed + _isotonic(slack)
     return centres
+
+
+def _isotonic(values: Floats) -> Floats:
+    """Fit rising values by the max-min formula, in less time than importing SciPy's takes."""
+    sums = np.r_[0, np.cumsum(values)]
+    first, last = np.indices((len(values), len(values)))
+    means = (sums[last + 1] - sums[first]) / np.maximum(last - first + 1, 1)
+    least_onwards = np.minimum.accumulate(means[:, ::-1], axis=1)[:, ::-1]
+    return np.asarray(np.where(first <= last, least_onwards, -np.inf).max(axis=0))
 
 
 def beside_points(points: Floats, sizes: Floats, room: Floats) -> Floats:

@@ -13,7 +13,7 @@ from evirank.results.records import StepRecord
 from evirank.wording import listing
 
 MOST_ROWS = 200
-MOST_DATA_ROWS = 1000
+MOST_DATA_ROWS = 400
 _MOST_ROWS_IN_MAIN_TEXT = 25
 _MOST_PIVOTED_COLUMNS = 30
 _MOST_QUANTITIES_SIDE_BY_SIDE = 5
@@ -33,6 +33,8 @@ def single_values(step: StepRecord, level: str, skip: Collection[str] = ()) -> P
     """Print the quantities that are one number about the whole step."""
     single = [quantity for quantity in _shown(step, skip) if is_single(step, quantity)]
     texts = [sentence(step, quantity, level) for quantity in single]
+    if bulky := [step.meaning(q).title for q in _shown(step, skip) if _is_bulky(step, q)]:
+        texts.append(f"For {listing(bulky)} ({step.label}), see the CSV or Excel export.")
     # A check's findings have said it in words.
     return Paragraph(
         " ".join(texts), "aside" if step.kind == "check" and step.findings else "plain"
@@ -43,7 +45,11 @@ def quantity_tables(
     step: StepRecord, level: str, skip: Collection[str] = (), supplementary: bool = False
 ) -> Iterator[Table]:
     """Tabulate a step's other quantities, side by side where they describe the same things."""
-    held = {q: rows for q, rows in _shown(step, skip).items() if not is_single(step, q)}
+    held = {
+        q: rows
+        for q, rows in _shown(step, skip).items()
+        if not (is_single(step, q) or _is_bulky(step, q))
+    }
     maker = _Maker(step, level)
     for group in _alike(held):
         table, words = maker.table(group), [step.meaning(quantity) for quantity in group]
@@ -67,6 +73,15 @@ def _shown(step: StepRecord, skip: Collection[str]) -> dict[str, Rows]:
     }
 
 
+def _is_data(step: StepRecord, quantity: str) -> bool:
+    return step.kind == "reader" or step.meaning(quantity).place == "data"
+
+
+def _is_bulky(step: StepRecord, quantity: str) -> bool:
+    """Say whether data are too long to print. A selection or a summary of them would not serve."""
+    return _is_data(step, quantity) and len(step.rows[quantity]) > MOST_DATA_ROWS
+
+
 class _Maker:
     def __init__(self, step: StepRecord, level: str) -> None:
         self._step, self._level = step, level
@@ -84,8 +99,7 @@ class _Maker:
         (quantity, first), *_ = group.items()
         if _is_matrix(first):
             return self._matrix(quantity, first)
-        data = self._step.kind == "reader" or self._step.meaning(quantity).place == "data"
-        if len(first) <= (MOST_DATA_ROWS if data else MOST_ROWS):
+        if len(first) <= MOST_ROWS or _is_data(self._step, quantity):
             return self._listed(group)
         note = f"All {len(first):,} rows are in the store and in the CSV and Excel exports."
         if tests := [

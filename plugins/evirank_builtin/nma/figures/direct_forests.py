@@ -15,10 +15,10 @@ LINES_ON_A_PAGE, MOST_PAGES = 60, 20
 
 
 def direct_forests(results: Results, step: StepRecord) -> Iterator[Picture]:
-    """Draw every study's own estimate under its comparison, for a primary outcome."""
+    """Draw every study's own estimate under its comparison."""
     fit = results.effects(step.inputs[0])
     studies = fit.step.rows.get("study_effect")
-    if not (studies and fit.direct and len(fit.names) > 2 and fit in results.main_fits):
+    if not (studies and fit.direct and len(fit.names) > 2):
         return
     pages: list[list[Line]] = [[]]
     for heading, *lines in _comparisons(fit, studies):
