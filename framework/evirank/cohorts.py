@@ -11,6 +11,20 @@ from evirank.arrays import Bools, Floats, Ints
 Endpoint = Literal["binary", "survival"]
 
 
+class Defined(NamedTuple):
+    """How a score is made from its predictors, so that those can be imputed."""
+
+    columns: Sequence[str]
+    factors: Floats
+    """(patients, columns) what each column contributes; a column may occur more than once."""
+    combine: Callable[[Floats], Floats]
+
+
+def level_column(column: str) -> str:
+    """Return the name under which `Patients.columns` has a column's position among its levels."""
+    return f"level of {column}"
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Patients:
     """One cohort's rows, as equally long columns with NaN where a value is missing."""
@@ -26,6 +40,8 @@ class Patients:
     """As recorded. A score that the cohort lacks may be left out."""
     columns: Mapping[str, Floats] = field(default_factory=dict)
     """The other columns that were asked for."""
+    defined: Mapping[str, Defined] = field(default_factory=dict)
+    """The incomplete scores that are made from predictors."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -41,6 +57,8 @@ class Sample:
     reference: Floats | None = None
     """For a relative measure, the reference score of the same patients."""
     options: Mapping[str, Any] = field(default_factory=dict)
+    shared: dict[str, Any] = field(default_factory=dict)
+    """A place for work on the outcome that the samples of the same patients can all use."""
 
 
 class Performance(NamedTuple):
@@ -80,17 +98,28 @@ class CohortSummary:
     without_outcome: int = 0
     lost: int = 0
     """The patients who have an outcome, but were left out for lack of a score."""
+    lost_rows: frozenset[int] = frozenset()
+    """Their rows, which are never stored or sent."""
+    filled_in: int = 0
+    """Those who had a score imputed instead."""
     tiny: bool = False
     """Whether it has so few patients that not even its label may be shown."""
     counts: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     """By score, the observed and expected events of a cohort that has no `performance`."""
+    own_variances: Mapping[str, float] = field(default_factory=dict)
+    """By score, the variance for pooling it alone, where that is not the covariance's."""
+    calibration: Mapping[str, Floats] = field(default_factory=dict)
+    """By score, each risk group's patients, expected and observed events, and effective size."""
 
 
 class Fetch(Protocol):
     """Says how to load each cohort, without having to load any."""
 
     def __call__(
-        self, endpoint: Endpoint, columns: Sequence[str] = ()
+        self,
+        endpoint: Endpoint,
+        columns: Sequence[str] = (),
+        levels: Mapping[str, Sequence[object]] | None = None,
     ) -> Mapping[str, Callable[[], Patients]]:
         """Return a picklable loader by cohort; raise `DataError` if there is no such outcome."""
 
@@ -115,5 +144,9 @@ class Cohorts:
     case_mix: Sequence[str] = ()
     """Those that are always summarised, and the only ones that a site sends."""
     summaries: Sequence[CohortSummary] = ()
+    paired: bool = True
+    """Whether the covariances between scores are known, as a comparison needs."""
     covariates: Mapping[str, Mapping[str, float | str]] = field(default_factory=dict)
     """Covariate, then cohort, to value."""
+    left_out: dict[tuple[str, Endpoint], Mapping[str, frozenset[int]]] = field(default_factory=dict)
+    """By step that has run and its endpoint, each cohort's rows that lacked a score."""

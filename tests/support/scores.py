@@ -24,7 +24,7 @@ def msc_spec(data=None, **estimator):
 
 
 def run_msc(frame, data=None, **estimator):
-    return run_ok(msc_spec(data, **estimator), data=frame)
+    return run_ok(msc_spec(data, **estimator), **({} if frame is None else {"data": frame}))
 
 
 def simulated_patients(seed=0, cohorts=4, size=150, missing=0.0):
@@ -60,3 +60,7 @@ def fit_of(frame, **estimator):
     spec = msc_spec(**estimator) | {"metrics": {"mine": {"use": "mine", "of": "fit"}}}
     runner_with(lambda context: fits.append(context.fit)).run(spec, data={"data": frame})
     return fits[0]
+
+
+def validate(frame, data=None, **estimator):
+    return run_msc(frame, data, use="validation", **estimator)

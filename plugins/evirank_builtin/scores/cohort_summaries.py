@@ -1,5 +1,6 @@
 """Every cohort's summary for one step: computed from rows, or taken from what was sent."""
 
+from collections import ChainMap
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,39 +13,60 @@ from evirank_builtin.scores.case_mix import after_imputing
 from evirank_builtin.scores.complete_cases import Rules
 from evirank_builtin.scores.imputation import Imputation, summarise_imputed
 from evirank_builtin.scores.options.msc import imputation_of, measure_of, measure_options_of
+from evirank_builtin.scores.options.validation import requests_of
 from evirank_builtin.scores.performance import Analysis, CohortTask, summarise_cohort
+from evirank_builtin.scores.quantities import TREAT_ALL
 from evirank_builtin.scores.readers.cohorts import directions
 from evirank_builtin.scores.screening import only
+from evirank_builtin.scores.subgroups import Split
 from evirank_builtin.tables.labels import fold, refuse_look_alikes
 
 MOST_LOST = 0.1
 """Beyond this share of patients, complete cases are not trusted."""
 
 
-def analysis_of(context: Context) -> Analysis:
-    """Return what the step asks of each cohort."""
-    options, measure = context.options, measure_of(context.step)
-    resampled = options["covariance"] == "bootstrap" or measure.influence is None
-    reference = {"reference": options["reference"]} if measure.relative else {}
-    declared = directions_of(context)
+def analyses_of(context: Context) -> list[Analysis]:
+    """Return what a step asks of each cohort: one analysis for `msc`, several for `validation`."""
+    options, declared, sources = context.options, directions_of(context), context.inputs.values()
     for name in (name for name in options["scores"] if name not in declared):
         raise context.spec_error(f"{name!r} is not a score; {suggest(name, declared)}", "scores")
-    sources = context.inputs.values()
-    if measure.endpoint == "survival" and not measure.competing:
-        for _ in (source for source in sources if source.competing):
-            message = f"{measure.name} does not allow for competing events; use ipcw_auc"
-            raise context.spec_error(message, "measure")
-    scores = [*options["scores"], *reference.values()] if options["scores"] else []
+    alone = context.step.plugin.name == "validation"
+    risks = {name for source in sources for name in source.probabilities}
+    scores = list(options["scores"])
+    if alone:
+        published = {s.measure for source in sources for s in source.summaries if s.options is None}
+        requests = requests_of(context.step, declared, risks & set(scores or declared), published)
+        requests += [
+            (measure, settings | {"subgroup": label})
+            for split in Split.all_of(options["subgroups"])
+            for label in split.labels
+            for measure, settings in requests
+            if "threshold" not in settings
+        ]
+    else:
+        measure = measure_of(context.step)
+        reference = {"reference": options["reference"]} if measure.relative else {}
+        requests = [(measure, measure_options_of(context.step) | reference)]
+        scores += reference.values() if scores else []
+    for measure, _ in requests if any(source.competing for source in sources) else ():
+        if measure.endpoint == "survival" and not measure.competing:
+            message = f"{measure.name} does not allow for competing events; use auc at a horizon"
+            raise context.spec_error(message, "measures" if alone else "measure")
     required = set(scores or declared)
-    if measure.probabilities:
-        required &= {name for source in sources for name in source.probabilities}
-    return Analysis(
-        measure=measure,
-        options=measure_options_of(context.step) | reference,
-        draws=options["draws"] if resampled else 0,
-        scores=scores,
-        required=required if options["complete_in"] == "compared" else set(declared),
-    )
+    if all(measure.probabilities for measure, _ in requests):
+        required &= risks
+    resampled = options.get("covariance") == "bootstrap"
+    return [
+        Analysis(
+            measure=measure,
+            options=settings,
+            draws=options["draws"] if resampled or measure.influence is None else 0,
+            scores=[settings["score"]] if alone and "score" in settings else scores,
+            required=required if options["complete_in"] == "compared" else set(declared),
+            alone=alone,
+        )
+        for measure, settings in requests
+    ]
 
 
 def directions_of(context: Context) -> Mapping[str, str | None]:
@@ -52,27 +74,39 @@ def directions_of(context: Context) -> Mapping[str, str | None]:
     return directions(context.inputs.values())
 
 
-def jobs_of(context: Context, analysis: Analysis) -> list[CohortTask]:
+def jobs_of(context: Context, analyses: Sequence[Analysis]) -> list[CohortTask]:
     """Return the work on each cohort whose rows are at hand, sorted by name."""
-    jobs = (job for name in context.inputs for job in _jobs(context, name, analysis))
+    jobs = (job for name in context.inputs for job in _jobs(context, name, analyses))
     return sorted(jobs, key=lambda job: job.cohort)
 
 
-def gather(context: Context, analysis: Analysis, jobs: Sequence[CohortTask]) -> list[CohortSummary]:
-    """Return a summary of each cohort, with imputations if they are used, sorted by name."""
-    sent = [summary for source in context.inputs.values() for summary in _sent(source, analysis)]
-    cohorts = [job.cohort for job in jobs] + [summary.cohort for summary in sent]
-    refuse_counted_twice(context, cohorts, "cohort")
-    refuse_look_alikes(cohorts, "cohorts")
+def gather(
+    context: Context, analyses: Sequence[Analysis], jobs: Sequence[CohortTask]
+) -> list[list[CohortSummary]]:
+    """Return for each analysis the cohorts' summaries, with any imputations, sorted by name."""
+    sources = context.inputs.values()
+    sent = [[s for source in sources for s in _sent(source, analysis)] for analysis in analyses]
+    for received in sent:
+        cohorts = [job.cohort for job in jobs] + [summary.cohort for summary in received]
+        refuse_counted_twice(context, cohorts, "cohort")
+    names = {job.cohort for job in jobs} | {s.cohort for received in sent for s in received}
+    refuse_look_alikes(sorted(names), "cohorts")
     computed = context.map(summarise_cohort, jobs, "cohorts")
-    imputation = imputation_of(context.step)
-    if context.options["impute"] == "auto" and lost_share([*computed, *sent]) <= MOST_LOST:
+    firsts, imputation = [*(own[0] for own in computed), *sent[0]], imputation_of(context.step)
+    if context.options["impute"] == "auto" and lost_share(firsts) <= MOST_LOST:
         imputation = None
     if imputation:
         computed = _with_imputations(context, jobs, computed, imputation)
     else:
-        sent = [replace(summary, imputed=()) for summary in sent]
-    return sorted([*computed, *sent], key=lambda summary: summary.cohort)
+        # Of a curve or a subgroup, a site that imputes sends nothing else.
+        sent = [
+            [s if analysis.is_detail else replace(s, imputed=()) for s in received]
+            for analysis, received in zip(analyses, sent, strict=True)
+        ]
+    return [
+        sorted([*(own[at] for own in computed), *received], key=lambda summary: summary.cohort)
+        for at, received in enumerate(sent)
+    ]
 
 
 def lost_share(summaries: Collection[CohortSummary]) -> float:
@@ -84,51 +118,63 @@ def lost_share(summaries: Collection[CohortSummary]) -> float:
 def _with_imputations(
     context: Context,
     jobs: Sequence[CohortTask],
-    summaries: Sequence[CohortSummary],
+    summaries: Sequence[Sequence[CohortSummary]],
     settings: Mapping[str, Any],
-) -> list[CohortSummary]:
-    gaps = [
-        s.lost and job.may_impute and not s.tiny for job, s in zip(jobs, summaries, strict=True)
+) -> list[list[CohortSummary]]:
+    parts: list[Sequence[CohortTask]] = [
+        [job]
+        for job, (first, *_) in zip(jobs, summaries, strict=True)
+        if first.lost and job.may_impute and not first.tiny
     ]
-    parts: list[Sequence[CohortTask]] = [[job] for job, gap in zip(jobs, gaps, strict=True) if gap]
     if settings["absent_scores"] and jobs:
         parts = [jobs]
     tasks = [
         Imputation(
             jobs=part,
             using=settings["using"],
+            imputations=settings["imputations"],
             cycles=settings["cycles"],
-            seed=context.seed_for("imputation", str(number), *(job.cohort for job in part)),
+            seed=context.seed_for("imputation", *(job.cohort for job in part)),
         )
         for part in parts
-        for number in range(settings["imputations"])
     ]
-    found: dict[str, list[CohortSummary]] = {summary.cohort: [] for summary in summaries}
-    before = {summary.cohort: summary.case_mix for summary in summaries}
-    for completed in context.map(summarise_imputed, tasks, "imputations"):
-        for summary in completed:
-            case_mix = after_imputing(summary.case_mix, before[summary.cohort])
-            found[summary.cohort].append(replace(summary, case_mix=case_mix))
-    return [replace(summary, imputed=tuple(found[summary.cohort])) for summary in summaries]
+    found = ChainMap(*context.map(summarise_imputed, tasks, "imputations"))
+    return [
+        [
+            _holding(summary, [data_set[at] for data_set in found.get(summary.cohort, ())])
+            for at, summary in enumerate(own)
+        ]
+        for own in summaries
+    ]
 
 
-def _jobs(context: Context, step: str, analysis: Analysis) -> Iterator[CohortTask]:
+def _holding(summary: CohortSummary, completed: Sequence[CohortSummary]) -> CohortSummary:
+    imputed = (replace(s, case_mix=after_imputing(s.case_mix, summary.case_mix)) for s in completed)
+    return replace(summary, imputed=tuple(imputed))
+
+
+def _jobs(context: Context, step: str, analyses: Sequence[Analysis]) -> Iterator[CohortTask]:
     source: Cohorts = context.inputs[step]
     using = (imputation_of(context.step) or {}).get("using", [])
     if source.fetch is None:
         return
-    columns = set(map(fold, source.columns))
-    for name in (name for name in using if fold(name) not in columns):
-        message = f"there is no column {name!r}; {suggest(name, source.columns)}"
-        raise context.spec_error(message, "impute", "using")
-    for cohort, load in source.fetch(analysis.measure.endpoint, [*source.case_mix, *using]).items():
+    splits, columns = Split.all_of(context.options.get("subgroups", {})), [*source.case_mix, *using]
+    named = {("impute", "using"): using, ("subgroups",): [split.column for split in splits]}
+    for place, names in named.items():
+        for name in (name for name in names if fold(name) not in map(fold, source.columns)):
+            message = f"there is no column {name!r}; {suggest(name, source.columns)}"
+            raise context.spec_error(message, *place)
+    columns += [split.column for split in splits if split.cuts]
+    levels = {split.column: split.values for split in splits if split.values}
+    for cohort, load in source.fetch(analyses[0].measure.endpoint, columns, levels).items():
         yield CohortTask(
             cohort=cohort,
             source=step,
             load=load,
-            rules=Rules.of(source, cohort, analysis.required),
+            rules=Rules.of(source, cohort, analyses[0].required),
             case_mix=source.case_mix,
-            analysis=analysis,
+            analyses=analyses,
+            splits=splits,
             seed=context.seed_for("bootstrap", cohort),
         )
 
@@ -138,13 +184,18 @@ def _sent(source: Cohorts, analysis: Analysis) -> Iterator[CohortSummary]:
     offers: dict[str, list[CohortSummary]] = {}
     for summary in source.summaries:
         offers.setdefault(summary.cohort, []).append(summary)
+    whole = not analysis.is_detail
     for cohort, held in offers.items():
         fitting = [
             summary
             for summary in held
             if summary.measure == analysis.measure.name
-            if summary.options in (None, analysis.options)
+            if summary.options == analysis.options or (summary.options is None and whole)
         ]
+        # Papers each report what they like, and a site sends only what it has enough of.
+        if not fitting and analysis.alone:
+            yield from _not_sent(held[0], analysis)
+            continue
         if not fitting:
             raise DataError(
                 f"the summary of {cohort} has no {_named(analysis.measure.name, analysis.options)}"
@@ -159,7 +210,13 @@ def _sent(source: Cohorts, analysis: Analysis) -> Iterator[CohortSummary]:
             unasked &= set(source.probabilities)
         absent = {"development_cohort": developed, "scores_not_sent": sorted(unasked)}
         remarks = [Remark(code, listing(names, None)) for code, names in absent.items() if names]
-        yield only(_remarked(best, remarks), wanted)
+        yield only(_remarked(best, remarks), wanted | {TREAT_ALL} if analysis.alone else wanted)
+
+
+def _not_sent(other: CohortSummary, analysis: Analysis) -> Iterator[CohortSummary]:
+    if not analysis.is_detail:
+        remark = Remark("cohort_excluded", "its summary lacks this measure")
+        yield CohortSummary(cohort=other.cohort, measure=analysis.measure.name, remarks=(remark,))
 
 
 def _remarked(summary: CohortSummary, remarks: Sequence[Remark]) -> CohortSummary:

@@ -41,12 +41,14 @@ def rows_of(patients: Patients, rows: Bools | Ints | slice) -> Patients:
         row=None if patients.row is None else patients.row[rows],
         scores={name: values[rows] for name, values in patients.scores.items()},
         columns={name: values[rows] for name, values in patients.columns.items()},
+        defined={n: d._replace(factors=d.factors[rows]) for n, d in patients.defined.items()},
     )
 
 
 def in_fixed_order(patients: Patients, also: Collection[str] = ()) -> Patients:
     """Sort the rows by their values, so that random draws do not depend on the file's order."""
     keys = [patients.columns[name] for name in also]
+    keys += [x for name in sorted(patients.defined) for x in patients.defined[name].factors.T]
     keys += [patients.scores[name] for name in sorted(patients.scores)]
     ends = [column for column in (patients.competing, patients.time) if column is not None]
     return rows_of(patients, np.lexsort([*keys, *ends, patients.event]))
@@ -66,14 +68,31 @@ def with_outcome(patients: Patients, rules: Rules) -> tuple[Patients, list[Remar
     present = [name for name, share in judged.items() if share <= rules.max_missing and share < 1]
     developed = [name for name in rules.developed if name in rules.required]
     remarks += _absences({n: s for n, s in judged.items() if n not in present}, developed)
-    return replace(patients, scores={name: patients.scores[name] for name in present}), remarks
+    scores = {name: patients.scores[name] for name in present}
+    defined = {
+        name: found for name, found in patients.defined.items() if missing[name] and name in scores
+    }
+    return replace(patients, scores=scores, defined=defined), remarks
+
+
+def lacking_rows(patients: Patients) -> Bools:
+    """Mark the patients who lack a score."""
+    lacking = np.zeros(patients.event.size, dtype=bool)
+    for values in patients.scores.values():
+        lacking |= np.isnan(values)
+    return lacking
+
+
+def up_to(patients: Patients, horizon: float | None) -> Patients:
+    """Count only the events by a horizon, if there is one."""
+    if horizon is None or patients.time is None:
+        return patients
+    return replace(patients, event=patients.event * (patients.time <= horizon))
 
 
 def complete(patients: Patients) -> tuple[Patients, list[Remark]]:
     """Keep the rows that have every score."""
-    lacking = np.zeros(patients.event.size, dtype=bool)
-    for values in patients.scores.values():
-        lacking |= np.isnan(values)
+    patients, lacking = replace(patients, defined={}), lacking_rows(patients)
     if not lacking.any():
         return patients, []
     remark = Remark("incomplete_rows", f"{lacking.sum():,} of {count(lacking.size, 'patient')}")

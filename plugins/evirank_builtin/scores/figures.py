@@ -34,6 +34,8 @@ from evirank_builtin.plotting.forest import (
 from evirank_builtin.plotting.label_placement import name_ring, on_circle
 from evirank_builtin.plotting.legend import Entry, add_legend
 from evirank_builtin.plotting.text import SMALL, typeset, typeset_name
+from evirank_builtin.scores.report import claim
+from evirank_builtin.scores.validation.stored import by_cohort
 
 MOST_SCORES, MOST_COHORTS = 15, 40
 _ABREAST, _GAP = 5, 18.0
@@ -43,6 +45,8 @@ def stages(results: Results, step: StepRecord) -> Iterator[Picture]:
     """Draw each group's pooled differences, and then the network's."""
     outcome, reference = outcome_of(step), step.reference
     nouns, rows, effects = outcome.nouns, step.rows["group_effect"], step.rows["effect"]
+    if len(step.about["groups"]) < 2:
+        return  # It would repeat the forest of effects.
     names, cut = first_few(
         results.effects(step.name).names, MOST_SCORES, step, order_words(outcome)
     )
@@ -65,18 +69,22 @@ def stages(results: Results, step: StepRecord) -> Iterator[Picture]:
             blocks[group] = [Line(heading, mark="heading"), *own]
             comparators.append(comparator)
     lines = [line for group in members for line in blocks.get(group, ())]
-    lines += [Line(f"Stage II, all {nouns.designs}, against {reference}", mark="heading"), *last]
+    overall, joined = f"Stage II, all {nouns.designs}", f"Stage II joins all {nouns.designs}."
+    if "paper_effect" in step.rows:
+        overall = f"All {nouns.studies}"
+        joined = f"They are the main result, from all {nouns.studies} with robust intervals."
+    lines += [Line(f"{overall}, against {reference}", mark="heading"), *last]
     other = reference if set(comparators) <= {reference} else "the comparator"
     header = [capitalised(nouns.treatment), effect_header(results, outcome)]
     rest = f"Of {len(events)} {nouns.designs}, {len(blocks)} are shown, chosen by their events."
     yield effect_forest(lines, header, outcome, f"the {nouns.treatment} listed", other).picture(
-        f"Stages I and II: {step.label}",
+        f"Differences in each {nouns.design}, and overall: {step.label}",
         f"Stage I pools the {nouns.studies} of each {nouns.design}, which have the same "
-        f"{nouns.treatments} (squares). Stage II joins all {nouns.designs} (diamonds). Intervals "
+        f"{nouns.treatments} (squares). Diamonds are for the whole network. {joined} Intervals "
         f"are {percent(results)} confidence intervals.",
         direction_words(outcome),
         cut,
-        rest * (len(comparators) < len(events)),
+        rest if len(comparators) < len(events) else "",
     )
 
 
@@ -97,15 +105,17 @@ def performance(results: Results, step: StepRecord) -> Iterator[Picture]:
     marks = _marks(step, rows, cohorts)
     for part in np.array_split(np.arange(len(names)), -(-len(names) // _ABREAST)):
         shown = [names[at] for at in part]
-        suffix = (len(shown) < len(names)) * f" ({listing(shown)})"
+        suffix = f" ({listing(shown)})" if len(shown) < len(names) else ""
         yield _columns(step, shown, cohorts, marks).picture(
             f"Performance in each {nouns.study}{suffix}: {step.label}",
             f"Squares are each {nouns.treatment}'s own values with {percent(results)} confidence "
             f"intervals, and a gap means that the {nouns.study} has none. Pooled values rest on "
             f"different {nouns.studies}, so compare {nouns.treatments} by the network's estimates.",
+            "Bands are prediction intervals, and brackets hold events and patients.",
             direction_words(outcome) if outcome.better else "The dashed line is the target.",
             cut,
-            rest * (len(cohorts) < len(precision)),
+            rest if len(cohorts) < len(precision) else "",
+            manuscript=0 if part[0] else claim(results, step, 60),
         )
 
 
@@ -117,8 +127,12 @@ def _marks(
     each = zip(rows["treatment"], rows["study"], rows.limits, strict=True)
     marks = {(name, cohort): Line(name, limits) for name, cohort, limits in each}
     if pooled := step.rows.get("pooled_performance"):
-        for name, limits in zip(pooled["treatment"], pooled.limits, strict=True):
-            marks[name, None] = Line(name, limits, mark="diamond", colour=ORANGE)
+        new = step.rows.get("performance_prediction")
+        reach = new.limits[:, 1:] if new else np.full((len(pooled), 2), np.nan)
+        for name, limits, outer in zip(pooled["treatment"], pooled.limits, reach, strict=True):
+            marks[name, None] = Line(
+                name, limits, mark="diamond", colour=ORANGE, outer=outer.tolist()
+            )
     return marks
 
 
@@ -130,7 +144,14 @@ def _columns(
 ) -> Canvas:
     outcome, canvas = outcome_of(step), Canvas()
     keys = [key for key in (*cohorts, None) if any((name, key) in marks for name in names)]
-    labels = [typeset_name(key or "Pooled", NAME_WIDTH, SMALL, bold=not key) for key in keys]
+    events, n = by_cohort(step, "cohort_events"), by_cohort(step, "cohort_patients")
+    texts = {key: f"{key} ({events[key]:,.0f}/{n[key]:,.0f})" for key in events.keys() & n.keys()}
+    texts = {key: texts.get(key, key) for key in cohorts}
+    labels = [
+        typeset_name(texts[key] if key else "Pooled", NAME_WIDTH, SMALL, bold=not key)
+        for key in keys
+    ]
+    null = step.about.get("chance") or outcome.target
     heights = np.array([label.height + 3 for label in labels])
     middles, pitch = np.cumsum(heights) - heights / 2, min(170, 420 / len(names))
     left, right = -max((label.width for label in labels), default=0) - 8, pitch * len(names) - _GAP
@@ -138,17 +159,18 @@ def _columns(
     for label, y in zip(labels, middles, strict=True):
         canvas.text(left, y, label)
     log = step.rows["performance"]["scale"][0] == "log"
-    first = axis_for(list(marks.values()), log, outcome.target, pitch - _GAP)
+    first = axis_for(list(marks.values()), log, null, pitch - _GAP)
     for at, name in enumerate(names):
         axis, head = first.moved(at * pitch), typeset_name(name, pitch - 6, SMALL, bold=True)
         canvas.text((axis.start + axis.end) / 2, -3, head, "center", "bottom")
-        if outcome.target is not None:
-            canvas.line(axis.at(outcome.target), [0, heights.sum()], GREY, dash=3)
+        if null is not None:
+            canvas.line(axis.at(null), [0, heights.sum()], GREY, dash=3)
         for key, y in zip(keys, middles, strict=True):
             if (name, key) in marks:
                 draw_mark(canvas, axis, marks[name, key], y)
         bottom = axis.draw_below(canvas, heights.sum() + 2)
-    title = capitalised(step.about.get("performance", outcome.measure)) + log * " (log scale)"
+    title = capitalised(step.about.get("performance", outcome.measure))
+    title += " (log scale)" if log else ""
     canvas.text(right / 2, bottom, typeset(title, right), "center", "top")
     return canvas
 
@@ -156,7 +178,7 @@ def _columns(
 def groups(results: Results, step: StepRecord) -> Iterator[Picture]:
     """Draw each group as a polygon through its scores, as in Haile et al. (2017), Figure 2."""
     nouns, members, rows = outcome_of(step).nouns, step.about["groups"], step.rows["group_events"]
-    if not rows:
+    if not rows or len(members) < 2:
         return
     events = dict(zip(rows["group"], np.nan_to_num(rows["estimate"]), strict=True))
     shown = descending(events)[: len(SERIES)]
@@ -183,14 +205,13 @@ def groups(results: Results, step: StepRecord) -> Iterator[Picture]:
     canvas.dots(*on_circle(angles, radius), INK, 7)
     name_ring(canvas, names, angles, np.full(len(names), radius + 4))
     add_legend(canvas, [key[group] for group in members if group in key], 420)
-    rest = len(events) > len(shown)
+    rest = f"Of {len(events)} {nouns.designs}, only the {len(shown)} with most events are shown."
     yield canvas.picture(
         f"{capitalised(nouns.designs)} of {nouns.studies}: {step.label}",
         f"Each polygon has a dot at every {nouns.treatment} that one {nouns.design} of "
         f"{nouns.studies} compares.",
-        any(events.values()) * f"Its width shows the {nouns.design}'s number of events.",
-        rest
-        * f"Of {len(events)} {nouns.designs}, only the {len(shown)} with most events are shown.",
+        f"Its width shows the {nouns.design}'s number of events." if any(events.values()) else "",
+        rest if len(events) > len(shown) else "",
         cut,
     )
 

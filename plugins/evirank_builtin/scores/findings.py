@@ -1,9 +1,10 @@
 """The cohorts' remarks as findings: one for each kind, naming every cohort."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from evirank import Context
-from evirank.cohorts import CohortSummary
+from evirank.cohorts import CohortSummary, Remark
 from evirank.wording import count, listing
 
 _NOTES = {
@@ -50,15 +51,28 @@ _WARNINGS = {
 CODES = (*_NOTES, *_WARNINGS)
 _LOSSES = ("cohort_excluded", "no_outcome", "incomplete_rows")
 _SERIOUS_LOSS = 0.05
-_MOST_CASES = 30
+_MOST_CASES, _MOST_NAMES = 6, 12
 
 
-def report_remarks(context: Context, summaries: Sequence[CohortSummary]) -> None:
-    """Record every remark. Cohorts with the same remark are named together, but no tiny one."""
+def report_remarks(
+    context: Context,
+    summaries: Sequence[CohortSummary],
+    by_measure: Mapping[str, Sequence[CohortSummary]] | None = None,
+) -> None:
+    """Record every remark. Cohorts with the same remark are named together, but no tiny one.
+
+    Of several measures, a remark says to which it applies, unless to all. A list that is too long
+    for a sentence is stored whole as rows.
+    """
+    measures: dict[tuple[str, Remark], list[str]] = {}
+    for title, own in (by_measure or {"": summaries}).items():
+        for summary in (summary for summary in own if not summary.tiny):
+            for remark in summary.remarks:
+                measures.setdefault((summary.cohort, remark), []).append(title)
     found: dict[str, dict[str, list[str]]] = {code: {} for code in CODES}
-    for summary in (summary for summary in summaries if not summary.tiny):
-        for code, text in summary.remarks:
-            found[code].setdefault(text, []).append(summary.cohort)
+    for (cohort, (code, text)), titles in measures.items():
+        some = f"{listing(titles)}: " if len(titles) < len(by_measure or ()) else ""
+        found[code].setdefault(some + text, []).append(cohort)
     losses = _losses(summaries)
     for code, texts in found.items():
         if not texts:
@@ -66,9 +80,13 @@ def report_remarks(context: Context, summaries: Sequence[CohortSummary]) -> None
         number = len({cohort for cohorts in texts.values() for cohort in cohorts})
         cohorts = f"{number:,} of {count(len(summaries), 'cohort')}"
         opening = (_NOTES | _WARNINGS)[code].format(cohorts=cohorts)
-        cases = [f"{listing(names, _MOST_CASES)} ({text})" for text, names in texts.items()]
-        if len(cases) > _MOST_CASES:
-            cases[_MOST_CASES:] = [f"and {len(cases) - _MOST_CASES:,} more"]
+        cases = [f"{listing(names, _MOST_NAMES)} ({text})" for text, names in texts.items()]
+        if len(cases) > _MOST_CASES or number > _MOST_NAMES:
+            cases = [f"{listing(names, 3)} ({text})" for text, names in texts.items()][:3]
+            cases.append(f"all {number:,} are in the table of notes on cohorts")
+            rows = sorted((cohort, text) for text, names in texts.items() for cohort in names)
+            named, details = zip(*rows, strict=True)
+            context.add("cohort_note", study=named, finding=code.replace("_", " "), detail=details)
         lost, total = losses.get(code, (0, 0))
         if lost and number > 1:
             opening += f", {lost:,.0f} of {count(total, 'patient')} in all"
@@ -82,6 +100,49 @@ def report_remarks(context: Context, summaries: Sequence[CohortSummary]) -> None
             "named or compared. If there should be none so small, look for stray labels in the "
             "cohort's column.",
         )
+
+
+def why_excluded(summaries: Sequence[CohortSummary]) -> str:
+    """List the cohorts that are excluded, each with its reason."""
+    reasons = [
+        f"{summary.cohort} ({text})"
+        for summary in summaries
+        for code, text in summary.remarks
+        if code == "cohort_excluded" and not summary.tiny
+    ]
+    if tiny := sum(summary.tiny for summary in summaries):
+        reasons.append(f"{tiny:,} with under ten patients (is the cohort's column the right one?)")
+    return listing(reasons) or "none has two events and two non-events, or was sent with it"
+
+
+def describe_imputation(
+    context: Context, imputation: Mapping[str, Any], used: Sequence[CohortSummary], *, whole: bool
+) -> None:
+    """Say how missing scores were imputed."""
+    sent = {summary.cohort for source in context.inputs.values() for summary in source.summaries}
+    imputed = {summary.cohort for summary in used if summary.imputed}
+    if not imputed:
+        context.describe("Imputation was asked for, but no score was imputed.")
+        return
+    where = "across cohorts" if imputation["absent_scores"] else "within each cohort"
+    predictors = listing(
+        ["the other scores or their predictors", *imputation["using"], "the outcome"], None
+    )
+    places = [f"{where} from {predictors}"] if imputed - sent else []
+    if elsewhere := sorted(imputed & sent):
+        places.append(f"for {listing(elsewhere)} at the site, by its own settings")
+    context.describe(
+        f"Missing scores were imputed {imputation['imputations']} times by chained equations, with "
+        f"predictive mean matching on normal scores: {'; '.join(places)}. "
+        + (
+            "Each data set was analysed in full and the results pooled by Rubin's rules; tau² is "
+            "their mean. The rows on cohorts and groups, and Q, come from each cohort's own pooled "
+            "imputations."
+            if whole
+            else "Each cohort's results were combined by Rubin's rules before cohorts were pooled."
+        ),
+        imputations=imputation["imputations"],
+    )
 
 
 def _losses(summaries: Sequence[CohortSummary]) -> dict[str, tuple[float, float]]:

@@ -1,72 +1,98 @@
 """Summaries of cohorts whose missing scores have been imputed. All here can go to a worker."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evirank.arrays import Floats
-from evirank.cohorts import CohortSummary, Patients, Remark
+from evirank.arrays import Floats, Ints
+from evirank.cohorts import CohortSummary, Defined, Patients, Remark
 from evirank.wording import count, listing
-from evirank_builtin.scores.complete_cases import complete, in_fixed_order, with_outcome
+from evirank_builtin.scores.complete_cases import in_fixed_order, lacking_rows, with_outcome
 from evirank_builtin.scores.maths.censoring import nelson_aalen
-from evirank_builtin.scores.performance import CohortTask, summary_of
+from evirank_builtin.scores.maths.matching import donors
+from evirank_builtin.scores.performance import CohortTask, summaries_of
 
 _SPARE_ROWS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
 class Imputation:
-    """One completed data set: of one cohort, or of several that lend each other scores."""
+    """The completed data sets of one cohort, or of several that lend each other scores."""
 
     jobs: Sequence[CohortTask]
     using: Sequence[str]
+    imputations: int
     cycles: int
     seed: np.random.SeedSequence
 
 
-def summarise_imputed(imputation: Imputation) -> list[CohortSummary]:
-    """Impute from the other scores and the outcome. Which scores are present is fixed before."""
+def summarise_imputed(imputation: Imputation) -> dict[str, list[list[CohortSummary]]]:
+    """Return by cohort each data set's summaries. Which scores are present is fixed before."""
     jobs, using = imputation.jobs, imputation.using
     loaded = [with_outcome(job.load(), job.rules) for job in jobs]
     cohorts = [in_fixed_order(patients, using) for patients, _ in loaded]
     scores = sorted({name for patients in cohorts for name in patients.scores})
-    matrix = np.vstack([_matrix(patients, scores, using) for patients in cohorts])
-    enough = (~np.isnan(matrix)).sum(axis=0) >= matrix.shape[1] + _SPARE_ROWS
-    if not enough[: len(scores)].all():
-        return []
+    # A score that one cohort lends to another is imputed as a whole.
+    defined = dict(sorted(cohorts[0].defined.items())) if len(cohorts) == 1 else {}
+    wholes = [name for name in scores if name not in defined]
+    tables = [_variables(patients, wholes, defined, using) for patients in cohorts]
+    variables = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+    ends = np.vstack([_outcome(patients) for patients in cohorts])
+    least = len(variables) + ends.shape[1] + _SPARE_ROWS
+    sparse = [name for name, values in variables.items() if np.isfinite(values).sum() < least]
+    if set(sparse) & {*wholes, *(column for score in defined.values() for column in score.columns)}:
+        return {}
+    variables = {name: values for name, values in variables.items() if name not in sparse}
+    idle = [Remark("predictor_unused", listing(sparse, None))] if sparse else []
+    starts = np.cumsum([0, *(patients.event.size for patients in cohorts)])
+    found: dict[str, list[list[CohortSummary]]] = {job.cohort: [] for job in jobs}
+    matrix, rng = np.c_[*variables.values(), ends], np.random.default_rng(imputation.seed)
+    for rows in donors(matrix, imputation.imputations, imputation.cycles, rng):
+        source = dict(zip(variables, rows, strict=False))
+        filled = {name: variables[name][source[name]] for name in wholes}
+        filled |= {name: _from_predictors(score, source) for name, score in defined.items()}
+        for at, (job, patients) in enumerate(zip(jobs, cohorts, strict=True)):
+            # A cohort with no score of its own has nothing to be imputed from but its outcome.
+            wanted = [s for s in scores if s not in job.rules.developed and patients.scores]
+            own = {name: filled[name][starts[at] : starts[at + 1]] for name in wanted}
+            remarks = [*_remarks(patients, wanted, loaded[at][1]), *idle]
+            whole = replace(patients, scores=own, defined={})
+            found[job.cohort].append(summaries_of(job, whole, remarks))
+    return found
 
-    from evirank_builtin.scores.chained_equations import completed
 
-    filled = completed(matrix[:, enough], imputation.cycles, np.random.default_rng(imputation.seed))
-    parts = np.split(filled, np.cumsum([patients.event.size for patients in cohorts])[:-1])
-    unused = [name for at, name in enumerate(using, len(scores)) if not enough[at]]
-    idle = [Remark("predictor_unused", listing(unused, None))] if unused else []
-    summaries = []
-    for job, patients, (_, remarks), part in zip(jobs, cohorts, loaded, parts, strict=True):
-        # A cohort with no score of its own has nothing to be imputed from but its outcome.
-        wanted = [s for s in scores if s not in job.rules.developed and patients.scores]
-        whole = replace(patients, scores={name: part[:, scores.index(name)] for name in wanted})
-        summaries.append(summary_of(job, whole, [*_remarks(patients, wanted, remarks), *idle]))
-    return summaries
-
-
-def _matrix(patients: Patients, scores: Sequence[str], using: Sequence[str]) -> Floats:
+def _variables(
+    patients: Patients, wholes: Sequence[str], defined: Mapping[str, Defined], using: Sequence[str]
+) -> dict[str, Floats]:
+    """Return each variable once. A predictor is represented by the finest use made of it."""
+    uses = [pair for s in defined.values() for pair in zip(s.columns, s.factors.T, strict=True)]
+    found = dict(sorted(uses, key=lambda use: (use[0], np.unique(use[1]).size)))
+    found |= {name: patients.columns[name] for name in using}
     absent = np.full(patients.event.size, np.nan)
-    columns = [patients.scores.get(name, absent) for name in scores]
-    columns += [*(patients.columns[name] for name in using), patients.event]
+    return found | {name: patients.scores.get(name, absent) for name in wholes}
+
+
+def _from_predictors(score: Defined, source: Mapping[str, Ints]) -> Floats:
+    factors = [score.factors[source[column], at] for at, column in enumerate(score.columns)]
+    return score.combine(np.column_stack(factors))
+
+
+def _outcome(patients: Patients) -> Floats:
+    columns = [patients.event]
     if patients.time is not None:  # White and Royston (2009), Statistics in Medicine 28, 1982-1998.
         columns.append(nelson_aalen(patients.time, patients.event == 1))
         if patients.competing is not None:
-            columns += [patients.competing * 1.0, nelson_aalen(patients.time, patients.competing)]
+            columns.append(patients.competing.astype(np.float64))
+            columns.append(nelson_aalen(patients.time, patients.competing))
     return np.column_stack(columns)
 
 
 def _remarks(patients: Patients, scores: Sequence[str], earlier: list[Remark]) -> list[Remark]:
-    size, remarks = patients.event.size, earlier
+    size, remarks = patients.event.size, list(earlier)
     if invented := [name for name in scores if name not in patients.scores]:
         remarks = [remark for remark in earlier if not remark.code.startswith("score_")]
         remarks.append(Remark("scores_invented", listing(invented, None)))
-    if lacking := size - complete(patients)[0].event.size:
+    if lacking := lacking_rows(patients).sum():
         remarks.append(Remark("rows_imputed", f"{lacking:,} of {count(size, 'patient')}"))
     return remarks

@@ -4,21 +4,40 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evirank import NotApplicable, Sample
-from evirank.arrays import Floats
+from evirank import Sample
+from evirank.arrays import Bools, Floats
 from evirank_builtin.scores.maths import auc as roc
 from evirank_builtin.scores.maths import calibration, reclassification
 from evirank_builtin.scores.maths import censoring as censored
 from evirank_builtin.scores.maths.bootstrap import Statistic, mean_influence, weighted_mean
+from evirank_builtin.scores.maths.horizon import AtHorizon
 
 Influence = tuple[float, Floats]
 
 
+def at_horizon(sample: Sample) -> AtHorizon | None:
+    """Return the cases and weights of a censored outcome; None for a binary one."""
+    if sample.time is None:
+        return None
+    if "horizon" not in sample.shared:
+        ends = sample.time, sample.event, sample.competing
+        sample.shared["horizon"] = AtHorizon(*ends, sample.options["horizon"])
+    found: AtHorizon = sample.shared["horizon"]
+    return found
+
+
+def cases(sample: Sample) -> Bools:
+    """Mark the patients who had the event, by the horizon if there is one."""
+    return outcome.case if (outcome := at_horizon(sample)) else sample.event
+
+
 def auc(sample: Sample) -> Statistic:
-    return roc.weighted_auc(sample.score, sample.event, ~sample.event)
+    return _weighted(sample, roc.weighted_auc(sample.score, cases(sample), ~cases(sample)))
 
 
 def auc_influence(sample: Sample) -> Influence:
+    if outcome := at_horizon(sample):
+        return outcome.auc(sample.score)
     return roc.delong(sample.score, sample.event)
 
 
@@ -32,58 +51,65 @@ def harrell_c_influence(sample: Sample) -> Influence:
     return censored.harrell(sample.score, sample.time, sample.event)
 
 
-def ipcw_auc(sample: Sample) -> Statistic:
-    assert sample.time is not None
-    horizon = sample.options["horizon"]
-    if (sample.event & (sample.time <= horizon)).sum() < 2:
-        raise NotApplicable("fewer than two events by the horizon")
-    if (sample.time > horizon).sum() < 2:
-        raise NotApplicable("fewer than two patients followed beyond the horizon")
-    return censored.weighted_ipcw_auc(
-        sample.score, sample.time, sample.event, horizon, sample.competing
-    )
-
-
 def brier(sample: Sample) -> Statistic:
-    return weighted_mean((sample.event - sample.score) ** 2)
+    return _weighted(sample, weighted_mean((cases(sample) - sample.score) ** 2))
 
 
 def brier_influence(sample: Sample) -> Influence:
-    return mean_influence((sample.event - sample.score) ** 2)
+    return _mean(sample, (cases(sample) - sample.score) ** 2)
+
+
+def net_benefit(sample: Sample) -> Statistic:
+    return _weighted(sample, weighted_mean(_gains(sample)))
+
+
+def net_benefit_influence(sample: Sample) -> Influence:
+    return _mean(sample, _gains(sample))
+
+
+def sensitivity_influence(sample: Sample) -> Influence:
+    return _share(sample, sample.score >= sample.options["threshold"], cases(sample))
+
+
+def specificity_influence(sample: Sample) -> Influence:
+    return _share(sample, sample.score < sample.options["threshold"], ~cases(sample))
 
 
 def oe_ratio(sample: Sample) -> Statistic:
-    return calibration.weighted_log_oe(sample.score, sample.event)
+    observed = _weighted(sample, lambda weights: cases(sample) @ weights)
+    return calibration.weighted_log_oe(sample.score, observed)
 
 
 def oe_ratio_influence(sample: Sample) -> Influence:
-    return calibration.log_oe(sample.score, sample.event)
+    if (outcome := at_horizon(sample)) is None or not outcome.case.any():
+        return calibration.log_oe(observable_risks(sample), cases(sample))
+    (observed, terms), size = outcome.mean(outcome.case.astype(np.float64)), sample.score.size
+    expected = sample.score.mean() or np.nan
+    return np.log(observed / expected), terms / observed - (sample.score / expected - 1) / size
 
 
 def oe_ratio_distance(sample: Sample) -> Statistic:
     return _distance(oe_ratio(sample), 0)
 
 
-def calibration_slope(sample: Sample) -> calibration.Recalibration:
-    clip = sample.options["logit_clip"]
-    return calibration.Recalibration(sample.score, sample.event, clip, slope=True)
+def calibration_slope(sample: Sample) -> Statistic:
+    return _weighted(sample, _recalibration(sample, slope=True))
 
 
 def calibration_slope_influence(sample: Sample) -> Influence:
-    return calibration_slope(sample).influence()
+    return _corrected(sample, *_recalibration(sample, slope=True).influence())
 
 
 def calibration_slope_distance(sample: Sample) -> Statistic:
     return _distance(calibration_slope(sample), 1)
 
 
-def calibration_intercept(sample: Sample) -> calibration.Recalibration:
-    clip = sample.options["logit_clip"]
-    return calibration.Recalibration(sample.score, sample.event, clip, slope=False)
+def calibration_intercept(sample: Sample) -> Statistic:
+    return _weighted(sample, _recalibration(sample, slope=False))
 
 
 def calibration_intercept_influence(sample: Sample) -> Influence:
-    return calibration_intercept(sample).influence()
+    return _corrected(sample, *_recalibration(sample, slope=False).influence())
 
 
 def calibration_intercept_distance(sample: Sample) -> Statistic:
@@ -100,6 +126,50 @@ def nri_influence(sample: Sample) -> Influence:
 
 def nri_least_variance(sample: Sample) -> float:
     return reclassification.half_move_variance(sample.event)
+
+
+def observable_risks(sample: Sample) -> Floats:
+    """Return the risks of an event that is seen before censoring, for a cohort with no weights."""
+    return sample.score * outcome.followed if (outcome := at_horizon(sample)) else sample.score
+
+
+def weights_of(sample: Sample) -> Floats:
+    """Return each patient's weight for censoring."""
+    return outcome.weights if (outcome := at_horizon(sample)) else np.ones(sample.score.size)
+
+
+def _weighted(sample: Sample, statistic: Statistic) -> Statistic:
+    if outcome := at_horizon(sample):
+        return lambda counts: statistic(outcome.reweighted(counts))
+    return statistic
+
+
+def _mean(sample: Sample, values: Floats) -> Influence:
+    return outcome.mean(values) if (outcome := at_horizon(sample)) else mean_influence(values)
+
+
+def _share(sample: Sample, right: Bools, among: Bools) -> Influence:
+    weights = weights_of(sample) * among
+    share = float(weights[right].sum() / weights.sum())
+    return _corrected(sample, share, weights * (right - share) / weights.sum())
+
+
+def _corrected(sample: Sample, value: float, terms: Floats) -> Influence:
+    outcome = at_horizon(sample)
+    return value, outcome.influence(terms) if outcome else terms
+
+
+def _gains(sample: Sample) -> Floats:
+    threshold = sample.options["threshold"]
+    worth = (cases(sample) - threshold) / (1 - threshold)
+    return np.asarray(worth * (sample.score >= threshold))
+
+
+def _recalibration(sample: Sample, *, slope: bool) -> calibration.Recalibration:
+    clip, weights = sample.options["logit_clip"], weights_of(sample)
+    return calibration.Recalibration(
+        sample.score, cases(sample), clip, slope=slope, weights=weights
+    )
 
 
 def _distance(statistic: Callable[[Floats], Floats], target: float) -> Statistic:

@@ -1,22 +1,22 @@
 """The `msc` estimator, and what it says about itself."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from evirank import Context, DataError, Evidence, Fit, Measure
+from evirank import Context, DataError, Evidence, Fit, Measure, SpecError
 from evirank.cohorts import CohortSummary
 from evirank.formatting import format_number
 from evirank.wording import count, listing
-from evirank_builtin.engine.evidence import most_studied, reference_of
+from evirank_builtin.engine.evidence import reference_of, shown_reference
 from evirank_builtin.engine.heterogeneity import requested_tau2
 from evirank_builtin.scores.case_mix import CaseMix
-from evirank_builtin.scores.cohort_summaries import analysis_of, directions_of, gather, jobs_of
+from evirank_builtin.scores.cohort_summaries import analyses_of, directions_of, gather, jobs_of
 from evirank_builtin.scores.complete_cases import LEAST_PATIENTS
-from evirank_builtin.scores.findings import report_remarks
+from evirank_builtin.scores.findings import describe_imputation, report_remarks, why_excluded
+from evirank_builtin.scores.near_sets import warn_of_near_sets
 from evirank_builtin.scores.options.msc import imputation_of, measure_of
 from evirank_builtin.scores.performance import Analysis
 from evirank_builtin.scores.pooling.network import (
@@ -38,28 +38,36 @@ from evirank_builtin.scores.screening import performances, screened, with_shared
 
 Model = Callable[[Performances], Fit]
 _DRAWS_PER_SCORE = 20
+_NO_CORRELATION = (
+    "the key 'correlation' is missing. Scores judged on the same patients are correlated, and "
+    "published results do not say how much; state it, and try several values"
+)
 
 
 def estimate(context: Context) -> Fit:
     """Summarise each cohort, and pool the differences between its scores."""
-    analysis, imputation = analysis_of(context), imputation_of(context.step)
+    (analysis,), imputation = analyses_of(context), imputation_of(context.step)
     measure, tau2 = analysis.measure, requested_tau2(context)
-    summaries = complete_cases = gather(context, analysis, jobs_of(context, analysis))
+    for name in (name for name, source in context.inputs.items() if not source.paired):
+        raise SpecError(context.step.inputs[name].fault(_NO_CORRELATION))
+    (summaries,) = gather(context, [analysis], jobs_of(context, [analysis]))
+    complete_cases, reference = summaries, _reference(context, analysis, summaries)
     if context.options["impute"] == "auto" and not any(summary.imputed for summary in summaries):
         imputation = None
     if imputation:
         summaries = [
             merged_imputations(summary, imputation["imputations"]) for summary in summaries
         ]
-    own = performances(summaries)
+    own = summaries
     if tau2 == "by_score":
         summaries = with_shared_variances(context, measure, summaries)
-    summaries = screened(context, measure, summaries)
+    summaries = screened(context, measure, summaries, reference)
     report_remarks(context, summaries)
     used = _included(summaries)
+    warn_of_near_sets(context, measure.endpoint, used)
     describe_analysis(context, analysis, used)
     cohorts = performances(used)
-    model, evidence = _model(context, analysis, used)
+    model, evidence = _model(context, analysis, used, reference)
     # A robust error already holds the noise of imputations that each cohort made by itself.
     if imputation and (tau2 != "by_score" or imputation["absent_scores"] or measure.relative):
         sets = data_sets(used, imputation["imputations"])
@@ -73,7 +81,7 @@ def estimate(context: Context) -> Fit:
         add_relative_rows(context, measure, tau2, fit.reference, cohorts)
     else:
         add_heterogeneity(context, fit, list(directions_of(context)))
-        add_performance(context, measure, summaries, own, common=tau2 == 0)
+        add_performance(context, measure, summaries, own)
     report_unused(context, analysis, fit)
     return fit
 
@@ -81,24 +89,26 @@ def estimate(context: Context) -> Fit:
 def _included(summaries: Sequence[CohortSummary]) -> list[CohortSummary]:
     if used := [summary for summary in summaries if summary.performance]:
         return used
-    reasons = [
-        f"{summary.cohort} ({text})"
-        for summary in summaries
-        for code, text in summary.remarks
-        if code == "cohort_excluded" and not summary.tiny
-    ]
-    if tiny := sum(summary.tiny for summary in summaries):
-        reasons.append(f"{tiny:,} with under ten patients (is the cohort's column the right one?)")
-    raise DataError(f"every cohort is excluded: {listing(reasons)}")
+    raise DataError(f"every cohort is excluded: {why_excluded(summaries)}")
+
+
+def _reference(context: Context, analysis: Analysis, summaries: Sequence[CohortSummary]) -> str:
+    """Return the score that the spec names, or else the first listed that some cohort compares."""
+    each = (one for summary in summaries for one in (summary, *summary.imputed[:1]))
+    found = (one.performance.scores for one in each if one.performance)
+    compared = {name for scores in found if len(scores) > 1 for name in scores}
+    listed = [name for name in analysis.scores or directions_of(context) if name in compared]
+    if analysis.measure.relative or not listed:
+        return str(context.options.get("reference", ""))
+    return reference_of(context, listed, listed[0])
 
 
 def _model(
-    context: Context, analysis: Analysis, used: Sequence[CohortSummary]
+    context: Context, analysis: Analysis, used: Sequence[CohortSummary], reference: str
 ) -> tuple[Model, Evidence | None]:
     """Return what fits one data set and, where the measure forms a network, its evidence."""
     measure, tau2, auto = analysis.measure, requested_tau2(context), context.intervals == "auto"
     if measure.relative:
-        reference = context.options["reference"]
         return partial(fit_relative, measure, tau2, reference, auto), None
     case_mix = CaseMix(list(context.inputs.values()), used, measure.endpoint, analysis.required)
     evidence = cohort_evidence(used, measure, case_mix)
@@ -111,7 +121,7 @@ def _model(
         else:
             message = f"{cause}: its tests and I² overstate heterogeneity and inconsistency."
             context.warn("cohorts_too_small_for_q", message)
-    reference = reference_of(context, evidence.treatments, most_studied(evidence))
+    reference = reference_of(context, evidence.treatments, shown_reference(evidence, reference))
     return partial(fit_scores, evidence, tau2, reference, auto), evidence
 
 
@@ -123,7 +133,8 @@ def _add_complete_cases(
     try:
         if 0 < sum(summary.lost for summary in summaries) < LEAST_PATIENTS:
             raise DataError("it would differ by under ten patients, and so could show them")
-        fit = model(performances(_included(screened(context, measure_of(context.step), plain))))
+        plain = screened(context, measure_of(context.step), plain, imputed_fit.reference)
+        fit = model(performances(_included(plain)))
     except DataError as error:
         context.add("complete_case_effect", estimate=[])
         context.note("no_complete_case_result", f"Without imputation there is no result: {error}")
@@ -137,12 +148,14 @@ def describe_analysis(context: Context, analysis: Analysis, used: Sequence[Cohor
     measure, methods = analysis.measure, sorted({summary.method for summary in used})
     title = measure.title or measure.name
     settings = listing(f"{name} {value}" for name, value in analysis.options.items() if value != [])
+    title += f" ({settings})" if settings else ""
     context.describe(
-        f"In each of {count(len(used), 'cohort')}, every score's {title}"
-        f"{f' ({settings})' * bool(settings)} was found on the same patients, with covariances "
+        f"In each of {count(len(used), 'cohort')}, every score's {title} "
+        "was found on the same patients, with covariances "
         f"by {' or by '.join(methods)}.",
         citation=measure.citation,
-        performance=title,
+        performance=measure.title or measure.name,
+        chance=0.5 if measure.concordance else None,
     )
     if other := [s.cohort for s in used if s.method != analysis.method and s.options is not None]:
         message = f"The covariances that were sent for {listing(other, None)} were not found by"
@@ -163,34 +176,6 @@ def describe_analysis(context: Context, analysis: Analysis, used: Sequence[Cohor
         context.warn(
             "few_draws", f"{message} are too narrow; use {_DRAWS_PER_SCORE * most} or more."
         )
-
-
-def describe_imputation(
-    context: Context, imputation: Mapping[str, Any], used: Sequence[CohortSummary], *, whole: bool
-) -> None:
-    """Say how missing scores were imputed."""
-    sent = {summary.cohort for source in context.inputs.values() for summary in source.summaries}
-    imputed = {summary.cohort for summary in used if summary.imputed}
-    if not imputed:
-        context.describe("Imputation was asked for, but no score was imputed.")
-        return
-    where = "across cohorts" if imputation["absent_scores"] else "within each cohort"
-    predictors = listing(["the other scores", *imputation["using"], "the outcome"], None)
-    places = [f"{where} from {predictors}"] if imputed - sent else []
-    if elsewhere := sorted(imputed & sent):
-        places.append(f"for {listing(elsewhere)} at the site, by its own settings")
-    context.describe(
-        f"Missing scores were imputed {imputation['imputations']} times by chained equations, with "
-        f"predictive mean matching on normal scores: {'; '.join(places)}. "
-        + (
-            "Each data set was analysed in full and the results pooled by Rubin's rules; tau² is "
-            "their mean. The rows on cohorts and groups, and Q, come from each cohort's own pooled "
-            "imputations."
-            if whole
-            else "Each cohort's results were combined by Rubin's rules before cohorts were pooled."
-        ),
-        imputations=imputation["imputations"],
-    )
 
 
 def compare_with_complete_cases(context: Context, imputed: Fit, complete: Fit) -> None:

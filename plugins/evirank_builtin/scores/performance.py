@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from evirank import Measure, NotApplicable, Sample
 from evirank.arrays import Floats
@@ -18,10 +19,22 @@ from evirank_builtin.scores.complete_cases import (
     Rules,
     complete,
     in_fixed_order,
+    lacking_rows,
+    rows_of,
+    up_to,
     with_outcome,
 )
 from evirank_builtin.scores.maths.bootstrap import Statistic, bootstrap_counts
+from evirank_builtin.scores.maths.risk_groups import (
+    RISK_BANDS,
+    calibration_table,
+    coarsened,
+    groups_of,
+)
+from evirank_builtin.scores.measures import observable_risks, weights_of
+from evirank_builtin.scores.quantities import TREAT_ALL
 from evirank_builtin.scores.screening import exact_scores
+from evirank_builtin.scores.subgroups import Split, safe_subgroups
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,8 +50,13 @@ class Analysis:
     """The scores to compare; none means all."""
     required: Collection[str]
     """The scores that a patient must have."""
-    least_values: int = LEAST_PATIENTS
-    """A case-mix column with fewer values in a cohort is not summarised there."""
+    alone: bool = False
+    """Whether each score is judged by itself, so that one is enough."""
+
+    @property
+    def is_detail(self) -> bool:
+        """Whether it is a point of a curve, or a subgroup."""
+        return self.alone and bool({"threshold", "subgroup"} & set(self.options))
 
     @property
     def method(self) -> str:
@@ -58,62 +76,126 @@ class CohortTask:
     load: Callable[[], Patients]
     rules: Rules
     case_mix: Sequence[str]
-    analysis: Analysis
+    analyses: Sequence[Analysis]
+    """All with the same endpoint and the same required scores."""
+    splits: Sequence[Split]
     seed: np.random.SeedSequence
     may_impute: bool = True
+    least_values: int = LEAST_PATIENTS
+    """A case-mix column or a subgroup with fewer values is not summarised."""
+    least_events: int = 0
+    """Nor is a subgroup with fewer events or non-events."""
+    cuts: Mapping[str, Floats] = field(default_factory=dict)
+    """At a site, by score, all its file's thresholds, between which there must not be a few."""
 
 
-def summarise_cohort(job: CohortTask) -> CohortSummary:
+def summarise_cohort(job: CohortTask) -> list[CohortSummary]:
     """Summarise the patients who have an outcome and every required score that the cohort has."""
     everyone, absences = with_outcome(loaded := job.load(), job.rules)
     patients, losses = complete(everyone)
-    summary = summary_of(job, patients, [*absences, *losses])
-    return replace(
-        summary,
-        without_outcome=loaded.event.size - everyone.event.size,
-        lost=everyone.event.size - patients.event.size,
-        tiny=loaded.event.size < LEAST_PATIENTS,
-    )
+    lost = frozenset(() if everyone.row is None else everyone.row[lacking_rows(everyone)].tolist())
+    return [
+        replace(
+            summary,
+            without_outcome=loaded.event.size - everyone.event.size,
+            lost=everyone.event.size - patients.event.size,
+            lost_rows=lost,
+            tiny=loaded.event.size < LEAST_PATIENTS,
+        )
+        for summary in summaries_of(job, patients, [*absences, *losses])
+    ]
 
 
-def summary_of(job: CohortTask, patients: Patients, remarks: Sequence[Remark]) -> CohortSummary:
-    """Summarise complete rows, or give the reason why the cohort is excluded."""
-    analysis = job.analysis
-    summary = CohortSummary(
-        cohort=job.cohort,
-        measure=analysis.measure.name,
-        options=analysis.options,
-        method=analysis.method,
-        asked=tuple(analysis.scores),
+def summaries_of(
+    job: CohortTask, patients: Patients, remarks: Sequence[Remark]
+) -> list[CohortSummary]:
+    """Summarise complete rows for each analysis, or give the reason why the cohort is excluded."""
+    horizon = next(filter(None, (a.options.get("horizon") for a in job.analyses)), None)
+    subgroups = safe_subgroups(
+        up_to(patients, horizon), job.splits, job.least_values, job.least_events
     )
+    parts = {"": patients} | {label: rows_of(patients, rows) for label, rows in subgroups.items()}
+    shared: dict[str, dict[str, Any]] = {label: {} for label in parts}
+    summaries = []
+    for analysis in job.analyses:
+        summary = CohortSummary(
+            cohort=job.cohort,
+            measure=analysis.measure.name,
+            options=analysis.options,
+            method=analysis.method,
+            asked=tuple(analysis.scores),
+            remarks=tuple(remarks),
+        )
+        if (label := analysis.options.get("subgroup", "")) in parts:
+            own = up_to(parts[label], analysis.options.get("horizon"))
+            summary = _filled(summary, job, analysis, own, shared[label])
+        summaries.append(summary)
+    return summaries
+
+
+def _filled(
+    summary: CohortSummary,
+    job: CohortTask,
+    analysis: Analysis,
+    patients: Patients,
+    shared: dict[str, Any],
+) -> CohortSummary:
+    if analysis.draws:
+        patients, shared = in_fixed_order(patients), {}
+    samples: Mapping[str, Sample] = {}
     try:
-        performance, found = _performance(job, patients)
+        if len(patients.scores) < (1 if analysis.alone else 2):
+            raise NotApplicable("no score" if analysis.alone else "fewer than two scores")
+        samples = _samples(job, analysis, patients, shared)
+        _check_size(analysis, patients)
+        performance, found = _performance(analysis, samples, job.seed)
     except NotApplicable as reason:
+        with suppress(NotApplicable):
+            samples = samples or _samples(job, analysis, patients, shared)
         return replace(
             summary,
-            remarks=(*remarks, Remark("cohort_excluded", str(reason))),
+            remarks=(*summary.remarks, Remark("cohort_excluded", str(reason))),
             case_mix={"n": float(patients.event.size)},
-            counts=_counts(job, patients),
+            counts=_counts(samples) if analysis.measure.count_ratio else {},
         )
-    case_mix = case_mix_of(patients, job.case_mix, analysis.least_values)
-    return replace(summary, performance=performance, case_mix=case_mix, remarks=(*remarks, *found))
+    case_mix = case_mix_of(patients, [] if analysis.is_detail else job.case_mix, job.least_values)
+    calibration = {}
+    if analysis.alone and not analysis.is_detail:
+        risks = {name: s for name, s in samples.items() if name in job.rules.probabilities}
+        case_mix |= {f"{name}_sd_lp": _spread(sample) for name, sample in risks.items()}
+        if analysis.measure.count_ratio:
+            calibration = {name: _calibration(s, job.cuts.get(name)) for name, s in risks.items()}
+    return replace(
+        summary,
+        performance=performance,
+        case_mix=case_mix,
+        remarks=(*summary.remarks, *found),
+        calibration=calibration,
+    )
 
 
-def _performance(job: CohortTask, patients: Patients) -> tuple[Performance, list[Remark]]:
-    measure, draws, events = job.analysis.measure, job.analysis.draws, patients.event.sum()
-    if len(patients.scores) < 2:
-        raise NotApplicable("fewer than two scores")
+def _check_size(analysis: Analysis, patients: Patients) -> None:
+    measure, events = analysis.measure, patients.event.sum()
     if patients.event.size < LEAST_PATIENTS:
         raise NotApplicable("fewer than ten patients to analyse")
     too_few = "no" if measure.least_events == 1 else "fewer than two"
+    horizon = analysis.options.get("horizon")
     if events < measure.least_events:
-        raise NotApplicable(f"{too_few} events")
-    if measure.endpoint == "binary" and patients.event.size - events < measure.least_events:
-        raise NotApplicable(f"{too_few} non-events")
-    samples = _samples(job, in_fixed_order(patients) if draws else patients)
-    remarks = list(_clipped(samples, job.analysis.options.get("logit_clip", 0)))
+        raise NotApplicable(f"{too_few} events by the horizon" if horizon else f"{too_few} events")
+    if patients.time is None:
+        if patients.event.size - events < measure.least_events:
+            raise NotApplicable(f"{too_few} non-events")
+    elif horizon and (patients.time > horizon).sum() < 2:
+        raise NotApplicable("fewer than two patients followed beyond the horizon")
+
+
+def _performance(
+    analysis: Analysis, samples: Mapping[str, Sample], seed: np.random.SeedSequence
+) -> tuple[Performance, list[Remark]]:
+    measure, draws = analysis.measure, analysis.draws
+    remarks = list(_clipped(samples, analysis.options.get("logit_clip", 0)))
     if draws:
-        performance, used = bootstrap(measure, samples, draws, job.seed)
+        performance, used = bootstrap(measure, samples, draws, seed)
     else:
         performance, used = analytic(measure, samples), 0
     if not performance.scores:
@@ -133,21 +215,26 @@ def _performance(job: CohortTask, patients: Patients) -> tuple[Performance, list
     return performance, remarks
 
 
-def _samples(job: CohortTask, patients: Patients) -> dict[str, Sample]:
-    analysis, rules = job.analysis, job.rules
+def _samples(
+    job: CohortTask, analysis: Analysis, patients: Patients, shared: dict[str, Any]
+) -> dict[str, Sample]:
+    measure, rules = analysis.measure, job.rules
     scores = {
         name: -values if rules.directions[name] == "lower" else values
         for name, values in patients.scores.items()
         if name in (analysis.scores or patients.scores)
-        if name in rules.probabilities or not analysis.measure.probabilities
+        if name in rules.probabilities or not measure.probabilities
     }
-    reference = (
-        scores.pop(analysis.options["reference"], None) if analysis.measure.relative else None
-    )
-    if analysis.measure.relative and reference is None:
+    reference = scores.pop(analysis.options["reference"], None) if measure.relative else None
+    if measure.relative and reference is None:
         raise NotApplicable("no reference score")
     if not scores:
         raise NotApplicable("none of the scores to be compared")
+    if "threshold" in analysis.options:
+        for name in scores.keys() & job.cuts.keys():
+            scores[name] = coarsened(scores[name], job.cuts[name], LEAST_PATIENTS)
+    if analysis.alone and measure.name == "net_benefit":
+        scores[TREAT_ALL] = np.ones(patients.event.size)
     event = patients.event == 1
     return {
         name: Sample(
@@ -157,6 +244,7 @@ def _samples(job: CohortTask, patients: Patients) -> dict[str, Sample]:
             competing=patients.competing,
             reference=reference,
             options=analysis.options,
+            shared=shared,
         )
         for name, score in scores.items()
     }
@@ -168,13 +256,24 @@ def _clipped(samples: Mapping[str, Sample], clip: float) -> Iterator[Remark]:
             yield Remark("risks_clipped", f"{extreme:,} of {name}")
 
 
-def _counts(job: CohortTask, patients: Patients) -> dict[str, tuple[float, float]]:
+def _counts(samples: Mapping[str, Sample]) -> dict[str, tuple[float, float]]:
     """Return what a cohort that cannot compare scores adds to each score's own ratio."""
-    if job.analysis.measure.count_ratio and patients.event.size:
-        with suppress(NotApplicable):
-            samples = _samples(job, patients).items()
-            return {name: (float(s.event.sum()), float(s.score.sum())) for name, s in samples}
-    return {}
+    return {
+        name: (float(sample.event.sum()), float(observable_risks(sample).sum()))
+        for name, sample in samples.items()
+        if sample.score.size
+    }
+
+
+def _spread(sample: Sample) -> float:
+    """Return the SD of the linear predictor."""
+    return float(special.logit(sample.score.clip(0.001, 0.999)).std(ddof=1))
+
+
+def _calibration(sample: Sample, cuts: Floats | None) -> Floats:
+    score = sample.score if cuts is None else coarsened(sample.score, cuts, LEAST_PATIENTS)
+    group = groups_of(score, np.array(RISK_BANDS), LEAST_PATIENTS)
+    return calibration_table(group, sample.score, sample.event, weights_of(sample))
 
 
 def analytic(measure: Measure, samples: Mapping[str, Sample]) -> Performance:
@@ -230,5 +329,5 @@ def _draw_by_draw(measure: Measure, sample: Sample, counts: Floats) -> Floats:
     for column in counts.T:
         rows = everyone.repeat(column.astype(np.intp))
         drawn = {name: cells[rows] for name, cells in columns.items() if cells is not None}
-        values.append(compute(replace(sample, **drawn)))
+        values.append(compute(replace(sample, shared={}, **drawn)))
     return np.array(values, dtype=np.float64)

@@ -18,7 +18,8 @@ from evirank_builtin import options as shared
 from evirank_builtin.scores.options.definitions import SCORES, plan_scores
 from evirank_builtin.scores.options.measures import built_in
 from evirank_builtin.scores.options.msc import MSC_OPTIONS, plan_msc
-from evirank_builtin.scores.quantities import of_msc
+from evirank_builtin.scores.options.validation import VALIDATION_OPTIONS, plan_validation
+from evirank_builtin.scores.quantities import VALIDATION, of_msc
 
 _VALUE = ["string", "number", "boolean"]
 _VALUES: shared.Schema = {"type": [*_VALUE, "array"], "items": {"type": _VALUE}, "minItems": 1}
@@ -45,11 +46,12 @@ HAILE = (
 def evirank_readers() -> Iterator[Reader]:
     yield Reader(
         name="patients",
-        summary="One row per patient, from CSV, a workbook, Parquet (or a folder of it) or Stata.",
+        summary="One row per patient, from CSV, a workbook, Parquet (or a folder), Stata or SPSS.",
         compute="evirank_builtin.scores.readers.patients:read",
         returns="cohorts",
         gives=set(),
         plan=_plan_patients,
+        propose="evirank_builtin.tables.patient_proposal:propose",
         options_schema=options_schema(
             ["scores"],
             **shared.FILE,
@@ -121,14 +123,17 @@ def evirank_readers() -> Iterator[Reader]:
                 upper="The upper limit of `estimate`.",
                 n="The cohort's patients, if known.",
                 events="The cohort's events, if known.",
+                observed="Another name for `events`.",
+                expected="The events that the score expected, which give O:E.",
             ),
+            label={"description": "The score's name, for a table of only one.", "type": "string"},
             measure={
                 "description": "The performance measure that a table holds.",
                 "type": "string",
                 "default": "auc",
             },
             correlation={
-                "description": "For a table: the correlation between any two scores' estimates "
+                "description": "For msc of a table: the correlation of any two scores' estimates "
                 "in one cohort. There is no default, as it decides every interval's width.",
                 "type": "number",
                 "minimum": 0,
@@ -150,9 +155,7 @@ def evirank_estimators() -> Iterator[Estimator]:
     yield Estimator(
         name="msc",
         summary="Multiple Score Comparison: a network meta-analysis of scores' performance.",
-        citation="Haile SR, Guerra B, Soriano JB, Puhan MA (2017). Multiple Score Comparison: a "
-        "network meta-analysis approach to comparison and external validation of prognostic "
-        "scores. BMC Medical Research Methodology 17, 172.",
+        citation=HAILE,
         compute="evirank_builtin.scores.msc:estimate",
         quantities=of_msc,
         report="evirank_builtin.scores.report:msc",
@@ -162,6 +165,24 @@ def evirank_estimators() -> Iterator[Estimator]:
         max_inputs=None,
         plan=plan_msc,
         options_schema=MSC_OPTIONS,
+    )
+    yield Estimator(
+        name="validation",
+        summary="Each score by itself: discrimination, calibration and net benefit across cohorts.",
+        citation="Debray TPA et al. (2019). A framework for meta-analysis of prediction model "
+        "studies with binary and time-to-event outcomes. Statistical Methods in Medical Research "
+        "28, 2768-2786.",
+        compute="evirank_builtin.scores.validation.estimator:estimate",
+        quantities=VALIDATION,
+        report="evirank_builtin.scores.validation.report:validation",
+        summarise="evirank_builtin.scores.sites.sending:summarise_site",
+        takes="cohorts",
+        returns=None,
+        gives=set(),
+        max_inputs=None,
+        outcomes_together=False,
+        plan=plan_validation,
+        options_schema=VALIDATION_OPTIONS,
     )
 
 
@@ -199,7 +220,7 @@ def evirank_figures() -> Iterator[Figure]:
     )
     yield Figure(
         name="stages",
-        summary="Stages I and II of a comparison of scores.",
+        summary="Each group's differences between scores, above those of all cohorts.",
         compute="evirank_builtin.scores.figures:stages",
         quantities={"effect", "group_effect", "group_events"},
         section="effects",
@@ -214,6 +235,18 @@ def evirank_figures() -> Iterator[Figure]:
         section="effects",
         order=28,
     )
+    for name, summary, quantity in (
+        ("cohort_forests", "A validated score in each cohort, and in a new one.", "performance"),
+        ("calibration", "Observed against predicted risk.", "pooled_calibration"),
+        ("decision_curves", "Net benefit against the risk threshold.", "gain_over_treat_all"),
+    ):
+        yield Figure(
+            name=name,
+            summary=summary,
+            compute=f"evirank_builtin.scores.validation.figures:{name}",
+            quantities={"patient_flow", quantity},
+            order=30,
+        )
 
 
 def _plan_summaries(step: Step) -> None:

@@ -11,8 +11,45 @@ from evirank_builtin.engine.quantities import ANY_FIT
 if TYPE_CHECKING:
     from evirank import StepRecord
 
+TREAT_ALL, TREAT_NONE = "treat_all", "treat_none"
+
+_OWN = {
+    "performance_prediction": Quantity("performance in a new cohort", place="supplement"),
+    "performance_cohorts": Quantity("cohorts", place="supplement"),
+    "median_performance": Quantity(
+        "median performance", note="The limits are the quartiles of the cohorts.", place="store"
+    ),
+    "cohort_note": Quantity("notes on cohorts", place="store"),
+}
+VALIDATION = {
+    **_OWN,
+    "treatment": Quantity("score"),
+    "study": Quantity("cohort"),
+    "performance": Quantity("performance", place="store"),
+    "pooled_performance": Quantity("pooled performance"),
+    "performance_tau2": Quantity("tau²", style="figures", place="store"),
+    "gain_over_treat_all": Quantity("net benefit beyond treating all"),
+    "strategy_benefit": Quantity("net benefit with no score", place="store"),
+    "pooled_strategy": Quantity("pooled net benefit with no score"),
+    "calibration": Quantity("observed risk", place="store"),
+    "pooled_calibration": Quantity("observed risk", place="store"),
+    "performance_slope": Quantity("change in performance per unit of case mix"),
+    "joint_p_score": Quantity("joint P-score", fraction=True, decimals=3),
+    "patient_flow": Quantity("patients"),
+    "cohort_patients": Quantity("patients"),
+    "cohort_events": Quantity("events"),
+    "cohort_lacking": Quantity("patients lacking a score"),
+    "cohort_mean": Quantity("mean"),
+    "subgroup_patients": Quantity("patients"),
+    "subgroup_events": Quantity("events"),
+    "subgroup_pooled_performance": Quantity("pooled performance"),
+    "subgroup_performance_prediction": Quantity("performance in a new cohort", place="store"),
+    "subgroup_performance_tau2": Quantity("tau²", place="store"),
+    "subgroup_performance_cohorts": Quantity("cohorts", place="store"),
+}
 _MSC = {
     **ANY_FIT,
+    **_OWN,
     "group": Quantity(subject=True),
     "performance": Quantity("performance", place="data"),
     "performance_covariance": Quantity("covariance of performance", place="supplement"),

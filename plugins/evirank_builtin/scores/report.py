@@ -1,18 +1,21 @@
-"""The tables of a two-stage fit, laid out as Tables 5 and 6 of Haile et al. (2017)."""
+"""What `msc` reports. Its stages are laid out as Tables 5 and 6 of Haile et al. (2017)."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from evirank import Effects, Passage, Results, StepRecord
-from evirank.blocks import Cell, Table, cells, two_lines
+from evirank.blocks import Cell, Paragraph, Table, cells, two_lines
 from evirank.formatting import (
     capitalised,
+    decimals_for,
     format_estimates,
+    format_interval,
     format_label,
     format_number,
     format_p,
 )
+from evirank.wording import listing
 from evirank_builtin.engine.report import heterogeneity
 
 GROUP_QUANTITIES = frozenset(
@@ -23,10 +26,74 @@ GROUP_QUANTITIES = frozenset(
 def msc(results: Results, step: StepRecord) -> Iterator[Passage]:
     """Give the heterogeneity and, where there was a first stage, its tables."""
     yield from heterogeneity(results, step)
+    fit = results.effects(step.name)
+    if fit.outcome.better and step.rows.get("pooled_performance"):
+        yield Passage("summary", [Paragraph(_best_score(fit))])
+        own = {"pooled_performance", "performance_prediction", "performance_cohorts"}
+        yield Passage("effects", [own_table(fit, claim(results, step, 70))], own)
+    yield Passage("effects", list(cohort_notes(step)))
     if "group_effect" in step.rows:
-        fit = results.effects(step.name)
         yield Passage("network", [groups_table(fit)])
         yield Passage("effects", [stages_table(fit)], GROUP_QUANTITIES)
+
+
+def claim(results: Results, step: StepRecord, strength: int) -> int:
+    """Return a claim to a manuscript's place, which only the first step of each kind makes."""
+    first = next(other.name for other in results.steps.values() if other.plugin == step.plugin)
+    return strength if step.name == first else 0
+
+
+def _best_score(fit: Effects) -> str:
+    rows, title, best = (
+        fit.step.rows["pooled_performance"],
+        fit.step.about["performance"],
+        fit.names[0],
+    )
+    texts = dict(zip(rows["treatment"], format_estimates(rows, decimals_for(rows)), strict=True))
+    text = f"By itself, {best} had a pooled {title} of {texts[best]}"
+    return (
+        f"{text}."
+        if best == fit.reference
+        else f"{text}, and {fit.reference} {texts[fit.reference]}."
+    )
+
+
+def own_table(fit: Effects, manuscript: int) -> Table:
+    """Tabulate each score's own value, best first."""
+    stored, title = fit.step.rows, fit.step.about["performance"]
+    decimals, columns = decimals_for(stored["pooled_performance"]), {}
+    headings = {
+        "performance_cohorts": "Cohorts",
+        "pooled_performance": f"Pooled {title} ({fit.level} CI)",
+        "performance_prediction": "In a new cohort",
+        "median_performance": "Median (quartiles)",
+    }
+    for quantity in (quantity for quantity in headings if quantity in stored):
+        rows = stored[quantity]
+        texts = format_estimates(rows, decimals)
+        if quantity == "performance_cohorts":
+            texts = [*map(format_label, rows["estimate"].tolist())]
+        elif quantity == "performance_prediction":
+            texts = [format_interval(low, high, decimals) for _, low, high in rows.limits]
+        columns[headings[quantity]] = dict(zip(rows["treatment"], texts, strict=True))
+    return Table(
+        f"Each score's own {title} ({fit.step.label})",
+        ["Score", *columns],
+        [cells(name, *(own.get(name, "") for own in columns.values())) for name in fit.names],
+        "Each score is pooled over its own cohorts, so compare scores by their differences.",
+        manuscript=manuscript,
+    )
+
+
+def cohort_notes(step: StepRecord) -> Iterator[Table]:
+    """Tabulate the notes that name too many cohorts for a sentence."""
+    if rows := step.rows.get("cohort_note"):
+        found: dict[tuple[str, str], list[str]] = {}
+        for cohort, *note in zip(rows["study"], rows["finding"], rows["detail"], strict=True):
+            found.setdefault((capitalised(note[0]), note[1]), []).append(cohort)
+        lines = [cells(*note, ", ".join(cohorts)) for note, cohorts in found.items()]
+        header = ["Note", "Detail", "Cohorts"]
+        yield Table(f"Notes on cohorts ({step.label})", header, lines, names=3, supplementary=True)
 
 
 def groups_table(fit: Effects) -> Table:
@@ -48,7 +115,7 @@ def groups_table(fit: Effects) -> Table:
         cells(
             str(number),
             ", ".join(names),
-            ", ".join(studies.get(frozenset(names), ())),
+            listing(studies.get(frozenset(names), ()), 30),
             *("" if np.isnan(n[group]) else f"{n[group]:,.0f}" for n in (patients, events)),
             format_number(q[group], 1) if df[group] else "–",
             format_label(df[group]),

@@ -12,10 +12,11 @@ from evirank.wording import listing
 from evirank_builtin.scores.complete_cases import rarer_outcome
 from evirank_builtin.scores.maths.covariance import redundant
 
-_NO_VARIANCE = 1e-24
+NO_VARIANCE = 1e-24
 _NEARLY_IDENTICAL = 0.02
 FEW_EVENTS = 10
 _SHARE_THAT_MATTERS = 0.1
+_WITHHELD = Remark("values_withheld", "fewer than two events, or one non-event")
 
 
 def part_of(performance: Performance, scores: Collection[str]) -> Performance:
@@ -42,15 +43,19 @@ def performances(summaries: Iterable[CohortSummary]) -> dict[str, Performance]:
 
 
 def screened(
-    context: Context, measure: Measure, summaries: Sequence[CohortSummary]
+    context: Context, measure: Measure, summaries: Sequence[CohortSummary], reference: str
 ) -> list[CohortSummary]:
     """Refuse or drop scores that a cohort cannot tell apart, and remark on what is doubtful."""
     spread = Counter(name for found in performances(summaries).values() for name in found.scores)
-    kept, faults, reference = [], [], context.options.get("reference")
+    kept, faults = [], []
     for summary in summaries:
         remarks = []
+        if measure.name == "net_benefit":
+            summary = _allowing_ties(summary)
         while not measure.relative and (twins := _twins(summary)):
             by_chance = rarer_outcome(summary.case_mix, measure.endpoint) < FEW_EVENTS
+            # A covariance of many scores can be singular merely because the cohort is small.
+            by_chance |= len(twins) > 2 and summary.case_mix.get("n", np.inf) < 5 * len(twins)
             if not by_chance:
                 faults.append(_singular(summary.cohort, twins))
             gone = max(twins, key=lambda name: (name != reference, -spread[name], name))
@@ -58,19 +63,46 @@ def screened(
             code = "tied_by_chance" if by_chance else "identical_scores"
             remarks.append(Remark(code, f"{gone}, against {others}"))
             summary = only(summary, set(spread) - {gone})
-        if summary.performance:
-            remarks += _doubts(measure, summary.performance, context.options["tau2"] != "by_score")
+        if found := summary.performance:
+            remarks += _doubts(measure, found)
+            if len(found.scores) < 2 and not measure.relative:
+                remarks.append(Remark("one_score", found.scores[0]))
+            if measure.concordance and context.options["tau2"] != "by_score":
+                pairs = _close_pairs(found, _NEARLY_IDENTICAL)
+                remarks += (Remark("nearly_identical_scores", listing(pair)) for pair in pairs)
         kept.append(replace(summary, remarks=(*summary.remarks, *remarks)))
     if faults and context.options["identical_scores"] == "refuse":
         raise DataError(*faults)
     return _guarding_single_events(measure, kept)
 
 
+def _allowing_ties(summary: CohortSummary) -> CohortSummary:
+    """Scores that treat the same patients tie. Add the variance of half a patient in doubt."""
+    summary = replace(summary, imputed=tuple(map(_allowing_ties, summary.imputed)))
+    if not (summary.performance and summary.options and _indistinguishable(summary.performance)):
+        return summary
+    found, threshold = summary.performance, summary.options["threshold"]
+    added = threshold / (1 - threshold) / summary.case_mix["n"] ** 2 / 2 * np.eye(len(found.scores))
+    return replace(summary, performance=found._replace(covariance=found.covariance + added))
+
+
+def with_doubts(measure: Measure, summary: CohortSummary) -> CohortSummary:
+    """Remark on what is doubtful or withheld in a cohort whose scores are judged alone."""
+    if summary.performance is None:
+        return summary
+    remarks = (
+        [_WITHHELD] if is_withheld(measure, summary) else _doubts(measure, summary.performance)
+    )
+    return replace(summary, remarks=(*summary.remarks, *remarks))
+
+
 def is_withheld(measure: Measure, summary: CohortSummary) -> bool:
     """Say whether a cohort's own values rest on one patient, or on a stand-in for no events."""
     if summary.options is None:
         return False  # It has been published.
-    undefined = measure.count_ratio and summary.case_mix.get("events") == 0
+    undefined = (measure.count_ratio or "horizon" in summary.options) and summary.case_mix.get(
+        "events"
+    ) == 0
     return undefined or rarer_outcome(summary.case_mix, measure.endpoint) == 1
 
 
@@ -82,7 +114,7 @@ def _guarding_single_events(
     guarded = []
     for summary in summaries:
         if summary.performance and is_withheld(measure, summary):
-            remark = Remark("values_withheld", "fewer than two events, or one non-event")
+            remark = _WITHHELD
             if groups[frozenset(summary.performance.scores)] == 1:
                 remark = Remark("cohort_excluded", f"{remark.text}, and alone in its group")
                 summary = replace(summary, performance=None, imputed=())
@@ -93,7 +125,7 @@ def _guarding_single_events(
 
 def has_variance(performance: Performance) -> list[bool]:
     """Say for each score whether its estimate has a variance above rounding noise."""
-    return [bool(v > _NO_VARIANCE) for v in performance.covariance.diagonal()]
+    return [bool(v > NO_VARIANCE) for v in performance.covariance.diagonal()]
 
 
 def exact_scores(performance: Performance) -> list[str]:
@@ -122,7 +154,7 @@ def _close_pairs(performance: Performance, share: float) -> Iterator[list[str]]:
     """Yield the pairs whose difference has at most this share of their summed variances."""
     variance = performance.covariance.diagonal()
     summed = variance[:, None] + variance
-    close = summed - 2 * performance.covariance <= share * summed + _NO_VARIANCE
+    close = summed - 2 * performance.covariance <= share * summed + NO_VARIANCE
     for pair in np.argwhere(np.triu(close, 1)):
         yield sorted(performance.scores[at] for at in pair)
 
@@ -139,18 +171,14 @@ def _singular(cohort: str, twins: Sequence[str]) -> str:
     )
 
 
-def _doubts(measure: Measure, performance: Performance, shared_tau2: bool) -> Iterator[Remark]:
+def _doubts(measure: Measure, performance: Performance) -> Iterator[Remark]:
     scores = performance.scores
-    if len(scores) < 2 and not measure.relative:
-        yield Remark("one_score", scores[0])
     if exact := exact_scores(performance):
         yield Remark("zero_variance", listing(exact, None))
     if measure.concordance:
         values = zip(scores, performance.estimates, strict=True)
         if low := [f"{name} {value:.2f}" for name, value in values if value < 0.5 - 1e-12]:
             yield Remark("below_chance", listing(low, None))
-        for pair in _close_pairs(performance, _NEARLY_IDENTICAL) if shared_tau2 else ():
-            yield Remark("nearly_identical_scores", listing(pair))
 
 
 def with_shared_variances(

@@ -91,3 +91,63 @@ def test_a_cohort_below_the_limits_is_left_out_of_the_file():
     sent = evirank.summarise(msc_spec(), data={"data": frame})
     assert "Small" not in sent.text
     assert any(f.code == "cohorts_not_sent" and "Small" in f.message for f in sent.findings)
+
+
+def validation_spec(**options):
+    return msc_spec(RISKS, use="validation", **options)
+
+
+def test_a_site_sends_curves_and_subgroups_that_the_centre_pools(tmp_path):
+    frame = simulated_patients(size=1500)
+    spec = validation_spec(thresholds=[0.3, 0.4], subgroups={"age": {"cuts": [60]}})
+    (tmp_path / "site.json").write_text(evirank.summarise(spec, data={"data": frame}).text)
+    wanted = RUNNER.run(spec, data={"data": frame})
+    spec["data"] = {"data": {"use": "cohort_summaries", "file": str(tmp_path)}}
+    found = RUNNER.run(spec)
+    for quantity in ("pooled_performance", "pooled_calibration", "subgroup_pooled_performance"):
+        pd.testing.assert_frame_equal(found.table("fit", quantity), wanted.table("fit", quantity))
+
+
+def test_no_two_thresholds_of_a_site_have_a_few_patients_between_them():
+    frame = simulated_patients(cohorts=1)
+    frame["outcome"] = frame["outcome"].mask(frame["a"] >= 0.2, 1)
+    cutoffs = {"a": [k / 100 for k in range(31, 70)]}
+    sent = evirank.summarise(validation_spec(cutoffs=cutoffs), data={"data": frame})
+    analyses = json.loads(sent.text)["analyses"]
+    shares = [a["cohorts"][0]["estimates"][0] for a in analyses if a["measure"] == "sensitivity"]
+    steps = -np.diff(np.round(np.array(shares) * frame["outcome"].sum()))
+    assert steps[steps > 0].min() >= 10
+    curves = [c for a in analyses for c in a["cohorts"][0]["calibration"].values()]
+    assert min(group[0] for curve in curves for group in curve) >= 10
+
+
+def test_a_subgroup_is_not_shown_if_the_few_outside_it_could_be_worked_out():
+    frame = simulated_patients(cohorts=1).assign(sex=lambda f: np.where(f.index < 3, "M", "F"))
+    results = RUNNER.run(validation_spec(subgroups={"sex": ["F", "M"]}), data={"data": frame})
+    assert "subgroup_pooled_performance" not in results.steps["fit"].rows
+    assert "subgroup_empty" in set(results.findings["code"])
+
+
+def test_a_validation_shows_no_tiny_cohort_and_no_single_event(tmp_path):
+    frame = simulated_patients()
+    frame.loc[frame["cohort"] == "K3", "outcome"] = 0
+    frame.loc[3, "outcome"] = 1
+    frame.loc[[1, 2], "cohort"] = "MRN7"
+    results, written = everything(frame, tmp_path, use="validation")
+    assert b"MRN" not in written
+    assert "K3" not in set(results.table()["study"])
+
+
+@pytest.mark.parametrize(("complete_in", "warned"), [("compared", True), ("declared", False)])
+def test_two_steps_on_nearly_the_same_patients_are_pointed_out(complete_in, warned):
+    frame = simulated_patients()
+    frame.loc[1, "b"] = np.nan
+    spec = msc_spec(RISKS)
+    spec["estimators"]["two"] = {
+        "use": "validation",
+        "of": "data",
+        "scores": ["a"],
+        "complete_in": complete_in,
+    }
+    codes = set(RUNNER.run(spec, data={"data": frame}).findings["code"])
+    assert ("patients_subtractable" in codes) == warned

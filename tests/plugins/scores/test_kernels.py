@@ -7,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special
 
+from evirank import Sample
+from evirank_builtin.scores import measures
 from evirank_builtin.scores.maths import auc, calibration
 from evirank_builtin.scores.maths import bootstrap as resampling
 from evirank_builtin.scores.maths import censoring as censored
@@ -76,7 +78,8 @@ def test_ipcw_estimates_censoring_afresh_in_each_draw(seed):
     score, event, time, weights = patients(seed)
     draws = [np.arange(30).repeat(w.astype(int)) for w in weights.T]
     wanted = [ipcw_by_definition(score[rows], time[rows], event[rows], 6) for rows in draws]
-    assert censored.weighted_ipcw_auc(score, time, event, 6)(weights) == pytest.approx(wanted)
+    sample = Sample(score=score, event=event, time=time, options={"horizon": 6})
+    assert measures.auc(sample)(weights) == pytest.approx(wanted)
 
 
 @pytest.mark.parametrize("slope", [True, False])

@@ -26,10 +26,19 @@ RISKS = {"probabilities": ["a", "b", "c"]}
 MEASURES = RUNNER.registry.all(evirank.Measure)
 
 
-@pytest.mark.parametrize("measure", [name for name, m in MEASURES.items() if m.influence])
-def test_each_formula_agrees_with_the_bootstrap(measure):
+def ways_to_measure():
+    for name, measure in MEASURES.items():
+        options = {"threshold": 0.3} if name == "net_benefit" else {}
+        if measure.influence and name != "ipcw_auc":
+            yield name, options
+        if measure.influence and "horizon" in measure.options_schema["properties"]:
+            yield name, options | {"horizon": 1}
+
+
+@pytest.mark.parametrize(("measure", "options"), list(ways_to_measure()))
+def test_each_formula_agrees_with_the_bootstrap(measure, options):
     formula, resampled = (
-        run_msc(FRAME, RISKS, measure=measure, reference="a", covariance=way, draws=600)
+        run_msc(FRAME, RISKS, measure=measure, reference="a", covariance=way, draws=600, **options)
         for way in ("analytic", "bootstrap")
     )
     for quantity in ("performance", "study_effect"):

@@ -133,7 +133,7 @@ def test_what_has_no_direction_or_network_is_not_ranked(measure):
     [
         ({}, {"measure": "auroc"}, "did you mean 'auc'"),
         ({}, {"measure": "brier"}, "listed under 'probabilities'"),
-        ({}, {"horizon": 5}, "that is for the measure ipcw_auc"),
+        ({}, {"threshold": 0.1}, "that is for the measure net_benefit"),
         ({}, {"measure": "ipcw_auc"}, "'horizon' is a required"),
         ({}, {"reference": "z"}, "'z' is not a score"),
         ({}, {"impute": 1}, "give 2 or more"),

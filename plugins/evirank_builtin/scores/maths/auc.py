@@ -63,3 +63,9 @@ def weighted_auc(score: Floats, case: Bools, control: Bools) -> Statistic:
         return ratio(np.einsum("ld,ld->d", held, credit), held.sum(axis=0) * credit[-1])
 
     return area
+
+
+def newcombe_variance(area: Floats, n: Floats, events: Floats) -> Floats:
+    """Approximate an AUC's variance from counts (Newcombe 2006, Statistics in Medicine 25, 559)."""
+    spread = 1 + (n / 2 - 1) * ((1 - area) / (2 - area) + area / (1 + area))
+    return np.asarray(area * (1 - area) * spread / (events * (n - events)))

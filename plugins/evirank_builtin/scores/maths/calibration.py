@@ -18,9 +18,9 @@ _LONGEST_STEP = 2.0
 _LAST_STEP = 1e-6  # Newton's method converges quadratically, so this leaves about 1e-12.
 
 
-def weighted_log_oe(risk: Floats, event: Bools) -> Statistic:
+def weighted_log_oe(risk: Floats, observed: Statistic) -> Statistic:
     """Return ln(observed / expected) as a function of weights."""
-    return lambda weights: np.log(ratio(np.maximum(event @ weights, NO_EVENTS), risk @ weights))
+    return lambda weights: np.log(ratio(np.maximum(observed(weights), NO_EVENTS), risk @ weights))
 
 
 def log_oe(risk: Floats, event: Bools) -> tuple[float, Floats]:
@@ -33,7 +33,10 @@ def log_oe(risk: Floats, event: Bools) -> tuple[float, Floats]:
 class Recalibration:
     """The slope b of logit P(y) = a + b logit p, or else the intercept a with b held at 1."""
 
-    def __init__(self, risk: Floats, event: Bools, clip: float, *, slope: bool) -> None:
+    def __init__(
+        self, risk: Floats, event: Bools, clip: float, *, slope: bool, weights: Floats | None = None
+    ) -> None:
+        self._weights = np.ones(risk.size) if weights is None else weights
         logit = special.logit(risk.clip(clip, 1 - clip))
         self._event, self._unit = event, 1.0
         self._design, self._offset = np.ones((risk.size, 1)), logit
@@ -41,11 +44,16 @@ class Recalibration:
             self._unit = logit.std() if np.ptp(logit) else np.nan
             self._design = np.column_stack([self._design, (logit - logit.mean()) / self._unit])
             self._offset = np.zeros(risk.size)
-        self._full = self._fit(np.ones((risk.size, 1)), np.zeros(self._design.shape[1]))[0]
+        self._full = self._fit(self._weights[:, None], np.zeros(self._design.shape[1]))[0]
 
     def __call__(self, weights: Floats) -> Floats:
         """Refit for each column of weights at once; NaN where the outcomes are separated."""
         return self._fit(weights, self._full)[:, -1] / self._unit
+
+    def predicted(self, left_out: Bools) -> Floats:
+        """Return the updated risks of some patients, by a fit to the others."""
+        fitted = self._fit((self._weights * ~left_out)[:, None], self._full)[0]
+        return np.asarray(special.expit(self._design[left_out] @ fitted + self._offset[left_out]))
 
     def influence(self) -> tuple[float, Floats]:
         """Return the estimate and each patient's term of the sandwich covariance."""
@@ -53,8 +61,8 @@ class Recalibration:
         if np.isnan(self._full).any():
             return np.nan, np.zeros(len(design))
         fitted = special.expit(design @ self._full + self._offset)
-        bread = np.linalg.inv((design.T * (fitted * (1 - fitted))) @ design)
-        terms = design @ bread[-1] * (self._event - fitted)
+        bread = np.linalg.inv((design.T * (self._weights * fitted * (1 - fitted))) @ design)
+        terms = design @ bread[-1] * self._weights * (self._event - fitted)
         return float(self._full[-1] / self._unit), terms / self._unit
 
     def _fit(self, weights: Floats, start: Floats) -> Floats:

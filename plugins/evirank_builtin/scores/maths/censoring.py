@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evirank.arrays import Bools, Floats, Ints
-from evirank_builtin.scores.maths.auc import levels_of, weighted_auc
+from evirank_builtin.scores.maths.auc import levels_of
 from evirank_builtin.scores.maths.bootstrap import Statistic, ratio
 
 
@@ -51,46 +51,6 @@ def weighted_harrell(score: Floats, time: Floats, event: Bools) -> Statistic:
         return ratio(won.sum(axis=0), (weights[events] * _running(weights)[later]).sum(axis=0))
 
     return concordance
-
-
-def weighted_ipcw_auc(
-    score: Floats, time: Floats, event: Bools, horizon: float, competing: Bools | None = None
-) -> Statistic:
-    """Return the AUC at a horizon, weighted for censoring, as a function of weights.
-
-    Notes
-    -----
-    Cases have an event by the horizon and weigh 1 / G(T-); controls outlive it [1]_. G is the
-    Kaplan-Meier curve of censoring, estimated afresh for each set of weights. Events leave the
-    risk set before censorings at the same time. A patient with a `competing` event by the horizon
-    is a control who weighs 1 / G(T-), beside 1 / G(horizon) for the others [2]_.
-
-    References
-    ----------
-    .. [1] Uno H, Cai T, Tian L, Wei LJ (2007). JASA 102, 527-537.
-    .. [2] Blanche P, Dartigues JF, Jacqmin-Gadda H (2013). Statistics in Medicine 32, 5381-5397.
-    """
-    early = time <= horizon
-    ended = event if competing is None else event | competing
-    case, known = early & event, ~early | ended
-    area = weighted_auc(score, case, known & ~case)
-    order = np.lexsort((~ended, time))
-    lost = np.flatnonzero(~known[order])
-    # Without competing events all controls have one weight, which cancels.
-    weighed = case if competing is None else known
-    lost_before = time[order[lost]].searchsorted(time[weighed])
-
-    def weighted(weights: Floats) -> Floats:
-        # Taking tied censorings one at a time gives the same product as taking them together.
-        gone = _running(weights[order])
-        staying = np.ones((lost.size + 1, weights.shape[1]))
-        staying[1:] = (gone[-1] - gone[lost + 1]) / np.maximum(gone[-1] - gone[lost], 1)
-        uncensored = staying.cumprod(axis=0)[lost_before]
-        weights = weights.copy()
-        weights[weighed] /= np.where(uncensored > 0, uncensored, 1)  # At G = 0 no case is left.
-        return area(weights)
-
-    return weighted
 
 
 def nelson_aalen(time: Floats, event: Bools) -> Floats:

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from evirank import Step, options_schema
-from evirank.wording import suggest
+from evirank.wording import listing, suggest
 from evirank_builtin.options import Schema
 
 _RISK = ["higher", "lower"]
@@ -31,19 +31,78 @@ _TERMS: Schema = {
         "minItems": 1,
     },
 }
+
+
+def _number(description: str, **limits: float) -> Schema:
+    return {"description": description, "type": "number", **limits}
+
+
+_FACTOR: dict[str, Schema] = {
+    "column": {"description": "The column. The steps below apply in order.", "type": "string"},
+    "equals": {"description": "1 for this value, else 0.", "type": ["string", "number", "boolean"]},
+    "at_least": _number("Raises smaller values to this."),
+    "at_most": _number("Lowers greater values to this."),
+    "centre": _number("Is subtracted."),
+    "divide": _number("Divides it.", exclusiveMinimum=0),
+    "log": {"description": "Takes the natural logarithm.", "type": "boolean"},
+    "power": _number("Raises it to this power."),
+    "minus": _number("Is subtracted last."),
+}
+_NUMBERS: Schema = {"type": "array", "items": {"type": "number"}}
+_MODEL: dict[str, Schema] = {
+    "coefficients": _TERMS,
+    "terms": {
+        "description": "Transformed columns, splines and interactions.",
+        "type": "array",
+        "minItems": 1,
+        "items": options_schema(
+            ["column", "coefficient"],
+            **_FACTOR,
+            knots={"description": "Of a restricted cubic spline.", **_NUMBERS, "minItems": 3},
+            coefficient={
+                "description": "For a spline, a list: the linear one first.",
+                **_NUMBERS,
+                "type": ["number", "array"],
+            },
+            times={
+                "description": "The other factors of an interaction.",
+                "type": "array",
+                "items": options_schema(["column"], **_FACTOR),
+            },
+        ),
+    },
+}
 _DEFINITION = options_schema(
     risk={"description": "Which way the score means more risk.", "enum": _RISK},
     column={"description": "The score's column, if it has another name.", "type": "string"},
     points=_TERMS,
     logistic={
         "description": "A logistic model, whose score is its predicted risk.",
+        **options_schema(["intercept"], intercept=_number("The model's intercept."), **_MODEL),
+    },
+    cox={
+        "description": "A Cox model, whose risk is 1 - baseline_survival ^ exp(sum - mean_lp).",
         **options_schema(
-            ["intercept", "coefficients"],
-            intercept={"description": "The model's intercept.", "type": "number"},
-            coefficients=_TERMS,
+            ["baseline_survival"],
+            baseline_survival=_number("At the horizon.", exclusiveMinimum=0, exclusiveMaximum=1),
+            mean_lp=_number("The sum at which that survival holds. Left out, 0."),
+            **_MODEL,
+        ),
+    },
+    recalibrate={
+        "description": "Another risk, updated for each cohort from all the other cohorts.",
+        **options_schema(
+            ["score", "update"],
+            score={"description": "The risk to update.", "type": "string"},
+            update={
+                "description": "With slope, the intercept too.",
+                "enum": ["intercept", "slope"],
+            },
+            horizon=_number("For censored times, the risk's horizon.", exclusiveMinimum=0),
         ),
     },
 )
+_RISK_MODELS = {"logistic", "cox", "recalibrate"}
 SCORES: Schema = {
     "description": "By score, which way means more risk (higher or lower), or its definition. "
     "A direction is never taken from the data.",
@@ -67,14 +126,33 @@ def definitions_of(options: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     }
 
 
+def model_of(definition: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return a score's regression model, which is empty if it has none."""
+    return dict(definition.get("logistic") or definition.get("cox", {}))
+
+
 def terms_of(definition: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Return what each column adds to a defined score; nothing for a score that is a column."""
-    return dict(definition.get("points") or definition.get("logistic", {}).get("coefficients", {}))
+    """Return what each column adds by itself to a defined score."""
+    return dict(definition.get("points") or model_of(definition).get("coefficients", {}))
+
+
+def predictors_of(definition: Mapping[str, Any]) -> list[str]:
+    """Return the columns of a score's points or model; none for any other score."""
+    terms = model_of(definition).get("terms", ())
+    factors = (factor for term in terms for factor in (term, *term.get("times", ())))
+    return [*terms_of(definition), *(factor["column"] for factor in factors)]
+
+
+def variables_of(name: str, definition: Mapping[str, Any]) -> list[str]:
+    """Return the columns that a score is read from."""
+    if "recalibrate" in definition:
+        return []
+    return predictors_of(definition) or [definition.get("column", name)]
 
 
 def probabilities_of(options: Mapping[str, Any]) -> frozenset[str]:
     """Return the scores that are predicted risks."""
-    models = [name for name, given in definitions_of(options).items() if "logistic" in given]
+    models = [name for name, given in definitions_of(options).items() if _RISK_MODELS & set(given)]
     return frozenset([*options["probabilities"], *models])
 
 
@@ -94,14 +172,37 @@ def plan_scores(step: Step) -> None:
 
 
 def _plan_definition(step: Step, name: str, given: Mapping[str, Any]) -> None:
-    if len({"column", "points", "logistic"} & set(given)) > 1:
-        step.refuse("give only one of column, points and logistic", "scores", name)
-    if "risk" not in given and "logistic" not in given:
+    kinds = [kind for kind in ("column", "points", *sorted(_RISK_MODELS)) if kind in given]
+    if len(kinds) > 1:
+        step.refuse(f"give only one of {listing(kinds)}", "scores", name)
+    if "risk" not in given and not _RISK_MODELS & set(given):
         step.refuse("the key 'risk' is missing; write higher or lower", "scores", name)
-    place = ("scores", name, *(["points"] if "points" in given else ["logistic", "coefficients"]))
+    place = ("scores", name, *kinds[-1:])
+    if model_of(given) and not predictors_of(given):
+        step.refuse("a model needs 'coefficients' or 'terms'", *place)
     for column, bands in terms_of(given).items():
         if isinstance(bands, list) and (cause := _fault_in(bands)):
-            step.refuse(cause, *place, column)
+            step.refuse(cause, *place, *([] if "points" in given else ["coefficients"]), column)
+    for at, term in enumerate(model_of(given).get("terms", ())):
+        if cause := _fault_in_term(term):
+            step.refuse(cause, *place, "terms", at)
+    if update := given.get("recalibrate"):
+        scores = definitions_of(step.options)
+        risks = [n for n in probabilities_of(step.options) if variables_of(n, scores.get(n, {}))]
+        if (old := update["score"]) not in risks:
+            step.refuse(f"{old!r} is not a predicted risk; {suggest(old, risks)}", *place, "score")
+
+
+def _fault_in_term(term: Mapping[str, Any]) -> str:
+    knots, given = term.get("knots", []), term["coefficient"]
+    if knots != sorted(set(knots)):
+        return "the knots must rise"
+    if (len(given) + 1 if isinstance(given, list) else 0) != len(knots):
+        return "a spline has a list of coefficients, one fewer than its knots; other terms have one"
+    for factor in (term, *term.get("times", ())):
+        if "equals" in factor and len(set(factor) & {*_FACTOR, "knots"}) > 2:
+            return "'equals' gives 0 or 1, and takes no transform"
+    return ""
 
 
 def _fault_in(bands: list[dict[str, float]]) -> str:

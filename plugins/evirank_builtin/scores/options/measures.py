@@ -1,6 +1,6 @@
 """The built-in performance measures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,9 +15,15 @@ _MODULE = "evirank_builtin.scores.measures"
 
 SETTINGS: dict[str, Schema] = {
     "horizon": {
-        "description": "For ipcw_auc: the time by which the event is predicted.",
+        "description": "For censored times: the time by which the event is predicted.",
         "type": "number",
         "exclusiveMinimum": 0,
+    },
+    "threshold": {
+        "description": "For net_benefit: the risk from which patients would be treated.",
+        "type": "number",
+        "exclusiveMinimum": 0,
+        "exclusiveMaximum": 1,
     },
     "logit_clip": {
         "description": "For the calibration slope and intercept: how near to 0 or 1 a risk may "
@@ -36,6 +42,11 @@ SETTINGS: dict[str, Schema] = {
 }
 """The measures' options that a spec writes directly in its `msc` step."""
 
+_HORIZON = {"horizon": SETTINGS["horizon"]}
+_UNO = (
+    "Uno H, Cai T, Tian L, Wei LJ (2007). Evaluating prediction rules for t-year survivors with "
+    "censored regression models. JASA 102, 527-537."
+)
 _DISTANCE_CAVEAT = (
     "A distance from a target is biased upwards, most in small cohorts, and is not normally "
     "distributed near zero. It also hides which way a score errs. Read this ranking beside the "
@@ -47,7 +58,7 @@ def built_in() -> Iterator[Measure]:
     """Yield every measure."""
     yield _measure(
         "auc",
-        "Area under the ROC curve, for a binary outcome.",
+        "Area under the ROC curve, for a binary outcome or at a horizon.",
         title="AUC",
         citation="DeLong ER, DeLong DM, Clarke-Pearson DL (1988). Comparing the areas under "
         "two or more correlated receiver operating characteristic curves: a "
@@ -66,18 +77,19 @@ def built_in() -> Iterator[Measure]:
         endpoint="survival",
         concordance=True,
         influence_name="the infinitesimal jackknife",
+        options_schema=options_schema(),
     )
     yield _measure(
         "ipcw_auc",
         "AUC at a horizon, weighted by the inverse probability of censoring.",
         title="time-dependent AUC",
-        citation="Uno H, Cai T, Tian L, Wei LJ (2007). Evaluating prediction rules for t-year "
-        "survivors with censored regression models. JASA 102, 527-537.",
+        citation=_UNO,
         better="higher",
         endpoint="survival",
         concordance=True,
         competing=True,
-        influence=None,
+        compute=f"{_MODULE}:auc",
+        influence=f"{_MODULE}:auc_influence",
         options_schema=options_schema(["horizon"], horizon=SETTINGS["horizon"]),
     )
     yield _measure(
@@ -90,6 +102,17 @@ def built_in() -> Iterator[Measure]:
         bounds=(0, 1),
         least_events=0,
         probabilities=True,
+    )
+    yield _measure(
+        "net_benefit",
+        "True positives less weighted false positives per patient, at a risk threshold.",
+        title="net benefit",
+        citation="Vickers AJ, Elkin EB (2006). Decision curve analysis: a novel method for "
+        "evaluating prediction models. Medical Decision Making 26, 565-574.",
+        better="higher",
+        least_events=0,
+        probabilities=True,
+        options_schema=options_schema(["threshold"], threshold=SETTINGS["threshold"], **_HORIZON),
     )
     yield _measure(
         "nri",
@@ -107,7 +130,7 @@ def built_in() -> Iterator[Measure]:
     )
     for signed in _calibration():
         yield signed
-        title = f"{'log ' * (signed.scale == 'log')}{signed.title}"
+        title = f"log {signed.title}" if signed.scale == "log" else signed.title
         yield replace(
             signed,
             name=f"{signed.name}_distance",
@@ -131,7 +154,7 @@ def _calibration() -> Iterator[Measure]:
         "better": None,
         "probabilities": True,
     }
-    clip = options_schema(logit_clip={**SETTINGS["logit_clip"], "default": 0.001})
+    clip = options_schema(logit_clip={**SETTINGS["logit_clip"], "default": 0.001}, **_HORIZON)
     summary = "Observed over expected events; best at 1."
     yield _measure(
         "oe_ratio",
@@ -152,6 +175,32 @@ def _calibration() -> Iterator[Measure]:
         yield _measure(f"calibration_{name}", summary, least_events=least, **facts, **shared)
 
 
+def at_cutoff() -> Iterator[Measure]:
+    """Yield the measures of one score at one of its own values, which do not compare scores."""
+    for name, who in (
+        ("sensitivity", "events at or beyond"),
+        ("specificity", "non-events short of"),
+    ):
+        yield _measure(name, f"The share of {who} a cut-off.", better="higher", bounds=(0, 1))
+
+
+def at_horizon(measure: Measure, options: Mapping[str, Any]) -> Measure:
+    """Return a measure as it is for censored times, if it is a built-in one with a horizon."""
+    if "horizon" not in options or not str(measure.compute).startswith(_MODULE):
+        return measure
+    return replace(
+        measure,
+        endpoint="survival",
+        competing=True,
+        citation="\n".join(dict.fromkeys(filter(None, [measure.citation, _UNO]))),
+        influence_name="the infinitesimal jackknife, with weights for censoring",
+    )
+
+
 def _measure(name: str, summary: str, **facts: Any) -> Measure:
-    facts = {"influence": f"{_MODULE}:{name}_influence", **facts}
-    return Measure(name=name, summary=summary, compute=f"{_MODULE}:{name}", batched=True, **facts)
+    usual: dict[str, Any] = {
+        "compute": f"{_MODULE}:{name}",
+        "influence": f"{_MODULE}:{name}_influence",
+        "options_schema": options_schema(**_HORIZON),
+    }
+    return Measure(name=name, summary=summary, batched=True, **usual | facts)

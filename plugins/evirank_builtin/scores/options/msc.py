@@ -10,7 +10,7 @@ from evirank.wording import listing, suggest
 from evirank_builtin import options as shared
 from evirank_builtin.options import plan_estimator
 from evirank_builtin.scores.options.definitions import probabilities_of
-from evirank_builtin.scores.options.measures import SETTINGS
+from evirank_builtin.scores.options.measures import SETTINGS, at_horizon
 
 _IMPUTATIONS: shared.Schema = {"type": "integer", "minimum": 2, "maximum": 1000}
 _IMPUTE = options_schema(
@@ -32,7 +32,10 @@ _IMPUTE = options_schema(
 )
 
 MSC_OPTIONS = options_schema(
-    reference=shared.REFERENCE,
+    reference={
+        **shared.REFERENCE,
+        "description": "What the others are compared with. Left out, the first score listed.",
+    },
     measure={
         "description": "The performance measure; `evirank plugins` lists them.",
         "type": "string",
@@ -68,7 +71,8 @@ MSC_OPTIONS = options_schema(
     intervals=shared.INTERVALS,
     oe_pooling=shared.choice(
         "How each score's own O:E ratio is pooled: by a Poisson mixed model of every cohort's "
-        "counts, or from the log ratios of those with two events, which is biased upwards.",
+        "counts, or from log ratios. auto takes counts where many cohorts have few events.",
+        "auto",
         "counts",
         "two_stage",
     ),
@@ -94,25 +98,24 @@ MSC_OPTIONS = options_schema(
 
 def measure_of(step: Step) -> Measure:
     """Return the step's performance measure."""
-    return step.registry.all(Measure)[step.options["measure"]]
+    return at_horizon(step.registry.all(Measure)[step.options["measure"]], measure_options_of(step))
 
 
 def measure_options_of(step: Step) -> dict[str, Any]:
     """Return what the step gives its measure, with the measure's defaults."""
     written = {name: step.options[name] for name in SETTINGS if name in step.options}
-    return (
-        _defaults(measure_of(step).options_schema) | written | {**step.options["measure_options"]}
-    )
+    schema = step.registry.all(Measure)[step.options["measure"]].options_schema
+    return defaults(schema) | written | {**step.options["measure_options"]}
 
 
 def imputation_of(step: Step) -> dict[str, Any] | None:
     """Return `impute` in its long form, or None if nothing may be imputed."""
     given = step.options["impute"]
     if given is True or given == "auto":
-        return _defaults(_IMPUTE)
+        return defaults(_IMPUTE)
     if given == 0:
         return None
-    return _defaults(_IMPUTE) | (given if isinstance(given, dict) else {"imputations": int(given)})
+    return defaults(_IMPUTE) | (given if isinstance(given, dict) else {"imputations": int(given)})
 
 
 def plan_msc(step: Step) -> None:
@@ -123,8 +126,7 @@ def plan_msc(step: Step) -> None:
         step.refuse(f"unknown measure {name!r}; {suggest(name, measures)}", "measure")
         return
     measure = measures[name]
-    if options["impute"] == 1 and options["impute"] is not True:
-        step.refuse("one imputation hides its uncertainty; give 2 or more, or 0", "impute")
+    plan_imputation(step)
     if measure.better:
         step.traits.add("direction")
     if not measure.relative:
@@ -138,7 +140,14 @@ def plan_msc(step: Step) -> None:
         _plan_scores(step, measure)
 
 
-def _defaults(schema: Mapping[str, Any]) -> dict[str, Any]:
+def plan_imputation(step: Step) -> None:
+    """Refuse a single imputation."""
+    if step.options["impute"] == 1 and step.options["impute"] is not True:
+        step.refuse("one imputation hides its uncertainty; give 2 or more, or 0", "impute")
+
+
+def defaults(schema: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the default of each option that has one."""
     options = schema.get("properties", {})
     return {name: option["default"] for name, option in options.items() if "default" in option}
 
@@ -163,7 +172,10 @@ def _plan_scores(step: Step, measure: Measure) -> None:
         kind = f"a predicted risk, which {measure.name} needs"
     if len(usable) < 2:
         where = "risks, listed under 'probabilities'" if measure.probabilities else "scores"
-        step.refuse(f"{measure.name} needs at least two {where} in the data step", "measure")
+        step.refuse(
+            f"{measure.name} needs at least two {where} in the data step; for one, use: validation",
+            "measure",
+        )
         return
     named = [("scores", name) for name in step.options["scores"]]
     if "reference" in step.options:

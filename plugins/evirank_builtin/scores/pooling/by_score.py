@@ -95,7 +95,8 @@ def fit_by_score(
     a, b = np.triu_indices(size, 1)
     robust = cluster_robust(network_of(weighted), a, b)
     se, df = np.zeros((size, size)), np.full((size, size), np.inf)
-    se[a, b] = se[b, a] = robust.se
+    # Where every cohort has the same difference, as in a tie, the residuals show no error at all.
+    se[a, b] = se[b, a] = np.where(robust.se > 1e-6 * fit.se[a, b], robust.se, fit.se[a, b])
     df[a, b] = df[b, a] = robust.df
     again = partial(fit_by_score, reference=reference, t_intervals=t_intervals)
     own = dict(zip(evidence.treatments, variances.tolist(), strict=True))

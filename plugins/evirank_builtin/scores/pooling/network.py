@@ -63,7 +63,7 @@ def cohort_evidence(
     """Take each cohort as one study, whose arms are its scores."""
     cohorts = _compared(performances(summaries))
     if not cohorts:
-        raise DataError("no cohort has two scores that can be compared")
+        raise DataError("no cohort has two scores that can be compared; for one, use: validation")
     withheld = frozenset(s.cohort for s in summaries if is_withheld(measure, s))
     evidence = Evidence.of_studies(cohorts, measure_outcome(measure))
     return replace(evidence, covariates=covariates, withheld=withheld)

@@ -36,7 +36,12 @@ def merged_imputations(summary: CohortSummary, imputations: int) -> CohortSummar
         performance=Performance(parts[0].scores, pooled[0], np.atleast_2d(pooled[1])),
         remarks=tuple(dict.fromkeys(completed[0].remarks)),
         imputed=completed,
+        calibration={
+            name: np.vstack([each.calibration[name] for each in completed]) / imputations
+            for name in completed[0].calibration
+        },
         without_outcome=summary.without_outcome,
+        filled_in=summary.lost,
     )
 
 
@@ -59,7 +64,7 @@ def _pooled(fits: Sequence[Fit], sets: Sequence[Performances], evidence: Evidenc
     differences, variances, df = rubin(
         np.array([fit.differences for fit in fits]),
         np.array([fit.se for fit in fits]) ** 2,
-        np.median([np.inf if fit.df is None else fit.df for fit in fits], axis=0),
+        np.median(np.broadcast_arrays(*(np.inf if f.df is None else f.df for f in fits)), axis=0),
     )
     linear = None
     if evidence and fits[0].linear:

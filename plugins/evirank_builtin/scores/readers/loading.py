@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -13,16 +13,18 @@ import numpy as np
 
 from evirank import DataError, Fault
 from evirank.arrays import Floats, Ints
-from evirank.cohorts import Endpoint, Patients
+from evirank.cohorts import Endpoint, Patients, level_column
 from evirank_builtin.scores.complete_cases import rows_of
+from evirank_builtin.scores.options.definitions import predictors_of, variables_of
+from evirank_builtin.scores.readers.models import defined_score
+from evirank_builtin.scores.readers.recalibration import recalibrated
 from evirank_builtin.scores.readers.variables import (
     COMPETING,
     Codes,
-    evaluate,
     events_of,
+    levels_of,
     numbers_of,
     refuse_rows,
-    variables_of,
 )
 from evirank_builtin.tables.files import read_parquet
 from evirank_builtin.tables.labels import clean, fold
@@ -30,9 +32,10 @@ from evirank_builtin.tables.sheet import Sheet
 
 _LACKING = {
     "binary": "this measure needs a binary 'outcome' under 'columns'; for a time and a status, "
-    "use measure: harrell_c, or measure: ipcw_auc with a horizon",
+    "use measure: harrell_c, or give a horizon",
     "survival": "this measure needs 'time' and 'status' under 'columns'",
 }
+Levels = Mapping[str, Sequence[object]]
 Loaders = Mapping[str, Callable[[], Patients]]
 
 
@@ -62,11 +65,18 @@ class Recipe:
         for column in times:
             time = sheet.numbers(column)
             refuse_rows(sheet, column, time, time < 0, "is a negative time")
-        scores = {
-            name: evaluate(sheet, name, definition)
-            for name, definition in self.scores.items()
-            if all(column in sheet for column in variables_of(name, definition))
-        }
+        scores, defined = {}, {}
+        for name, definition in self.scores.items():
+            variables = variables_of(name, definition)
+            if not variables or not all(column in sheet for column in variables):
+                continue
+            if predictors_of(definition):
+                made = defined_score(sheet, name, definition)
+                scores[name] = made.combine(made.factors)
+                if np.isnan(scores[name]).any():
+                    defined[name] = made
+            else:
+                scores[name] = numbers_of(sheet, variables[0])
         for name in self.probabilities & scores.keys():
             risk, cause = scores[name], "is not a probability from 0 to 1; divide percents by 100"
             refuse_rows(sheet, name, risk, (risk < 0) | (risk > 1), cause)
@@ -75,12 +85,21 @@ class Recipe:
         if times and self.codes.competing:
             competing = event == COMPETING
             event[competing] = 0
-        return Patients(event=event, time=time, competing=competing, row=sheet.rows, scores=scores)
+        return Patients(
+            event=event,
+            time=time,
+            competing=competing,
+            row=sheet.rows,
+            scores=scores,
+            defined=defined,
+        )
 
-    def with_columns(self, patients: Patients, sheet: Sheet, names: Sequence[str]) -> Patients:
+    def with_columns(
+        self, patients: Patients, sheet: Sheet, names: Sequence[str], levels: Levels
+    ) -> Patients:
         """Add other columns. Any step may ask for them, so a refusal quotes no cell."""
         sheet = replace(sheet, faults=[], missing=self.missing)
-        columns = {}
+        columns = {level_column(name): levels_of(sheet, name, levels[name]) for name in levels}
         for name in names:
             columns[name] = self._column(patients, sheet, name)
             if sheet.faults:
@@ -108,10 +127,26 @@ class InTable:
     rows: Mapping[str, Ints | slice]
     _read: dict[Endpoint, Patients] = field(default_factory=dict)
 
-    def __call__(self, endpoint: Endpoint, columns: Sequence[str] = ()) -> Loaders:
+    def _patients(self, endpoint: Endpoint) -> Patients:
         if endpoint not in self._read:
             self._read[endpoint] = self.recipe.patients(self.sheet, endpoint)
-        everyone = self.recipe.with_columns(self._read[endpoint], self.sheet, columns)
+        return self._read[endpoint]
+
+    @cached_property
+    def _updated(self) -> dict[str, Floats]:
+        found = {}
+        for name, definition in self.recipe.scores.items():
+            if update := definition.get("recalibrate"):
+                patients = self._patients("survival" if "horizon" in update else "binary")
+                found[name] = recalibrated(patients, self.rows, update)
+        return found
+
+    def __call__(
+        self, endpoint: Endpoint, columns: Sequence[str] = (), levels: Levels | None = None
+    ) -> Loaders:
+        read = self._patients(endpoint)
+        read = replace(read, scores={**read.scores, **self._updated})
+        everyone = self.recipe.with_columns(read, self.sheet, columns, levels or {})
         return {
             cohort: partial(rows_of, rows_of(everyone, rows), slice(None))
             for cohort, rows in self.rows.items()
@@ -126,26 +161,28 @@ class InFolder:
     source: str
     files: Mapping[str, Sequence[Path]]
 
-    def __call__(self, endpoint: Endpoint, columns: Sequence[str] = ()) -> Loaders:
-        wanted = [*self.recipe.needs(endpoint, self.source), *columns]
+    def __call__(
+        self, endpoint: Endpoint, columns: Sequence[str] = (), levels: Levels | None = None
+    ) -> Loaders:
+        wanted = [*self.recipe.needs(endpoint, self.source), *columns, *(levels or {})]
+        load = partial(_load, self.recipe, wanted, endpoint, columns, levels or {})
         return {
-            cohort: partial(
-                _load, self.recipe, files, f"{self.source}, {cohort}", wanted, endpoint, columns
-            )
+            cohort: partial(load, files, f"{self.source}, {cohort}")
             for cohort, files in self.files.items()
         }
 
 
 def _load(
     recipe: Recipe,
-    files: Sequence[Path],
-    source: str,
     wanted: Collection[str],
     endpoint: Endpoint,
     columns: Sequence[str],
+    levels: Levels,
+    files: Sequence[Path],
+    source: str,
 ) -> Patients:
     sheet = Sheet.of_frame(read_parquet(files, source, wanted), source)
-    return recipe.with_columns(recipe.patients(sheet, endpoint), sheet, columns)
+    return recipe.with_columns(recipe.patients(sheet, endpoint), sheet, columns, levels)
 
 
 def partitions(folder: Path, source: str, column: str) -> dict[str, list[Path]]:

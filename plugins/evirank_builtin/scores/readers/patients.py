@@ -11,10 +11,14 @@ from evirank import Cohorts, Context, DataError, Fault
 from evirank.arrays import Ints
 from evirank.cohorts import Endpoint
 from evirank.wording import count, listing, suggest
-from evirank_builtin.scores.options.definitions import definitions_of, probabilities_of
+from evirank_builtin.scores.options.definitions import (
+    definitions_of,
+    probabilities_of,
+    variables_of,
+)
 from evirank_builtin.scores.readers.cohorts import developed_in, kept_cohorts
 from evirank_builtin.scores.readers.loading import InFolder, InTable, Recipe, partitions
-from evirank_builtin.scores.readers.variables import Codes, categories, key_of, variables_of
+from evirank_builtin.scores.readers.variables import Codes, categories, key_of
 from evirank_builtin.tables.files import parquet_header
 from evirank_builtin.tables.filters import passing_rows
 from evirank_builtin.tables.labels import clean
@@ -86,6 +90,9 @@ def _from_folder(
         if context.options.get(option):
             message = f"a Parquet folder is read as it is partitioned, so {option!r} cannot apply"
             raise context.spec_error(f"{message}; exclude_cohorts leaves cohorts out", option)
+    for score, definition in definitions_of(context.options).items():
+        if "recalibrate" in definition:
+            raise context.spec_error("this needs all cohorts in one table", "scores", score)
     files = partitions(folder, name, *columns_of(context, "cohort"))
     kept = {cohort: files[cohort] for cohort in kept_cohorts(context, files)}
     header = parquet_header([file for part in kept.values() for file in part], name)
@@ -130,10 +137,15 @@ def _recipe(context: Context, sheet: Sheet) -> Recipe:
         if lacking := [c for c in variables_of(name, definition) if c not in sheet]:
             _absent(context, sheet, lacking[0], f"The score {name} is absent", "scores", name)
     lower = [name for name, definition in scores.items() if definition["risk"] == "lower"]
-    context.describe(
-        f"A higher score was declared to mean more risk{', except for ' * bool(lower)}"
-        f"{listing(lower, None)}."
-    )
+    exception = f", except for {listing(lower, None)}" if lower else ""
+    context.describe(f"A higher score was declared to mean more risk{exception}.")
+    for name, definition in scores.items():
+        if update := definition.get("recalibrate"):
+            what = "intercept and slope" if update["update"] == "slope" else "intercept"
+            context.describe(
+                f"In each cohort, {name} was {update['score']} with its {what} refitted by "
+                "logistic regression in all the other cohorts."
+            )
     given = (options.get(key, []) for key in Codes._fields)
     codes = Codes._make(values if isinstance(values, list) else [values] for values in given)
     _check_codes(context, codes, "survival" in endpoints)

@@ -1,15 +1,13 @@
 """A patient's outcome and scores, from cells. Which value is the event is never guessed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from evirank.arrays import Bools, Floats, Ints, label_array
 from evirank.wording import listing
-from evirank_builtin.scores.options.definitions import terms_of
 from evirank_builtin.tables.columns import distinct
 from evirank_builtin.tables.labels import clean, encode, fold
 from evirank_builtin.tables.sheet import Sheet
@@ -18,7 +16,6 @@ COMPETING = 2.0
 _MOST_VALUES_REFUSED = 10
 _MOST_ROWS_REFUSED = 10
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
-_BOUNDS = {"min": np.greater_equal, "above": np.greater, "max": np.less_equal, "below": np.less}
 
 
 def categories(sheet: Sheet, column: str) -> tuple[Sequence[str], Ints]:
@@ -83,9 +80,14 @@ def events_of(sheet: Sheet, column: str, codes: Codes, *, status: bool = False) 
     return recoded(sheet, column, values, f"{cause}; {third if status else fix}")
 
 
-def variables_of(name: str, definition: Mapping[str, Any]) -> list[str]:
-    """Return the columns that a score is made from."""
-    return list(terms_of(definition)) or [definition.get("column", name)]
+def levels_of(
+    sheet: Sheet, column: str, levels: Sequence[object], others: float = np.nan
+) -> Floats:
+    """Return each row's position among some values, `others` for any other, and NaN for none."""
+    labels, codes = categories(sheet, column)
+    places = {key_of(level): float(at) for at, level in enumerate(levels)}
+    found = [places.get(key_of(x), np.nan if sheet.is_missing(x) else others) for x in labels]
+    return np.array(found, dtype=np.float64)[codes]
 
 
 def numbers_of(sheet: Sheet, column: str) -> Floats:
@@ -107,31 +109,3 @@ def refuse_rows(sheet: Sheet, column: str, values: Floats, bad: Bools, cause: st
     for at in rows[:_MOST_ROWS_REFUSED]:
         more = f" ({rows.size:,} rows in all)" if rows.size > _MOST_ROWS_REFUSED else ""
         sheet.refuse(at, column, f"{values[at]:g} {cause}{more}")
-
-
-def evaluate(sheet: Sheet, name: str, definition: Mapping[str, Any]) -> Floats:
-    """Return a score, which is missing wherever one of its variables is."""
-    if not (terms := terms_of(definition)):
-        return numbers_of(sheet, definition.get("column", name))
-    total = np.sum([_term(sheet, name, column, terms[column]) for column in sorted(terms)], axis=0)
-    # Sums such as 0.1 + 0.2 and 0.3 must tie.
-    total = total.round(10)
-    if "logistic" in definition:
-        total = special.expit(definition["logistic"]["intercept"] + total)
-    return np.asarray(total)
-
-
-def _term(sheet: Sheet, name: str, column: str, term: Any) -> Floats:
-    if isinstance(term, Mapping):
-        cause = f"is not a category of the score {name!r}, which has {listing(map(repr, term))}"
-        return recoded(sheet, column, {key_of(key): term[key] for key in term}, cause)
-    values = numbers_of(sheet, column)
-    if not isinstance(term, list):
-        return values * float(term)
-    points = np.full(values.size, np.nan)
-    for band in term:
-        inside = [test(values, band[key]) for key, test in _BOUNDS.items() if key in band]
-        points[np.all(inside, axis=0)] = band["points"]
-    outside = np.isnan(points) & ~np.isnan(values)
-    refuse_rows(sheet, column, values, outside, f"is in no band of the score {name!r}")
-    return points

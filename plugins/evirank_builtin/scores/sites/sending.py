@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evirank import Context, DataError
-from evirank.arrays import Ints
+from evirank.arrays import Floats, Ints
 from evirank.cohorts import CohortSummary, Endpoint, Patients, Remark
 from evirank.wording import count, listing
-from evirank_builtin.scores.cohort_summaries import analysis_of, directions_of, gather, jobs_of
+from evirank_builtin.scores.cohort_summaries import analyses_of, directions_of, gather, jobs_of
 from evirank_builtin.scores.complete_cases import (
     LEAST_PATIENTS,
     complete,
@@ -24,10 +24,13 @@ from evirank_builtin.scores.complete_cases import (
     with_outcome,
 )
 from evirank_builtin.scores.findings import report_remarks
+from evirank_builtin.scores.maths.risk_groups import RISK_BANDS
 from evirank_builtin.scores.options.msc import imputation_of
 from evirank_builtin.scores.performance import Analysis, CohortTask
 from evirank_builtin.scores.readers.loading import InFolder
 from evirank_builtin.scores.sites.summary_file import as_json
+
+_MOST_NAMED = 30
 
 
 class Limits(NamedTuple):
@@ -42,48 +45,85 @@ def summarise_site(
 ) -> list[dict[str, Any]]:
     """Summarise the cohorts of all steps, but none that is small enough to show a patient."""
     limits = Limits(max(min_patients, LEAST_PATIENTS), max(min_events, 2))
-    analyses = [_analysis(context, limits) for context in contexts]
-    jobs = guarded(contexts, [jobs_of(*pair) for pair in zip(contexts, analyses, strict=True)])
-    return [_summarise(*step, limits) for step in zip(contexts, analyses, jobs, strict=True)]
+    analyses = [_analyses(context, contexts) for context in contexts]
+    cuts = _cuts(contexts, analyses)
+    rules: dict[str, Any] = {
+        "least_values": limits.patients,
+        "least_events": limits.events,
+        "cuts": cuts,
+    }
+    jobs = [
+        [replace(job, **rules) for job in jobs_of(*pair)]
+        for pair in zip(contexts, analyses, strict=True)
+    ]
+    steps = zip(contexts, analyses, guarded(contexts, jobs), strict=True)
+    return [analysis for step in steps for analysis in _summarise(*step, limits)]
 
 
-def _analysis(context: Context, limits: Limits) -> Analysis:
+def _analyses(context: Context, contexts: Sequence[Context]) -> list[Analysis]:
     if any(source.summaries for source in context.inputs.values()):
         raise context.spec_error("a site summarises patients' rows, not other summaries", "of")
     if (imputation_of(context.step) or {}).get("absent_scores"):
         message = "this needs all cohorts' rows in one place, so a site cannot do it"
         raise context.spec_error(message, "impute", "absent_scores")
-    return replace(analysis_of(context), least_values=limits.patients)
+    others = (other for other in contexts if other is not context)
+    if context.options.get("subgroups") and any(
+        other.options.get("subgroups") or other.inputs.keys() != context.inputs.keys()
+        for other in others
+    ):
+        message = "so that subtraction shows no patient, a file with subgroups has them in one step"
+        raise context.spec_error(f"{message}, and all its steps take the same data", "subgroups")
+    return analyses_of(context)
+
+
+def _cuts(contexts: Sequence[Context], analyses: Sequence[Sequence[Analysis]]) -> dict[str, Floats]:
+    """Return by score every threshold of the file, with the bands of any calibration curve."""
+    found: dict[str, set[float]] = {}
+    for context, own in zip(contexts, analyses, strict=True):
+        risks = {name for source in context.inputs.values() for name in source.probabilities}
+        for analysis in own:
+            cuts = [*RISK_BANDS] if analysis.alone and analysis.measure.count_ratio else []
+            if "threshold" in analysis.options:
+                cuts = [analysis.options["threshold"]]
+            for name in analysis.scores or risks if cuts else ():
+                found.setdefault(name, set()).update(cuts)
+    return {name: np.array(sorted(cuts), dtype=np.float64) for name, cuts in found.items()}
 
 
 def _summarise(
-    context: Context, analysis: Analysis, jobs: Sequence[CohortTask], limits: Limits
-) -> dict[str, Any]:
-    summaries, measure = gather(context, analysis, jobs), analysis.measure
-    report_remarks(context, summaries)
-    kept = [s for summary in summaries if (s := _sendable(summary, limits, measure.endpoint))]
+    context: Context, analyses: Sequence[Analysis], jobs: Sequence[CohortTask], limits: Limits
+) -> list[dict[str, Any]]:
+    gathered, endpoint = gather(context, analyses, jobs), analyses[0].measure.endpoint
+    report_remarks(context, gathered[0])
+    kept = [
+        [s for summary in own if (s := _sendable(summary, limits, endpoint, analysis.is_detail))]
+        for analysis, own in zip(analyses, gathered, strict=True)
+    ]
     rule = f"{limits.patients} patients analysed, with {limits.events} events"
-    rule += " and as many non-events" if measure.endpoint == "binary" else ""
+    rule += " and as many non-events" if endpoint == "binary" else ""
     fix = "If your site's rules allow, lower --min-patients or --min-events"
-    if not kept:
+    if not kept[0]:
         message = f"no cohort has {rule}; is the cohort's column the right one? {fix}"
         raise DataError(context.step.fault(message))
-    sent = {summary.cohort for summary in kept}
-    if small := [s.cohort for s in summaries if s.cohort not in sent and not s.tiny]:
-        message = f"Nothing is sent of {listing(small, None)}: a cohort needs {rule}. {fix}."
+    sent = {summary.cohort for summary in kept[0]}
+    if small := [s.cohort for s in gathered[0] if s.cohort not in sent and not s.tiny]:
+        message = f"Nothing is sent of {listing(small, _MOST_NAMED)}: a cohort needs {rule}. {fix}."
         context.warn("cohorts_not_sent", message)
+    kept = [[summary for summary in own if summary.cohort in sent] for own in kept]
     sizes = [
         f"{s.cohort} ({count(s.case_mix['n'], 'patient')}, {count(s.case_mix['events'], 'event')})"
-        for summary in kept
+        for summary in kept[0]
         for s in summary.imputed[:1] or [summary]
     ]
-    title = measure.title or measure.name
-    context.note("summarised", f"Summarised the {title} of {listing(sizes, None)}.")
+    titles = listing(dict.fromkeys(a.measure.title or a.measure.name for a in analyses))
+    context.note("summarised", f"Summarised the {titles} of {listing(sizes, _MOST_NAMED)}.")
     risks = {name for source in context.inputs.values() for name in source.probabilities}
-    return as_json(kept, directions_of(context), risks)
+    return [as_json(own, directions_of(context), risks) for own in kept if own]
 
 
-def _sendable(summary: CohortSummary, limits: Limits, endpoint: Endpoint) -> CohortSummary | None:
+def _sendable(
+    summary: CohortSummary, limits: Limits, endpoint: Endpoint, detail: bool
+) -> CohortSummary | None:
     """Return what may leave of a cohort. Its imputations may, even if its complete cases not."""
 
     def large(each: CohortSummary) -> bool:
@@ -92,7 +132,11 @@ def _sendable(summary: CohortSummary, limits: Limits, endpoint: Endpoint) -> Coh
 
     if not all(map(large, summary.imputed or [summary])):
         return None
-    if large(summary):
+    if not summary.imputed:
+        return summary
+    # In one risk band or subgroup, the complete cases could be all but a few of the patients.
+    summary = replace(summary, calibration={})
+    if large(summary) and not detail:
         return summary
     remark = Remark("cohort_excluded", "too few complete cases")
     return replace(summary, performance=None, case_mix={}, remarks=(remark,))

@@ -10,9 +10,11 @@ from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 
 from evirank import Cohorts, DataError, Fault
+from evirank.arrays import Floats
 from evirank.cohorts import CohortSummary, Performance, Remark
 from evirank_builtin.scores.complete_cases import LEAST_PATIENTS
 from evirank_builtin.scores.findings import CODES
+from evirank_builtin.scores.quantities import TREAT_ALL
 
 _FORMAT = "cohort summaries 1"
 
@@ -76,6 +78,8 @@ def _cohort_json(summary: CohortSummary) -> dict[str, Any]:
         "covariance": found.covariance.tolist(),
         "case_mix": summary.case_mix,
         "lost": summary.lost,
+        "without_outcome": summary.without_outcome,
+        "calibration": {name: table.tolist() for name, table in summary.calibration.items()},
         "remarks": [remark._asdict() for remark in summary.remarks],
         "imputed": [_cohort_json(completed) for completed in summary.imputed],
     }
@@ -103,7 +107,7 @@ def _refuse_constant(text: str) -> None:
 
 
 def _summary(analysis: Mapping[str, Any], cohort: Mapping[str, Any]) -> CohortSummary:
-    if not set(cohort["scores"]) <= set(analysis["directions"]):
+    if not set(cohort["scores"]) <= {*analysis["directions"], TREAT_ALL}:
         raise ValueError(f"{cohort['cohort']} has a score with no direction")
     tiny = cohort["case_mix"].get("n", LEAST_PATIENTS) < LEAST_PATIENTS
     return CohortSummary(
@@ -117,8 +121,19 @@ def _summary(analysis: Mapping[str, Any], cohort: Mapping[str, Any]) -> CohortSu
         case_mix=cohort["case_mix"],
         remarks=tuple(Remark(remark["code"], remark["text"]) for remark in cohort["remarks"]),
         lost=int(cohort.get("lost", 0)),
+        without_outcome=int(cohort.get("without_outcome", 0)),
+        calibration={
+            name: _groups(rows) for name, rows in dict(cohort.get("calibration", {})).items()
+        },
         imputed=tuple(_summary(analysis, completed) for completed in cohort["imputed"]),
     )
+
+
+def _groups(rows: object) -> Floats:
+    table = np.array(rows, dtype=np.float64).reshape(-1, 4)
+    if not ((table >= 0).all() and table[:, [0, 3]].all() and (table <= table[:, :1] + 1e-6).all()):
+        raise ValueError("a calibration curve's counts are not possible")
+    return table
 
 
 def _performance(cohort: Mapping[str, Any]) -> Performance:

@@ -1,0 +1,216 @@
+"""A table of published results, in which each row has whatever its paper reported."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from evirank import Cohorts, Context, Measure
+from evirank.arrays import Bools, Floats, Ints, Labels, label_array
+from evirank.cohorts import CohortSummary, Performance
+from evirank.wording import count, listing
+from evirank_builtin.scores.maths.auc import newcombe_variance
+from evirank_builtin.scores.maths.calibration import NO_EVENTS
+from evirank_builtin.scores.readers.variables import refuse_rows
+from evirank_builtin.tables.labels import encode
+from evirank_builtin.tables.printed_intervals import from_printed
+from evirank_builtin.tables.roles import offers, read_sheet, resolve
+from evirank_builtin.tables.sheet import Sheet
+from evirank_builtin.trials.covariates import study_columns
+
+_NUMBERS = ("estimate", "se", "lower", "upper", "n", "events", "expected")
+
+
+class _Table(NamedTuple):
+    """By role, the columns that the sheet has, and the numbers of every role."""
+
+    sheet: Sheet
+    columns: Mapping[str, str]
+    numbers: Mapping[str, Floats]
+
+    def refuse(self, role: str, bad: Bools, cause: str) -> None:
+        refuse_rows(self.sheet, self.columns.get(role, ""), self.numbers[role], bad, cause)
+
+
+class _Estimates(NamedTuple):
+    """On the analysis scale, and NaN in a row without this measure."""
+
+    y: Floats
+    se: Floats
+    own_se: Floats
+    """For pooling a score by itself: a concordance's interval is then read on the logit scale."""
+
+
+def read_published(context: Context) -> Cohorts:
+    """Read the table's measure and, where it has expected events, the O:E ratio too."""
+    measures = context.step.registry.all(Measure)
+    measure = measures[context.options["measure"]]
+    table = _table(context, measure)
+    sheet, found = table.sheet, {}
+    if "estimate" in table.columns:
+        found[measure.name] = _estimates(context, table, measure)
+    if "expected" in table.columns:
+        counted = _ratios(table)
+        printed = found.get("oe_ratio", counted)
+        found["oe_ratio"] = _Estimates(*np.where(np.isnan(printed.y), counted, printed))
+    for at in np.flatnonzero(np.isnan([each.y for each in found.values()]).all(axis=0)):
+        sheet.refuse(
+            at, table.columns.get("estimate", ""), "the cell is empty; fill it in or remove the row"
+        )
+    scores = label_array([context.options.get("label", "score")] * len(sheet))
+    if "score" in table.columns:
+        scores = sheet.labels(table.columns["score"])
+    cohorts = _rows_by_cohort(sheet, sheet.labels(table.columns["cohort"]), scores)
+    covariates = study_columns(sheet, table.columns["cohort"])["covariates"]
+    sheet.raise_faults()
+    sizes = {
+        role: covariates[table.columns[role]] for role in ("n", "events") if role in table.columns
+    }
+    rho, several = context.options.get("correlation"), any(r.size > 1 for r in cohorts.values())
+    if rho is not None and several:
+        context.note(
+            "correlation_assumed",
+            f"Within a cohort, the estimates of any two scores are taken to have a correlation of "
+            f"{rho:g}, and to come from the same patients. The higher it is, the more precise the "
+            "differences look, so try other values.",
+        )
+    summaries = [
+        replace(summary, case_mix=_counts(sizes, summary.cohort))
+        for name, estimates in found.items()
+        for summary in _summaries(name, estimates, cohorts, scores, rho if several else None)
+    ]
+    paired = rho is not None or not several
+    return Cohorts(
+        scores=dict.fromkeys(scores), summaries=summaries, covariates=covariates, paired=paired
+    )
+
+
+def _table(context: Context, measure: Measure) -> _Table:
+    sheet, mapped = read_sheet(context), context.options["columns"]
+    roles = [role for role in ("score", *_NUMBERS, "observed") if offers(context, sheet, role)]
+    unused = (
+        {"se"}
+        if {"lower", "upper"} & set(mapped)
+        else {"lower", "upper"}
+        if "se" in mapped
+        else set()
+    )
+    roles = [role for role in roles if role in mapped or role not in unused]
+    named = {} if "estimate" in roles or measure.name not in sheet else {"estimate": measure.name}
+    needed = ["cohort"]
+    if "expected" not in roles and not named:
+        needed.append("estimate")
+    if {"lower", "upper"} & set(roles):
+        needed += ["lower", "upper"]
+    if "expected" in mapped and "observed" not in roles:
+        needed.append("events")
+    columns = named | {r: c for r, (c,) in resolve(context, sheet, [*needed, *roles]).items()}
+    if "observed" in columns and ("observed" in mapped or "events" not in columns):
+        columns["events"] = columns["observed"]
+    sheet = replace(sheet, owner=("cohort", columns["cohort"]))
+    numbers = {role: np.full(len(sheet), np.nan) for role in _NUMBERS}
+    for role in (role for role in _NUMBERS if role in columns):
+        numbers[role] = sheet.numbers(columns[role], counts=role in ("n", "events"))
+    sheet.raise_faults()
+    table = _Table(sheet, columns, numbers)
+    for role in ("n", "events"):
+        table.refuse(role, (numbers[role] < 0) | (numbers[role] % 1 > 0), "is no count")
+    table.refuse("events", numbers["events"] > numbers["n"], "is more than the cohort's n")
+    return table
+
+
+def _estimates(context: Context, table: _Table, measure: Measure) -> _Estimates:
+    """Take each row's standard error, or else its interval, or else its counts."""
+    value, se, lower, upper, n, events = (table.numbers[role] for role in _NUMBERS[:6])
+    low, high = (0, 1) if measure.concordance else measure.bounds
+    outside = (
+        (value <= low) | (value >= high) if measure.concordance else (value < low) | (value > high)
+    )
+    table.refuse("estimate", outside, f"is not between {low} and {high}")
+    table.refuse("se", se <= 0, "is not above 0")
+    table.refuse("se", se > (high - low) / 2, "is too large; is it a percentage?")
+    if measure.scale == "log":
+        table.refuse("estimate", value <= 0, "is not above 0; give the ratio, not its log")
+    table.sheet.raise_faults()
+    level, y = context.options["interval_level"], np.log(value) if measure.scale == "log" else value
+    printed = (value, lower, upper)
+    by_limits = own = from_printed(
+        printed, measure.scale, level, lambda at, m: table.sheet.refuse(at, "", m)
+    )[1]
+    by_counts = np.full(y.size, np.nan)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if measure.concordance:
+            width = (special.logit(upper) - special.logit(lower)) * y * (1 - y)
+            own = np.where(np.isfinite(width), by_limits * width / (upper - lower), by_limits)
+            by_counts = np.sqrt(newcombe_variance(y, n, events))
+        elif measure.count_ratio:
+            by_counts = _log_ratio_se(n, events)
+    guessed = ~np.isnan(y) & np.isnan(se) & np.isnan(by_limits)
+    counts = ", or n and events" if measure.concordance or measure.count_ratio else ""
+    table.refuse(
+        "estimate", guessed & ~np.isfinite(by_counts), f"needs an se, or both limits{counts}"
+    )
+    if guessed.any():
+        cohorts = dict.fromkeys(table.sheet.labels(table.columns["cohort"])[guessed])
+        how = "Newcombe's formula" if measure.concordance else "the binomial formula"
+        message = f"Standard errors that were not published were found from the counts, by {how}"
+        context.describe(f"{message}.")
+        context.note(
+            "se_from_counts", f"{message}, in {count(len(cohorts), 'cohort')}: {listing(cohorts)}."
+        )
+    known = [np.where(guessed, by_counts, np.where(np.isnan(se), x, se)) for x in (by_limits, own)]
+    return _Estimates(y, *known)
+
+
+def _ratios(table: _Table) -> _Estimates:
+    n, observed, expected = (table.numbers[role] for role in ("n", "events", "expected"))
+    table.refuse("expected", expected <= 0, "is not above 0")
+    table.refuse("expected", expected > n, "is more than the cohort's n")
+    table.sheet.raise_faults()
+    se = _log_ratio_se(n, observed)
+    return _Estimates(np.log(np.maximum(observed, NO_EVENTS) / expected), se, se)
+
+
+def _log_ratio_se(n: Floats, events: Floats) -> Floats:
+    """Return the binomial error of log O:E, or the Poisson one where n is unknown."""
+    return np.sqrt(1 / np.maximum(events, NO_EVENTS) - np.nan_to_num(1 / n))
+
+
+def _summaries(
+    measure: str, found: _Estimates, cohorts: Mapping[str, Ints], scores: Labels, rho: float | None
+) -> Iterator[CohortSummary]:
+    stated = "" if rho is None else f" and a stated correlation of {rho:g}"
+    for cohort, every in cohorts.items():
+        if (rows := every[~np.isnan(found.y[every])]).size:
+            covariance = np.outer(found.se[rows], found.se[rows]) * np.where(
+                np.eye(rows.size), 1, rho or 0
+            )
+            yield CohortSummary(
+                cohort=cohort,
+                measure=measure,
+                method=f"published standard errors{stated}",
+                performance=Performance(tuple(scores[rows]), found.y[rows], covariance),
+                own_variances=dict(zip(scores[rows], found.own_se[rows] ** 2, strict=True)),
+            )
+
+
+def _rows_by_cohort(sheet: Sheet, cohorts: Labels, scores: Labels) -> dict[str, Ints]:
+    seen = set()
+    for at, pair in enumerate(zip(cohorts, scores, strict=True)):
+        if not all(pair):
+            sheet.refuse(at, "", "every row needs a cohort and a score")
+        elif pair in seen:
+            sheet.refuse(at, "", f"the score {pair[1]!r} occurs twice in this cohort")
+        seen.add(pair)
+    names, codes = encode(cohorts)
+    parts = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+    return dict(zip(names, parts, strict=True))
+
+
+def _counts(sizes: Mapping[str, Mapping[str, float | str]], cohort: str) -> dict[str, float]:
+    known = {role: float(values[cohort]) for role, values in sizes.items() if cohort in values}
+    if known.get("n") and "events" in known:
+        known["event_rate"] = known["events"] / known["n"]
+    return known

@@ -1,0 +1,73 @@
+"""Subgroups of one cohort's patients, of which none may single out a few."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evirank.arrays import Bools
+from evirank.cohorts import Patients, level_column
+from evirank.formatting import format_label
+from evirank_builtin.scores.complete_cases import LEAST_PATIENTS
+
+
+class Split(NamedTuple):
+    """One column's subgroups: by its listed values, or by bands that start at each cut."""
+
+    column: str
+    values: Sequence[object]
+    cuts: Sequence[float]
+
+    @classmethod
+    def all_of(cls, option: Mapping[str, Any]) -> list["Split"]:
+        """Read the option `subgroups`."""
+        return [
+            cls(column, [], sorted(how["cuts"])) if isinstance(how, dict) else cls(column, how, [])
+            for column, how in option.items()
+        ]
+
+    @property
+    def labels(self) -> list[str]:
+        """Such as "sex: F" and "age: 65 to under 80"."""
+        names = [*map(format_label, self.values)]
+        if cuts := [*map(format_label, self.cuts)]:
+            inner = (f"{low} to under {high}" for low, high in pairwise(cuts))
+            names = [f"under {cuts[0]}", *inner, f"{cuts[-1]} or more"]
+        return [f"{self.column}: {name}" for name in names]
+
+    def members(self, patients: Patients) -> dict[str, Bools]:
+        """Mark each subgroup's patients."""
+        if self.cuts:
+            values = patients.columns[self.column]
+            level = np.where(np.isnan(values), np.nan, np.searchsorted(self.cuts, values, "right"))
+        else:
+            level = patients.columns[level_column(self.column)]
+        return {label: level == at for at, label in enumerate(self.labels)}
+
+
+def safe_subgroups(
+    patients: Patients, splits: Sequence[Split], least: int, least_events: int
+) -> dict[str, Bools]:
+    """Return the subgroups that show no patient, alone or subtracted from any other set."""
+
+    def rarer(rows: Bools) -> float:
+        events = patients.event[rows].sum()
+        return float(min(events, rows.sum() - events))
+
+    def shows_nobody(rows: Bools) -> bool:
+        return not rows.any() or (rows.sum() >= LEAST_PATIENTS and rarer(rows) != 1)
+
+    found: dict[str, Bools] = {}
+    for split in splits:
+        earlier = [side for rows in found.values() for side in (rows, ~rows)]
+        kept = {
+            label: rows
+            for label, rows in split.members(patients).items()
+            if rows.sum() >= least and rarer(rows) >= least_events and shows_nobody(rows)
+            if not any(0 < (rows ^ other).sum() < LEAST_PATIENTS for other in earlier)
+        }
+        while kept and not shows_nobody(~np.any(list(kept.values()), axis=0)):
+            del kept[min(kept, key=lambda label: kept[label].sum())]
+        found |= kept
+    return found

@@ -1,0 +1,1 @@
+"""Each score by itself, on several measures, as TRIPOD-Cluster asks."""

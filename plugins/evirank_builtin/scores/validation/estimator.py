@@ -1,0 +1,212 @@
+"""The `validation` estimator."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evirank import Context, DataError
+from evirank.arrays import Floats
+from evirank.cohorts import CohortSummary, Performance
+from evirank.wording import count, listing
+from evirank_builtin.scores.case_mix import CaseMix
+from evirank_builtin.scores.cohort_summaries import analyses_of, directions_of, gather, jobs_of
+from evirank_builtin.scores.findings import describe_imputation, report_remarks, why_excluded
+from evirank_builtin.scores.near_sets import warn_of_near_sets
+from evirank_builtin.scores.options.msc import imputation_of
+from evirank_builtin.scores.performance import Analysis
+from evirank_builtin.scores.pooling.one_score import Pooled, Values, pool_score, pool_values
+from evirank_builtin.scores.pooling.own_performance import (
+    add_by_cohort,
+    add_pooled,
+    add_quartiles,
+    describe_pooling,
+    model_of,
+    warn_of_reversed_scores,
+)
+from evirank_builtin.scores.pooling.rubins_rules import merged_imputations
+from evirank_builtin.scores.quantities import TREAT_ALL, TREAT_NONE
+from evirank_builtin.scores.screening import is_withheld, part_of, performances, with_doubts
+from evirank_builtin.scores.validation.calibration_curves import add_calibration
+from evirank_builtin.scores.validation.case_mix_regression import add_regressions
+from evirank_builtin.scores.validation.patient_flow import add_flow
+from evirank_builtin.scores.validation.ranking import add_p_scores
+
+
+class _Part(NamedTuple):
+    """One measure, at one threshold or in one subgroup, in all cohorts."""
+
+    analysis: Analysis
+    summaries: Sequence[CohortSummary]
+
+    @property
+    def title(self) -> str:
+        return self.analysis.measure.title or self.analysis.measure.name
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        options, labels = self.analysis.options, {"measure": self.analysis.measure.name}
+        if "subgroup" in options:
+            return labels | {"subgroup": options["subgroup"]}
+        return labels | {
+            "threshold": float(options.get("cutoff", options.get("threshold", np.nan)))
+        }
+
+    @property
+    def scores(self) -> list[str]:
+        found = performances(self.summaries).values()
+        return sorted({name for p in found for name in p.scores} - {TREAT_ALL})
+
+
+def estimate(context: Context) -> None:
+    """Find each measure in each cohort, and pool it for each score."""
+    analyses, imputation = analyses_of(context), imputation_of(context.step)
+    gathered = gather(context, analyses, jobs_of(context, analyses))
+    if imputation and any(summary.imputed for own in gathered for summary in own):
+        imputed = [
+            [merged_imputations(s, imputation["imputations"]) for s in own] for own in gathered
+        ]
+    else:
+        imputed, imputation = gathered, None
+    parts = [_Part(a, _guarded(a, own)) for a, own in zip(analyses, imputed, strict=True)]
+    whole = [part for part in parts if not part.analysis.is_detail] or parts[:1]
+    _refuse_empty(context, parts)
+    first = max(whole, key=lambda part: len(performances(part.summaries)))
+    report_remarks(context, first.summaries, {part.title: part.summaries for part in whole})
+    _describe(context, parts, first)
+    if imputation:
+        describe_imputation(context, imputation, first.summaries, whole=False)
+    measure, used = first.analysis.measure, [s for s in first.summaries if s.performance]
+    case_mix = CaseMix(
+        list(context.inputs.values()), used, measure.endpoint, first.analysis.required
+    )
+    warn_of_near_sets(context, measure.endpoint, used)
+    add_flow(context, measure, first.summaries)
+    pooled = [(part, _add_part(context, part)) for part in parts if part.scores]
+    describe_pooling(
+        context, {part.title: own for part, own in pooled if "subgroup" not in part.labels}
+    )
+    for part in whole:
+        add_regressions(context, part.analysis.measure, part.summaries, part.scores, case_mix)
+        add_calibration(context, part.analysis.measure, part.summaries)
+    _note_subgroups(context, parts, first)
+    add_p_scores(context, [part for part in parts if "subgroup" not in part.labels])
+
+
+def _guarded(analysis: Analysis, summaries: Sequence[CohortSummary]) -> list[CohortSummary]:
+    """Remark on doubts, and leave nothing where the pooled value would be a withheld cohort's."""
+    measure = analysis.measure
+    if all(is_withheld(measure, s) for s in summaries if s.performance):
+        return [replace(summary, performance=None) for summary in summaries]
+    return list(summaries) if analysis.is_detail else [with_doubts(measure, s) for s in summaries]
+
+
+def _refuse_empty(context: Context, parts: Sequence[_Part]) -> None:
+    found = {part.title for part in parts if part.scores}
+    lacking = {part.title: part for part in reversed(parts) if part.title not in found}
+    for title, part in lacking.items():
+        message = f"no cohort has the {title}: {why_excluded(part.summaries)}"
+        if context.options["measures"] or not found:
+            raise DataError(message)
+        context.warn("measure_not_estimable", f"N{message[1:]}.")
+
+
+def _add_part(context: Context, part: _Part) -> dict[str, Pooled]:
+    measure, model, labels = part.analysis.measure, model_of(context), part.labels
+    curve = "threshold" in part.analysis.options
+    pooled = {n: pool_score(measure, part.summaries, n, model, curve=curve) for n in part.scores}
+    if "subgroup" in labels:
+        add_pooled(context, measure, pooled, "subgroup_", **labels)
+        return pooled
+    shown = {
+        summary.cohort: _own(summary, summary.performance)
+        for summary in part.summaries
+        if summary.performance and not is_withheld(measure, summary)
+    }
+    if measure.name == "net_benefit":
+        _add_strategies(context, part, shown)
+        shown = {cohort: part_of(found, pooled) for cohort, found in shown.items()}
+    add_by_cohort(context, "performance", measure, shown, p_value=None, **labels)
+    add_pooled(context, measure, pooled, **labels)
+    if measure.concordance:
+        add_quartiles(context, shown, measure=measure.name)
+        warn_of_reversed_scores(context, shown)
+    return pooled
+
+
+def _add_strategies(context: Context, part: _Part, shown: Mapping[str, Performance]) -> None:
+    """Store the net benefit of treating all and none, and each score's lead over treating all."""
+    measure, model = part.analysis.measure, model_of(context)
+
+    def limits(*scores: str) -> Floats:
+        values = Values.of(part.summaries, measure, *scores)
+        return pool_values(measure, values, model, curve=True).limits(context.level)[:3]
+
+    def add(quantity: str, rows: Sequence[Floats], **columns: Any) -> None:
+        value, lower, upper = np.array(rows).T
+        context.add(quantity, estimate=value, lower=lower, upper=upper, **columns, **part.labels)
+
+    gains = [limits(name, TREAT_ALL) for name in part.scores]
+    add("gain_over_treat_all", gains, treatment=part.scores)
+    add("pooled_strategy", [limits(TREAT_ALL), np.zeros(3)], strategy=[TREAT_ALL, TREAT_NONE])
+    own = {name: part_of(p, [TREAT_ALL]) for name, p in shown.items() if TREAT_ALL in p.scores}
+    columns = {"treatment": None, "p_value": None, "strategy": TREAT_ALL, **part.labels}
+    add_by_cohort(context, "strategy_benefit", measure, own, **columns)
+
+
+def _own(summary: CohortSummary, found: Performance) -> Performance:
+    if not summary.own_variances:
+        return found
+    return found._replace(covariance=np.diag([summary.own_variances[n] for n in found.scores]))
+
+
+def _describe(context: Context, parts: Sequence[_Part], first: _Part) -> None:
+    measures = {part.analysis.measure.name: part.analysis.measure for part in parts if part.scores}
+    titles = listing((measure.title or name for name, measure in measures.items()), None)
+    methods = sorted({s.method for part in parts for s in part.summaries if s.performance})
+    horizon = context.options.get("horizon")
+    when = f" by time {horizon:g}" if horizon else ""
+    competing = horizon and any(source.competing for source in context.inputs.values())
+    cohorts, scored = len(performances(first.summaries)), {n for p in parts for n in p.scores}
+    context.describe(
+        f"Each score's {titles}{when} {'was' if len(measures) == 1 else 'were'} found in each of "
+        f"{count(cohorts, 'cohort')}, with standard errors by {' or by '.join(methods)}."
+        + (" Patients with a competing event counted as non-events." if competing else ""),
+        citation="\n".join(
+            dict.fromkeys(line for m in measures.values() for line in m.citation.splitlines())
+        ),
+        scores=[
+            name for name in context.options["scores"] or directions_of(context) if name in scored
+        ],
+        measures={
+            name: {
+                "title": m.title or name,
+                "target": 0.5 if m.concordance else m.target,
+                "concordance": m.concordance,
+            }
+            for name, m in measures.items()
+        },
+    )
+    for caveat in {measure.caveat for measure in measures.values() if measure.caveat}:
+        context.warn("measure_caveat", caveat)
+    if lost := [n for n in context.options["scores"] or directions_of(context) if n not in scored]:
+        context.note("score_lost", f"No cohort has any of these measures of {listing(lost)}.")
+
+
+def _note_subgroups(context: Context, parts: Sequence[_Part], first: _Part) -> None:
+    own = [p for p in parts if "subgroup" in p.labels and p.title == first.title]
+    for part in own:
+        sizes = [s.case_mix for s in part.summaries if s.performance]
+        for key, quantity in (("n", "subgroup_patients"), ("events", "subgroup_events")):
+            context.add(
+                quantity, estimate=sum(mix[key] for mix in sizes), subgroup=part.labels["subgroup"]
+            )
+    if own:
+        context.describe(
+            "Subgroups were validated within each cohort that had ten such patients, unless that "
+            "would have singled out a few others, and then pooled."
+        )
+    if empty := [part.labels["subgroup"] for part in own if not part.scores]:
+        message = f"No cohort can show {listing(empty)}: the patients in or outside it are too few"
+        context.warn("subgroup_empty", f"{message}, or the data spell that value differently.")
