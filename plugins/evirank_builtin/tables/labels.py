@@ -47,7 +47,7 @@ def look_alikes(labels: Iterable[str]) -> Iterator[list[str]]:
     if not text.isascii():
         text = unicodedata.normalize("NFD", text).translate(_SAME_SHAPE)
     keys = _SLIGHT.sub("", text).split("\0")
-    if len(set(keys)) == len(names):
+    if not names or len(set(keys)) == len(names):
         return iter(())
     return same_by(names, (key or label for label, key in zip(names, keys, strict=True)))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -110,13 +111,17 @@ class Sheet:
         wanted: Collection[str] = (),
         separator: str = "",
     ) -> Sheet:
-        """Leave out the rows that are empty or repeat the header."""
+        """Leave out the rows that are empty or repeat the header, and a row of units below it."""
         sheet = cls(
             source=source, decimal=decimal, wanted=wanted, separator=separator, **shape._asdict()
         )
         every = range(len(sheet.header))
         titles = [path[-1] for path in sheet.paths] or sheet.header
         repeats = sheet._rows_that_read(dict(zip(every, titles, strict=True)))
+        first = (
+            columns.as_array(column[np.arange(min(1, len(sheet)))]) for column in sheet.columns
+        )
+        repeats[:1] |= all(map(_is_unit, (clean(cell) for cells in first for cell in cells)))
         return sheet.where(~(repeats | sheet._rows_that_read(dict.fromkeys(every, ""))))
 
     def __len__(self) -> int:
@@ -357,6 +362,10 @@ def missing_codes(options: Mapping[str, Any]) -> frozenset[str] | None:
     if "missing" not in options:
         return None
     return frozenset(clean(code).casefold() for code in options["missing"])
+
+
+def _is_unit(cell: str) -> bool:
+    return bool(re.fullmatch(r"[-–%]?|[(\[]\D+[)\]]", cell))
 
 
 def _shows(among: Iterable[Column], mark: str) -> bool:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from evirank import Context, DataError, Fault
 from evirank_builtin.tables.labels import fold
 from evirank_builtin.tables.printed_cells import split_cell, split_counts, split_spread
@@ -72,8 +74,14 @@ def _by_their_names(
             wanted |= {*group, "sd"}
     usual = all(fold(columns_of(context, role)[0]) == role for role in ("mean", "events"))
     results = (roles[role][0] for role in roles if role not in (*OF_DESIGN, "study", "treatment"))
-    if usual and not all(sheet.filled(column).all() for column in results):
-        wanted |= {"events", "percent", "mean", "sd", "se", *SUMMARY, *LIMITS}
+    whole = np.all([sheet.filled(column) for column in results], axis=0)
+    if usual and not whole.all():
+        # What stands beside every complete result is something else, such as the scale's range.
+        spare = (
+            role for role in ("percent", "se", *SUMMARY, *LIMITS) if len(sheet.matches(role)) == 1
+        )
+        wanted |= {role for role in spare if not (whole.any() and sheet.filled(role)[whole].all())}
+        wanted |= {"events", "mean", "sd"}
     return (role for role in further if role in wanted)
 
 

@@ -27,7 +27,12 @@ from evirank_builtin.trials.conversions import Conversion
 from evirank_builtin.trials.derived import Derived
 from evirank_builtin.trials.doses import at_dose
 from evirank_builtin.trials.effect_measures import MEASURES, outcome_of
-from evirank_builtin.trials.likely_slips import doubt_fractions, doubt_smds, doubt_spreads
+from evirank_builtin.trials.likely_slips import (
+    doubt_designs,
+    doubt_fractions,
+    doubt_smds,
+    doubt_spreads,
+)
 from evirank_builtin.trials.maths import effect_sizes as sizes
 from evirank_builtin.trials.repeated_arms import merge_repeated, refuse_repeated_patients
 from evirank_builtin.trials.reshaping import read_trials
@@ -73,6 +78,7 @@ def read(context: Context) -> Evidence:
     offered = arms.treatment
     arms = with_results(context, sheet, roles, arms)
     arms = arms.where(~is_in(arms.study, derived.dropped))
+    doubt_designs(context, sheet, arms)
     participants = _sizes(arms, len(sheet), owners)
     arms = merge_repeated(context, sheet, arms)
     sheet.raise_faults()

@@ -20,7 +20,7 @@ from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.derived import Derived
 from evirank_builtin.trials.effect_measures import MEASURES
 from evirank_builtin.trials.maths.multi_arm import control_variance
-from evirank_builtin.trials.reshaping import with_results_split
+from evirank_builtin.trials.reshaping import IN_CELL, with_results_split
 from evirank_builtin.trials.selection import is_in
 from evirank_builtin.trials.studies import Gaps, report_incomplete
 
@@ -120,6 +120,17 @@ def _levels(context: Context, stated: Floats) -> Floats:
     """Return each row's level as a fraction."""
     fractions = np.where(stated > 1, stated / 100, stated)
     return np.where(np.isnan(stated), context.options["interval_level"], fractions)
+
+
+def with_needed_p_values(sheet: Sheet, roles: Roles) -> tuple[Sheet, Roles]:
+    """Ignore the p-value, which may be "<0.001", of a row that has a better guide to its SE."""
+    better = [roles[role][0] for role in ("se", "variance", "lower") if role in roles]
+    if "p_value" not in roles or not better:
+        return sheet, roles
+    (column,) = roles["p_value"]
+    cells = np.where(sheet.filled(better[0]), "", sheet.cells(column).astype(object))
+    name = f"{column}{IN_CELL}p-value"
+    return sheet.with_columns({name: cells}), {**roles, "p_value": [name]}
 
 
 def with_cells_split(context: Context, sheet: Sheet, roles: Roles) -> tuple[Sheet, Roles]:

@@ -23,6 +23,7 @@ from evirank_builtin.trials.contrast_table import (
     rounding,
     with_cells_split,
     with_derived_pairs,
+    with_needed_p_values,
     without_faulty_studies,
 )
 from evirank_builtin.trials.derived import Derived
@@ -62,7 +63,8 @@ def read(context: Context) -> Evidence:
     whole, named = with_named_arms(context, read_trials(context))
     whole, as_given = one_comparison_a_row(whole, _roles(context, whole, named))
     selected, derived = select_rows(context, whole, as_given), Derived(context)
-    sheet, roles, owners = by_scale(context, *with_cells_split(context, selected, as_given))
+    sheet, roles = with_needed_p_values(*with_cells_split(context, selected, as_given))
+    sheet, roles, owners = by_scale(context, sheet, roles)
     typed = _labels(sheet, roles)
     studies = sheet.labels(roles["study"][0])
     names = name_treatments(context, sheet, typed, _labels(whole, roles).flat, studies)

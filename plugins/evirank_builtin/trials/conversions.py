@@ -167,14 +167,17 @@ class Conversion:
         n, clusters, stated = self._get("n"), self._get("clusters"), self._of_study("design_effect")
         icc = self._of_study("icc")
         clustered = np.isnan(stated) & (self._in_study(~np.isnan(np.fmax(clusters, icc))) > 0)
-        clustered &= ~np.isnan(sum(values.values()))
+        clustered &= ~np.isnan(sum(values.values())) & (icc != 0)
         icc = np.where(np.isnan(icc), self._context.options.get("icc", np.nan), icc)
         self._refuse(
             clustered & np.isnan(icc),
             "a cluster trial needs its icc or design_effect; or state the icc that you assume, "
             "beside 'columns'",
         )
-        self._refuse(clustered & np.isnan(clusters), "an icc needs the arm's number of clusters")
+        self._refuse(
+            clustered & np.isnan(clusters),
+            "an icc needs the arm's number of clusters; if this is no such ICC, retitle it",
+        )
         people, groups = (self._in_study(np.where(clustered, x, 0)) for x in (n, clusters))
         effect = np.where(clustered, 1 + (people / _or_nan(groups) - 1) * icc, stated)
         self._refuse((effect > 1) & (n % 1 > 0), "this size is not whole; is it effective already?")

@@ -20,6 +20,10 @@ from evirank_builtin.trials.studies import by_study
 _COMBINED = re.compile(r"\s*[+&]\s*|\s+(?:and|plus|with|/)\s+", re.IGNORECASE)
 _ORNAMENT = re.compile(r"et al\b\.?|[()\[\]]|[,.;:](?![0-9])|(?<![0-9])[,.;:]")
 _SUSPECT_SMD = 4
+_DESIGNS = {
+    "cluster trials": ("cluster", ("clusters", "design_effect")),
+    "crossover trials": ("cross-? ?over", ("crossover_correlation",)),
+}
 
 
 def doubt_spreads(context: Context, arms: ArmTable) -> None:
@@ -52,6 +56,25 @@ def doubt_fractions(context: Context, arms: ArmTable) -> None:
             f"The counts of {listing(dict.fromkeys(arms.study[suspect]))} are not whole. They were "
             "used as given, which is right for imputed or effective counts, not for percentages.",
         )
+
+
+def doubt_designs(context: Context, sheet: Sheet, arms: ArmTable) -> None:
+    """Warn of trials that a column calls cluster or crossover, but that nothing adjusts."""
+    unknown = np.full(len(arms.row), np.nan)
+    for title in (t for t in sheet.header if "design" in fold(t) and len(sheet.matches(t)) == 1):
+        cells = sheet.labels(title)[arms.row]
+        for design, (pattern, roles) in _DESIGNS.items():
+            named = [cell for cell in set(cells) if re.match(pattern, cell, re.IGNORECASE)]
+            adjusted = ~np.isnan([arms.design.get(role, unknown) for role in roles]).all(axis=0)
+            adjusted |= arms.values.get("n", unknown) % 1 > 0
+            plain = set(arms.study[np.isin(cells, named)]) - set(arms.study[adjusted])
+            if plain and "effect" not in arms.values:
+                context.warn(
+                    "design_ignored",
+                    f"{title!r} has {listing(sorted(plain))} as {design}, but they were analysed "
+                    f"as parallel trials of individuals. Unless their numbers allow for that, give "
+                    f"the role {' or '.join(roles)}.",
+                )
 
 
 def doubt_smds(context: Context, studies: Labels, effects: Floats) -> None:

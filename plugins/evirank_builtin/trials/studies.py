@@ -139,14 +139,16 @@ def _results_elsewhere(
 
 
 def mapped_in_spec(context: Context, sheet: Sheet, *, same_outcome: bool = False) -> set[int]:
-    """Return the positions of the columns that any data step gives a role, for any outcome."""
-    steps = list(context.step.document.data["data"].values())
-    if same_outcome:
-        keys = ("measure", "better")
-        steps = [s for s in steps if all(s.get(key) == context.options[key] for key in keys)]
-    else:
-        steps += [own for step in steps for own in step.get("outcomes", {}).values() if own]
-    picks = [named for step in steps for named in step.get("columns", {}).values()]
+    """Return the positions of the columns that any data step, or another of this outcome, reads."""
+    picks = []
+    for name, step in context.step.document.data["data"].items():
+        for outcome, own in (step.get("outcomes") or {None: None}).items():
+            own = own or {}
+            alike = all((step | own).get(k) == context.options[k] for k in ("measure", "better"))
+            other = name != context.step.source.written[1]
+            if not same_outcome or (alike and other and outcome in (None, context.step.topic.name)):
+                usual = {role: role for role in ("events", "mean", "effect", "estimate") if other}
+                picks += (usual | step.get("columns", {}) | own.get("columns", {})).values()
     flat = (pick for named in picks for pick in (named if isinstance(named, list) else [named]))
     return {at for pick in flat for name in parts_of(pick) for at in sheet.matches(name)}
 

@@ -17,6 +17,7 @@ import evirank
 from evirank_builtin.tables import files
 from evirank_builtin.trials.doses import agent_of
 from evirank_builtin.trials.maths import conversions, effect_sizes
+from evirank_builtin.trials.report import passages
 from tests.support.paths import REFERENCE, ROOT, SPECS
 from tests.support.running import messages, nma_spec, pairs, run_nma, run_ok
 
@@ -271,7 +272,8 @@ def test_doses_reach_the_estimator():
 
 def test_characteristics_are_joined_and_arms_are_weighted(tmp_path):
     (table := tmp_path / "studies.csv").write_text("Trial,setting,rob\nS,ward,low\nT,home,high\n")
-    text = "study,treatment,events,n,age\nS,A,5,30,40\nS,B,4,10,60\nT,A,5,20,50\nT,B,6,20,50\nU,A,1,9,\nU,B,2,9,"
+    rows = "S,A,5,30,40 S,B,4,10,60 T,A,5,20,50 T,B,6,20,50 U,A,1,9, U,B,2,9,"
+    text = "\n".join(["study,treatment,events,n,age", *rows.split()])
     results = run_text(text, **OR, characteristics={"file": str(table), "study": "Trial"})
     evidence = results.fit("fit").evidence
     assert evidence.covariates["age"] == {"S": 45, "T": 50}
@@ -339,3 +341,51 @@ def test_griselda_as_published_matches_netmeta_and_is_parsed_once(monkeypatch):
             assert (row["y"], row["se"]) == pytest.approx(
                 (effect["estimate"], effect["se"]), abs=1e-7
             )
+
+
+def test_the_range_of_a_scale_is_not_taken_for_that_of_an_arm():
+    results = run_nma(pd.read_csv(sheet(32)).assign(min=0, max=52), {"use": "arms"})
+    assert "Cedar 2018" in messages(results, "incomplete_result")
+
+
+def test_a_p_value_beside_an_interval_is_not_read():
+    frame = pd.read_csv(sheet(53)).assign(p=["<0.001", "NS", "0", "0.012"])
+    _, options, *expected = CASES[-1]
+    results = run_nma(frame, options, model="common")
+    assert against_control(results) == pytest.approx(np.array(expected), abs=1e-6)
+
+
+def test_a_crossover_that_nothing_adjusts_is_named():
+    assert "Beech 2017 and Dale 2020" in messages(run(47), "design_ignored")
+    adjusted = run(47, columns={"crossover_correlation": "correlation"})
+    assert not messages(adjusted, "design_ignored")
+
+
+def test_a_sheet_with_no_label_is_refused():
+    with pytest.raises(evirank.DataError, match="label is missing"):
+        run_nma(pd.read_csv(sheet(45)).assign(study=""), {"use": "arms", **OR})
+
+
+def test_a_filter_passes_over_words_but_not_over_slips():
+    frame = pd.read_csv(sheet(46)).assign(year=np.repeat(["2015", "unpublished", "2018"], 2))
+    options = {"use": "arms", **OR, "filter": {"year": {"min": 2000}}}
+    results = run_nma(frame, options)
+    assert results.fit("fit").evidence.studies == ("Ash 2015", "Cedar 2018")
+    assert "if year was at least 2000" in results.steps["data"].about["method"]
+    with pytest.raises(evirank.DataError, match="'2O17' is not a number"):
+        run_nma(frame.replace("unpublished", "2O17"), options)
+
+
+def test_the_appendix_accounts_for_every_study():
+    results = run(31, exclude_studies=["Elm 2021"])
+    (passage,) = passages(results, results.steps["data"])
+    tables = {t.title: [[cell.text for cell in row] for row in t.rows] for t in passage.blocks}
+    assert tables["Studies from the file to the analysis"][0][1:] == ["5", "1", "4"]
+    assert tables["Characteristics of the studies"][0] == ["Ash 2015", "Alvo (40); Placebo (42)"]
+    assert tables["Studies left out"] == [["Elm 2021", "Excluded by name", "All"]]
+    assert len(tables["Derived numbers"]) == 8
+
+
+def test_a_row_of_units_below_the_header_is_passed_over():
+    results = run_text("study,treatment,mean,sd,n\n,,(kg),[kg],-\nS,A,5,1,9\nS,Placebo,3,1,9")
+    assert against_control(results)[0, 0] == pytest.approx(2)
