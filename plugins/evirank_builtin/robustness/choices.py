@@ -9,6 +9,7 @@ from evirank.wording import listing
 
 MOST_ANALYSES = 5_000
 _TAU2 = {"reml": "REML", "ml": "maximum likelihood", "dl": "DerSimonian-Laird"}
+_OPTIONS = {"use": "estimator", "tau2": "tau²", "double_zero": "double-zero rule"}
 _RULES = {"not": "not", "min": "at least", "max": "at most"}
 
 
@@ -50,6 +51,11 @@ def in_words(changes: Mapping[str, Any]) -> str:
     return listing((_option_in_words(*change) for change in changes.items()), None)
 
 
+def option_text(option: str) -> str:
+    """Name an option as a sentence does."""
+    return _OPTIONS.get(option, option.replace("_", " "))
+
+
 def value_text(value: Any) -> str:
     """Print an option's value briefly."""
     if isinstance(value, Mapping):
@@ -74,4 +80,4 @@ def _option_in_words(option: str, value: Any) -> str:
         return f"{listing(map(str, value), None) or 'nothing'} left out"
     if option == "use":
         return f"the estimator {text}"
-    return f"{option.replace('_', ' ')} set to {text}"
+    return f"{option_text(option)} set to {text}"

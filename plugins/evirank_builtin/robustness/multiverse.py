@@ -11,6 +11,7 @@ from evirank_builtin.robustness.choices import (
     changes_at,
     combinations_of,
     in_words,
+    option_text,
     planned,
     value_text,
 )
@@ -119,7 +120,7 @@ def _add_choices(
 
 def _describe(context: Context, total: int) -> None:
     words = (
-        f"{option.replace('_', ' ')} ({'; '.join(map(value_text, values))})"
+        f"{option_text(option)} ({'; '.join(map(value_text, values))})"
         for option, values in context.options["choices"].items()
     )
     context.describe(
@@ -138,7 +139,7 @@ def _sentence(context: Context, names: Labels, first: Floats, ranks: Floats, mov
     text += f"no rank moved by more than {count(places, 'place')}" if places else "no rank moved"
     shares, what = (moved[1], "ranks") if places else (moved[0], "effects")
     if len(shares) > 1 and shares.max() > _STILL:
-        option = list(context.options["choices"])[shares.argmax()].replace("_", " ")
+        option = option_text(list(context.options["choices"])[shares.argmax()])
         text += (
             f", and the choice of {option} moved the {what} most "
             f"({format_percent(shares.max())} of their variation)"
