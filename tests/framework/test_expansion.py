@@ -6,7 +6,7 @@ import yaml
 from jsonschema import Draft202012Validator
 
 import evirank
-from tests.support.running import RUNNER, run_nma
+from tests.support.running import RUNNER, nma_spec, run_nma
 from tests.support.simulated import simulated_arms
 
 SPEC = """\
@@ -112,3 +112,13 @@ def test_a_variant_may_have_a_title_another_measure_and_only_some_outcomes():
     assert set(check.rows["sensitivity_effect"]["analysis"]) == {"main.gain"}
     assert set(check.rows["rank_change"]["analysis"]) == {"main.gain.smd"}
     assert "repeated with measure set to SMD" in check.method
+
+
+@pytest.mark.parametrize(
+    ("fit", "checks"),
+    [({"reference": "Nothing"}, {}), ({}, {"parts": {"use": "subgroups", "by": "Nothing"}})],
+)
+def test_checking_the_data_finds_names_that_they_lack(tmp_path, fit, checks):
+    ARMS.to_csv(path := tmp_path / "arms.csv", index=False)
+    with pytest.raises(evirank.EvirankError, match="Nothing"):
+        RUNNER.check_data(nma_spec({"use": "arms", "file": path}, checks=checks, **fit))

@@ -19,7 +19,7 @@ from evirank.running.executors import Progress, SerialExecutor, no_progress
 from evirank.spec.document import Document, SpecSource
 from evirank.spec.planning import make_plan
 from evirank.spec.schema import compose
-from evirank.spec.steps import Plan
+from evirank.spec.steps import Plan, Step
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,10 +80,15 @@ class Runner:
         return self._plan(Document.read(spec), data)
 
     def check_data(self, spec: SpecSource) -> Results:
-        """Run only the readers of a spec, to find the faults in its data."""
-        plan = self.plan(spec)
-        readers = tuple(step for step in plan.steps if step.section == "data")
-        return self._execute(replace(plan, steps=readers), Job(spec), self._executor, no_progress)
+        """Run what shows the faults in a spec's data: readers, fits of trials, and covariates."""
+        plan, kept = self.plan(spec), dict[str, Step]()
+        for step in plan.steps:
+            columns = step.options.get("covariates") or step.options.get("by")
+            wanted = step.plugin.takes in (None, "evidence") or (columns and not step.automatic)
+            if wanted and kept.keys() >= {*step.inputs, *step.together, *step.needed.values()}:
+                kept[step.name] = step
+        plan = replace(plan, steps=tuple(kept.values()))
+        return self._execute(plan, Job(spec), self._executor, no_progress)
 
     def run(
         self,
