@@ -47,6 +47,7 @@ def check_plugin(
     kind: str | None = None,
     data: pd.DataFrame | None = None,
     depends_on: Dependences | None = None,
+    estimator: Mapping[str, Any] | None = None,
 ) -> list[str]:
     """Raise AssertionError unless a plugin conforms. Return the samples that it was run on.
 
@@ -66,6 +67,8 @@ def check_plugin(
         For a reader, a table to read.
     depends_on
         For "order", "labels" or "direction", the quantities that it alters by definition.
+    estimator
+        A step that replaces the samples' estimators, for a plugin that needs one kind of fit.
     """
     runner = Runner(plugins)
     offered = [p for k in KINDS if kind in (None, k.kind) for p in runner.registry.all(k).values()]
@@ -73,7 +76,7 @@ def check_plugin(
     if len(found) != 1:
         fix = "say which `kind`" if found else suggest(name, (plugin.name for plugin in offered))
         raise AssertionError(f"{len(found)} plugins are called {name!r}; {fix}")
-    trial = _Trial(runner, found[0], options or {}, data)
+    trial = _Trial(runner, found[0], options or {}, data, estimator)
     faults, used, refusals = list(declaration_faults(trial.plugin)), [], []
     if isinstance(trial.plugin, Command) and not faults:
         return ["its declaration"]
@@ -98,6 +101,7 @@ class _Trial:
     plugin: Descriptor
     options: Mapping[str, Any]
     data: pd.DataFrame | None
+    estimator: Mapping[str, Any] | None
 
     def samples(self, names: tuple[str, ...] = NAMES, mirrored: bool = False) -> dict[str, Job]:
         if isinstance(self.plugin, Reader):
@@ -112,7 +116,11 @@ class _Trial:
         job, plugin = self.samples(names, change == "direction")[sample], self.plugin
         assert isinstance(job.spec, Mapping)
         spec = {**job.spec, "seed": seed}
-        options = _renamed(self.options, dict(zip(NAMES, names, strict=True)))
+        renames = dict(zip(NAMES, names, strict=True))
+        options = _renamed(self.options, renames)
+        if self.estimator and "estimators" in spec:
+            fit = _renamed(self.estimator, renames)
+            spec["estimators"] = {n: {"of": s["of"]} | fit for n, s in spec["estimators"].items()}
         if isinstance(plugin, Measure):
             step = {**spec.get("estimators", {}).get("first", {}), "measure": plugin.name}
             own = {
