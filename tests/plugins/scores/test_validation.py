@@ -111,6 +111,8 @@ def test_many_small_centres_stop_nothing_and_bias_nothing():
     found = rows(results, "pooled_performance").groupby("measure")["estimate"].first()
     wanted = np.exp(expected("validation/ist")["small_centres"]["poisson"]["mean"])
     assert found["oe_ratio"] == pytest.approx(wanted, abs=1e-5)
+    # Glm on all rows gives a slope of 0.998; weights by size would give 1.24.
+    assert found["calibration_slope"] == pytest.approx(1, abs=0.1)
     assert max(len(message) for message in results.findings["message"]) < 500
     assert len(rows(results, "cohort_note")) > 12
 

@@ -126,18 +126,18 @@ def on_pooling_scale(
     """Return the values and variances to pool, whether they are logits, and words on that.
 
     A variance is NaN for a cohort that cannot be used. A small cohort's own variance moves with its
-    outcomes, and on a curve it can be 0, so these are weighted by size.
+    outcomes, and on a curve it can be 0, so these are weighted by size. Not so a slope, which in a
+    small cohort is too steep on average: its own variance offsets that.
     """
     y, variance = values.y, values.variance
-    if curve or (model.by_size and not values.published and values.many_small(values.rarer)):
+    steady = measure.concordance or (measure.least_events < 2 and not measure.count_ratio)
+    small = model.by_size and not values.published and values.many_small(values.rarer)
+    if curve or (steady and small):
         sizes = {"sensitivity": values.events, "specificity": values.n - values.events}
         size = sizes.get(measure.name, values.n)
-        if measure.least_events and measure.name not in sizes:
+        if measure.concordance:
             size = values.rarer * (1 - values.rarer / values.n * (measure.endpoint == "binary"))
-        unit = np.average(size * variance, weights=size)
-        if measure.bounds[0] == -np.inf and not (curve or measure.concordance):
-            unit = np.median(size * variance)  # A nearly separated cohort's variance is huge.
-        return y, unit / size, False, ", with weights by size"
+        return y, np.average(size * variance, weights=size) / size, False, " on weights by size"
     if measure.count_ratio:
         variance = np.where(values.events < 2, np.nan, variance)
         if not values.published and measure.endpoint == "binary":

@@ -103,8 +103,8 @@ def describe_pooling(context: Context, pooled: Mapping[str, Mapping[str, Pooled]
             titles.setdefault(each.how, {})[title] = None
     ways = "; ".join(f"{listing(names, None)} {how}" for how, names in titles.items())
     context.describe(
-        f"Each score's own performance was pooled over the cohorts: {ways}. Its prediction "
-        "interval used t on two degrees of freedom fewer than the cohorts."
+        f"Each score's own performance was pooled over the cohorts: {ways}. The prediction "
+        "interval of a score's own performance used t on two df fewer than the cohorts."
     )
     if few := {name for part in pooled.values() for name, own in part.items() if own.cohorts < 3}:
         message = "A score's own prediction interval needs three cohorts, so some are lacking for"

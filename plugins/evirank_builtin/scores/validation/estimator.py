@@ -204,7 +204,7 @@ def _note_subgroups(context: Context, parts: Sequence[_Part], first: _Part) -> N
             )
     if own:
         context.describe(
-            "Subgroups were validated within each cohort that had ten such patients, unless that "
+            "Each subgroup was validated in each cohort that had ten such patients, unless that "
             "would have singled out a few others, and then pooled."
         )
     if empty := [part.labels["subgroup"] for part in own if not part.scores]:

@@ -69,7 +69,8 @@ def _size(step: StepRecord) -> str:
     cohorts = count(step.about["cohorts"], "cohort")
     if np.isnan(n + events):
         return cohorts
-    return f"{cohorts} ({count(n, 'patient')}, {count(events, 'event')})"
+    when = f" by time {step.options['horizon']:g}" if "horizon" in step.options else ""
+    return f"{cohorts} ({count(n, 'patient')}, {count(events, 'event')}{when})"
 
 
 def _value(step: StepRecord, score: str, measure: str, level: str = "") -> str:
