@@ -161,9 +161,8 @@ def summary_of_findings(results: Results, outcomes: Sequence[Findings], title: s
     rows = []
     for found in outcomes:
         effects = found.effects
-        rows.append([Cell(found.label, f"against {found.reference}", "name")])
-        rows[-1] += [Cell("", tone="name"), Cell(capitalised(effects.measure), tone="name")]
-        rows[-1] += [Cell("", tone="name")] * (4 if with_risks else 2)
+        heading = [found.label, "", f"{capitalised(effects.measure)} against {found.reference}"]
+        rows.append([Cell(text, tone="name") for text in heading + [""] * (4 if with_risks else 2)])
         for name in found.names:
             rating = found.ratings[name]
             letters = [
@@ -194,7 +193,7 @@ def summary_of_findings(results: Results, outcomes: Sequence[Findings], title: s
     if any(row["proposed"] for found in outcomes for row in found.ratings.values()):
         note.append("Overall certainty is proposed by the rule in the methods.")
     note += [f"[{letter}] {text}." for text, letter in notes.items()]
-    return Table(title, header, rows, " ".join(filter(None, note)), len(header), "prose")
+    return Table(title, header, rows, " ".join(filter(None, note)), 1, "prose")
 
 
 def _assumptions(found: Findings) -> str:
@@ -228,7 +227,7 @@ def groups_table(found: Findings) -> Table:
         label, below = found.group(category), f"{verdict} {found.reference}"
         members = (found.members(category, sure=sure) for sure in (True, False))
         texts = (listing((f"{n} ({found.ratings[n]['text']})" for n in m), None) for m in members)
-        rows.append([Cell(capitalised(label), "" if below == label else below), *cells(*texts)])
+        rows.append(cells(capitalised(label if below == label else f"{label} ({below})"), *texts))
     header = ["Group", "High or moderate certainty", "Low or very low certainty"]
     return Table(f"GRADE's groups: {found.label}", header, rows, _GROUPS_NOTE, 3, "prose")
 
@@ -255,4 +254,4 @@ def joint_groups_table(outcomes: Sequence[Findings]) -> Table:
     header = [capitalised(outcomes[0].effects.nouns.treatment)]
     header += [f"{f.label}: {f.effects.heading} against {f.reference}" for f in outcomes]
     title = "GRADE's groups over benefits and harms"
-    return Table(title, header, rows, _GROUPS_NOTE, len(header), "prose", manuscript=55)
+    return Table(title, header, rows, _GROUPS_NOTE, 1, "prose", manuscript=55)
