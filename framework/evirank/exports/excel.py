@@ -59,8 +59,9 @@ def _fill(book: "_Book", results: Results, document: Document, left_out: set[str
             f". Too long for this workbook: {', '.join(sorted(left_out))}. Their rows are in "
             "results.csv, and in the workbook of evirank export --format xlsx."
         )
-    tables = [b for b in document.walk() if isinstance(b, Table) and b.title]
-    book.tables([t for t in tables if not t.supplementary], document.body.title, byline)
+    tables = [b for b in document.body.walk() if isinstance(b, Table)]
+    tables += [b for b in document.appendix.walk() if isinstance(b, Table) and not b.supplementary]
+    book.tables([table for table in tables if table.title], document.body.title, byline)
     for name, fit in results.fits.items():
         book.league(f"League {name}", league_table(fit))
     steps = results.steps.values()

@@ -90,6 +90,8 @@ def _lines(
             fixed += before + printed(cell)
         elif cell.dtype == float and np.isnan(cell).all():
             fixed += before + printed(None)
+        elif size and isinstance(cell[0], str | None) and (cell == cell[0]).all():
+            fixed += before + printed(cell[0])
         else:
             pieces += [repeat(fixed + before), _column(cell, printed)]
             fixed = ""

@@ -60,7 +60,8 @@ def _described(fit: Effects, results: Results) -> dict[str, Any]:
         if unlisted := (fit.step.studies or 0) - len(set(observed["study"])):
             studies = count(unlisted, fit.nouns.study, fit.nouns.studies)
             notes["studies"].append(f"The results of {studies} are not stored, listed or counted.")
-    for meaning, rows in [*fit.beside.items(), *_explanations(fit.step, results)]:
+    explanations = _explanations(fit.step, results)
+    for meaning, rows in [*fit.beside.items(), *explanations]:
         part = meaning.explains or "estimate"
         shares = part.endswith("shares")
         for pair, line in _shares(rows, part) if shares else _lines(fit, rows, meaning):
@@ -77,6 +78,7 @@ def _described(fit: Effects, results: Results) -> dict[str, Any]:
         "ratio": fit.outcome.scale == "log",
         "better": fit.outcome.better,
         "observed": bool(observed),
+        "shared": any(meaning.explains.endswith("shares") for meaning, _ in explanations),
         "ratedAs": capitalised(fit.rated_as),
         "ratingKey": fit.rating_key(),
         "notes": notes,
@@ -118,9 +120,12 @@ def _lines(
         names = [capitalised(meaning.title)] * len(facing) if meaning else facing["study"]
         texts, limits = format_estimates(facing, fit.decimals), _drawn(fit, facing.limits)
         if meaning and meaning.place == "beside_effects":
-            texts = [format_interval(*row[1:], fit.decimals) for row in facing.limits.tolist()]
+            texts = [format_interval(a, b, fit.decimals) for _, a, b in facing.limits.tolist()]
         elif meaning and meaning.p_values == "leading":
-            tests = ("" if math.isnan(p) else f", p\N{NO-BREAK SPACE}{format_p(p)}" for p in facing["p_value"])
+            tests = (
+                "" if math.isnan(p) else f", p\N{NO-BREAK SPACE}{format_p(p)}"
+                for p in facing["p_value"]
+            )
             texts = [text + test for text, test in zip(texts, tests, strict=True)]
             limits = [[]] * len(facing)
         for treatment, name, text, drawn in zip(

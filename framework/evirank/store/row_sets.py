@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from itertools import count, islice
+from itertools import compress, count, islice
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from evirank.arrays import Floats
 from evirank.model.rows import COLUMNS, NUMBER_COLUMNS
 
 STORED = (*COLUMNS, "labels")
+_ROWS_IN_A_STATEMENT = 50
 Key = tuple[int, str, str]
 """A run, a step and a quantity."""
 
@@ -60,7 +61,9 @@ class RowSets:
         )
 
     def _coded(self, name: str, values: Any) -> Any:
-        return values if name in NUMBER_COLUMNS else list(map(self._ids.__getitem__, values))
+        if name in NUMBER_COLUMNS:
+            return values
+        return np.fromiter(map(self._ids.__getitem__, values), np.float64)
 
     def _numbers(self, first: int, last: int) -> Floats:
         found = self._database.execute(
@@ -71,17 +74,15 @@ class RowSets:
 
     def _insert(self, numbers: Floats) -> tuple[int, int]:
         (before,) = self._database.execute("SELECT ifnull(max(id), 0) FROM coded_rows").fetchone()
-        ids = range(before + 1, before + 1 + numbers.shape[1])
-        used = {
-            name: column.tolist()  # SQLite stores NaN as NULL, and a whole float as an integer.
-            for name, column in zip(STORED, numbers, strict=True)
-            if not np.isnan(column).all()
-        }
-        self._database.executemany(
-            f"INSERT INTO coded_rows ({', '.join(['id', *used])}) VALUES (?{', ?' * len(used)})",
-            zip(ids, *used.values(), strict=True),
-        )
-        return ids.start, ids.stop - 1
+        used = ~np.isnan(numbers).all(axis=1)
+        names = ", ".join(compress(STORED, used))
+        # Rows get the next ids. SQLite stores NaN as NULL, and a whole float as an integer.
+        row = f"({', '.join('?' * used.sum())})"
+        for start in range(0, numbers.shape[1], _ROWS_IN_A_STATEMENT):
+            part = numbers[used, start : start + _ROWS_IN_A_STATEMENT].T
+            statement = f"INSERT INTO coded_rows ({names}) VALUES {', '.join([row] * len(part))}"
+            self._database.execute(statement, part.ravel().tolist())
+        return before + 1, before + numbers.shape[1]
 
 
 def format_1_columns(database: sqlite3.Connection, key: Key) -> dict[str, Any]:

@@ -231,6 +231,12 @@ def test_22_treatments_print_in_legible_cells_that_do_not_overlap(browser, tmp_p
     assert {text for row in league for text in row} <= printed
 
 
+def test_the_page_has_both_lines_of_every_cell(explorer, review):
+    shown = explorer.eval_on_selector_all("td, th", "cells => cells.map(cell => cell.textContent)")
+    held = {text for table in tables(assemble(review[0])) for row in table for text in row}
+    assert held <= {text.strip() for text in shown}
+
+
 def test_a_short_table_is_printed_on_one_page(explorer):
     explorer.get_by_role("button", name="Unfold the supplement").click()
     explorer.emulate_media(media="print")

@@ -65,7 +65,8 @@ async function evidenceExplorer(root) {
     if (estimate.length) yield aside((fit.notes.estimate ?? []).join(" "));
     const sources = [["comparison_shares", "Direct comparison"], ["study_shares", capital(fit.nouns.study)]]
       .map(([key, heading]) => [eitherWay(treatment, reference, key), heading]).filter(([lines]) => lines);
-    if (sources.length) yield html("h4", {}, "What the network estimate rests on");
+    if (fit.shared) yield html("h4", {}, "What the network estimate rests on");
+    if (fit.shared && !sources.length) yield aside("This run stored the shares in other comparisons only.");
     for (const [lines, heading] of sources) yield shares(lines, heading);
     if (fit.observed) {
       yield html("h4", {}, studies.length ? `Compared directly in ${counted(studies.length)}` : `No ${fit.nouns.study} listed here compares them directly`);

@@ -1,10 +1,10 @@
 // A table that is too wide for A4 gets copies for print, each with its names and some of its columns.
 function splitForPrint(table) {
-  const SMALL_FROM = 95, MOST = 118, LONGEST_NAME = 22, PADDING = 2; // In characters.
+  const SMALL_FROM = 95, MOST = 122, LONGEST_NAME = 22, PADDING = 2; // In digits' widths.
   let rows = [...table.rows].map((row) => [...row.cells]), header = table.tHead !== null;
   const need = (cell) => {
     const pieces = cell.matches("th, .name, .tone-name") ? cell.textContent.split(/\s/) : [...cell.childNodes].map((node) => node.textContent.trim());
-    return PADDING + Math.min(LONGEST_NAME, Math.max(0, ...pieces.map((piece) => piece.length))) + (cell.querySelector(".bar") ? 10 : 0);
+    return PADDING + Math.min(LONGEST_NAME, Math.max(0, ...pieces.map((piece) => piece.length - (piece.split(/[ .,()]/).length - 1) / 2))) + (cell.querySelector(".bar") ? 10 : 0);
   };
   const widths = () => rows[0].map((_, at) => rows.reduce((most, row) => Math.max(most, row[at] ? need(row[at]) : 0), 0));
   const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
