@@ -50,8 +50,8 @@ class BayesianModel:
     reference: str
     held: float = 0.0
     """The tau of a refit that holds it."""
-    cost: ClassVar[float] = 2.0
-    """Of a refit, beside that of other estimators."""
+    cost: ClassVar[float] = 8.0
+    """Of a refit, beside one by the engine alone."""
 
     def __call__(self, evidence: Evidence, *, hold_tau2: bool = False) -> Fit:
         prior = self.held if hold_tau2 else self.prior

@@ -15,6 +15,8 @@ from evirank_builtin.engine.pairs import Comparisons, Estimates, evidence_in
 
 _REFIT_OVERHEAD = 200
 """What any refit costs, in studies."""
+_USUAL_COST = 3.0
+"""Of a refit by another estimator, beside one by the engine alone."""
 
 
 def limit_work(context: Context, work: float, standard: float, named: float, what: str) -> None:
@@ -25,12 +27,15 @@ def limit_work(context: Context, work: float, standard: float, named: float, wha
         raise NotApplicable(f"{what} would be slow; name it under checks to run it")
 
 
-def limit_refits(context: Context, fit: Fit, refits: int) -> None:
-    """Stop if running the fit's estimator so many times would take too long."""
-    studies = len(evidence_in(fit).studies)
-    standard = 500_000 if fit.linear else 30_000
+def limit_refits(context: Context, fit: Fit, refits: int, studies: int | None = None) -> None:
+    """Stop if running the fit's estimator so many times would take too long.
+
+    Each refit has about so many `studies`, or else nearly all. A `Refit` may state its `cost`.
+    """
+    studies = studies or len(evidence_in(fit).studies)
+    cost = getattr(fit.refit, "cost", 1.0 if fit.linear else _USUAL_COST)
     what = f"{count(refits, 'refit')} of {studies:,} {fit.outcome.nouns.studies}"
-    limit_work(context, refits * (studies + _REFIT_OVERHEAD), standard, 1e8, what)
+    limit_work(context, cost * refits * (studies + _REFIT_OVERHEAD), 500_000, 3e8, what)
 
 
 def try_refit(fit: Fit, evidence: Evidence, *, hold: bool) -> Fit | None:
@@ -93,7 +98,7 @@ def direct_estimates(
             df = interval_df(tau2, comparisons.studies - 1) if linear.t_intervals else None
         pooled = pool(pair, effect, variance + tau2[pair])
         return Estimates.of(pooled.estimate, pooled.variance, df), tau2
-    limit_refits(context, fit, len(pairs))
+    limit_refits(context, fit, len(pairs), -(-pair.size // len(pairs)))
     found, tau2 = Estimates.unknown(len(pairs)), np.full(len(pairs), np.nan)
     for at, names in enumerate(zip(*pairs.columns.values(), strict=True)):
         if own := try_refit(fit, evidence_in(fit).of_pair(*names), hold=hold):

@@ -19,11 +19,11 @@ class Counts(NamedTuple):
 
 
 def counts_of(evidence: Evidence) -> list[Counts]:
-    """Return the arm table by number of arms, or refuse evidence that gives no odds ratio."""
+    """Return the arm table by number of arms, or refuse evidence that has no counts."""
     refuse_empty(evidence)
     table = evidence.arms
-    if table is None or evidence.outcome.measure != "OR" or {"events", "n"} - set(table.values):
-        message = "this estimator needs events and n by arm, and measure: OR"
+    if table is None or {"events", "n"} - set(table.values):
+        message = "this estimator needs events and n by arm"
         raise DataError(Fault(evidence.source, message))
     events, n = table.values["events"], table.values["n"]
     return [
@@ -37,6 +37,6 @@ def report_display_correction(context: Context, evidence: Evidence) -> None:
     if corrected := [study for study in evidence.studies if study in evidence.corrected]:
         context.note(
             "correction_for_display",
-            "The fit uses no zero-cell correction. For display only, 0.5 is added in the own odds "
-            f"ratios of {count(len(corrected), 'study', 'studies')}: {listing(corrected, None)}.",
+            "The fit uses no zero-cell correction. For display only, 0.5 is added in the own "
+            f"results of {count(len(corrected), 'study', 'studies')}: {listing(corrected, None)}.",
         )

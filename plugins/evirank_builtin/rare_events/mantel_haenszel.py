@@ -21,6 +21,7 @@ from evirank_builtin.engine.heterogeneity import add_empty, add_q
 from evirank_builtin.engine.maths.network import Network, Studies, is_singular
 from evirank_builtin.rare_events.counts import Counts, counts_of, report_display_correction
 from evirank_builtin.rare_events.maths.mantel_haenszel import pool_odds_ratios, usable_arms
+from evirank_builtin.rare_events.pooled_risks import estimate_risks
 from evirank_builtin.trials.maths.effect_sizes import is_double_zero
 
 _OTHER_WAY = "penalised_logistic keeps every study"
@@ -38,6 +39,9 @@ class _Fitted(NamedTuple):
 def estimate(context: Context) -> Fit:
     """Pool each design by Mantel-Haenszel, and then the designs by the engine."""
     offered = evidence_of(context)
+    add_empty(context, "tau2", "i2", "q_total", "q_within", "prediction")
+    if offered.outcome.measure != "OR":
+        return estimate_risks(context, offered)
     fit, evidence, network, used = _fit(offered, "")
     _report_exclusions(context, offered, used)
     report_lost_treatments(context, offered, evidence)
@@ -57,7 +61,6 @@ def estimate(context: Context) -> Fit:
     if not network.model.df:
         message = "Inconsistency is not assessable: the designs form no loop."
         context.note("inconsistency_not_estimable", message)
-    add_empty(context, "tau2", "i2", "q_total", "q_within", "prediction")
     return replace(fit, reference=reference, refit=partial(_refit, reference))
 
 

@@ -59,6 +59,8 @@ def estimate(context: Context) -> Fit:
 def _fit(evidence: Evidence, phi: float | None, reference: str) -> tuple[Fit, Penalised, float]:
     """Fit at a given dispersion, or at the estimated one."""
     counts = counts_of(evidence)
+    if evidence.outcome.measure != "OR":
+        raise DataError(Fault(evidence.source, "this estimator needs measure: OR"))
     connected_network(evidence)
     try:
         penalised = fit_penalised(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from evirank import Estimator, Step, hookimpl, options_schema
+from evirank.wording import listing
 from evirank_builtin import options as shared
 from evirank_builtin.options import plan_estimator
 from evirank_builtin.rare_events.quantities import RARE_EVENTS
@@ -19,11 +20,12 @@ def evirank_estimators() -> Iterator[Estimator]:
         keeps_outcome=True,
         gives={"evidence", "network"},
         max_inputs=None,
-        plan=_plan_rare_events,
     )
     yield for_rare_events(
         name="mantel_haenszel",
-        summary="Mantel-Haenszel network meta-analysis of odds ratios, for rare events.",
+        summary="Mantel-Haenszel network meta-analysis of odds ratios, for rare events; with two "
+        "treatments also of risk ratios and differences.",
+        plan=partial(_plan_rare_events, ("OR", "RR", "RD")),
         citation="Efthimiou O, Rücker G, Schwarzer G, Higgins JPT, Egger M, Salanti G (2019). "
         "Network meta-analysis of rare events using the Mantel-Haenszel method. "
         "Statistics in Medicine 38, 2992-3012.",
@@ -31,11 +33,15 @@ def evirank_estimators() -> Iterator[Estimator]:
         options_schema=options_schema(
             reference=shared.REFERENCE,
             model=shared.choice("The method has no random-effects form.", "common"),
+            variance=shared.choice(
+                "Of a risk difference: metafor's, or RevMan's.", "sato", "greenland_robins"
+            ),
         ),
     )
     yield for_rare_events(
         name="penalised_logistic",
         summary="Firth's penalised logistic regression for rare events; it keeps every study.",
+        plan=partial(_plan_rare_events, ("OR",)),
         citation="Evrenoglou T, White IR, Afach S, Mavridis D, Chaimani A (2022). Network "
         "meta-analysis of rare events using penalized likelihood regression. "
         "Statistics in Medicine 41, 5203-5219.",
@@ -51,9 +57,9 @@ def evirank_estimators() -> Iterator[Estimator]:
     )
 
 
-def _plan_rare_events(step: Step) -> None:
+def _plan_rare_events(measures: tuple[str, ...], step: Step) -> None:
     plan_estimator(step)
     for name, source in step.inputs.items():
-        if (measure := source.options.get("measure", "OR")) != "OR":
-            message = f"{step.plugin.name} estimates odds ratios, but {name!r} has"
+        if (measure := source.options.get("measure", "OR")) not in measures:
+            message = f"{step.plugin.name} estimates {listing(measures)}, but {name!r} has"
             step.refuse(f"{message} measure: {measure}; read the counts with measure: OR", "of")

@@ -140,8 +140,13 @@ def test_scatter_that_the_intervals_ignore_is_a_warning():
 @both
 @pytest.mark.parametrize(
     ("data", "text"),
-    [({"use": "arms", "measure": "RR"}, "with measure: OR"), ({}, "events and participants")],
+    [({"use": "arms", "measure": "IRR"}, "with measure: OR"), ({}, "events and participants")],
 )
 def test_other_data_are_refused_at_planning(use, data, text):
     with pytest.raises(evirank.SpecError, match=text):
         run_nma(EMPTY_BRIDGE, data, use=use)
+
+
+def test_a_network_of_risk_ratios_is_refused():
+    with pytest.raises(evirank.DataError, match="is for two treatments"):
+        run_nma(EMPTY_BRIDGE, {"use": "arms", "measure": "RR"}, use="mantel_haenszel")

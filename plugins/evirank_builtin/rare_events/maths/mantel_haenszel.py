@@ -1,9 +1,11 @@
-"""Mantel-Haenszel odds ratios within designs, for n studies of k arms.
+"""Mantel-Haenszel odds ratios within designs of k arms; risk ratios and differences of two.
 
 References
 ----------
 Greenland S (1989). Generalized Mantel-Haenszel estimators for K 2 x J tables. Biometrics 45,
 183-191.
+Greenland S, Robins JM (1985). Biometrics 41, 55-68.
+Sato T, Greenland S, Robins JM (1989). Biometrics 45, 1323-1324.
 Efthimiou O, Rücker G, Schwarzer G, Higgins JPT, Egger M, Salanti G (2019). Statistics in
 Medicine 38, 2992-3012.
 """
@@ -51,6 +53,28 @@ def pool_odds_ratios(design: Ints, events: Floats, n: Floats) -> tuple[Floats, F
         own = u.sum(axis=3)
         between = u.sum(axis=1) - own - own.mT + variance
         return effects, np.where(other, between, own.sum(axis=2)[..., None]) / k**2
+
+
+def pool_risk_ratios(events: Floats, n: Floats) -> tuple[float, float]:
+    """Return the log risk ratio of (n, 2) arms, first to second, and its variance."""
+    (a, c), (n1, n2), total = events.T, n.T, n.sum(axis=1)
+    first, second = (a * n2 / total).sum(), (c * n1 / total).sum()
+    spread = ((n1 * n2 * (a + c) - a * c * total) / total**2).sum()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return float(np.log(first / second)), float(spread / (first * second))
+
+
+def pool_risk_differences(events: Floats, n: Floats, *, sato: bool) -> tuple[float, float]:
+    """Return the risk difference of (n, 2) arms, with Sato's or Greenland and Robins's variance."""
+    (a, c), (n1, n2), total = events.T, n.T, n.sum(axis=1)
+    weights = n1 * n2 / total
+    difference = weights @ (a / n1 - c / n2) / weights.sum()
+    if sato:
+        p = (n1**2 * c - n2**2 * a + n1 * n2 * (n2 - n1) / 2) / total**2
+        spread = difference * p + (a * (n2 - c) + c * (n1 - a)) / (2 * total)
+    else:
+        spread = weights**2 * (a * (n1 - a) / n1**3 + c * (n2 - c) / n2**3)
+    return float(difference), float(spread.sum() / weights.sum() ** 2)
 
 
 def _sums(design: Ints, values: Floats) -> Floats:

@@ -1,0 +1,184 @@
+"""The `dose_response` estimator."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from evirank import Context, Evidence, Fit
+from evirank.arrays import Floats, label_array
+from evirank.wording import count, listing
+from evirank_builtin.dose.curves import Curves, curves_of, label_of
+from evirank_builtin.engine.constrained import Constraint
+from evirank_builtin.engine.evidence import (
+    describe_parts,
+    evidence_of,
+    informative,
+    most_studied,
+    network_of,
+    reference_of,
+)
+from evirank_builtin.engine.heterogeneity import (
+    add_predictions,
+    add_q,
+    add_split_q,
+    add_tau2,
+    describe_intervals,
+    requested_tau2,
+)
+from evirank_builtin.engine.maths.cochran_q import chi2_p_value
+from evirank_builtin.engine.maths.linear_model import Estimable, LinearModel
+from evirank_builtin.engine.pairs import ALPHA, p_text
+from evirank_builtin.engine.sparse_events import report_empty_links, report_sparse_events
+from evirank_builtin.trials.doses import at_dose
+
+_CURVE_POINTS = 41
+_SHAPES = {
+    "linear": "a straight line",
+    "quadratic": "a quadratic curve",
+    "exponential": "an exponential curve that rises to a plateau",
+    "fractional": "a fractional polynomial",
+    "spline": "a restricted cubic spline with three knots",
+}
+
+
+def estimate(context: Context) -> Fit:
+    """Fit each agent's curve, and return the agents at their studied or stated doses."""
+    offered = evidence_of(context)
+    evidence = informative(context, offered)
+    curves = curves_of(context, evidence)
+    studied = {agent: curve.doses for agent, curve in curves.agents.items()}
+    stated = {agent: np.unique(at) * 1.0 for agent, at in context.options.get("at", {}).items()}
+    terms, tau2 = curves.terms(curves.dosed), requested_tau2(context)
+    asked = {label_of(context.options, a, x): (a, x) for a, own in stated.items() for x in own}
+    shown = curves.terms(asked) if asked else terms
+    default = curves.zeros[0] if curves.zeros else most_studied(evidence)
+    reference = reference_of(context, sorted(shown), default if default in shown else min(shown))
+    refusal = "no study compares treatments that the curves can tell apart"
+    constraint = Constraint(terms, tau2, reference, context.intervals == "auto", refusal)
+    fit, estimates = constraint.solve(evidence)
+    fit = _at_stated(fit, estimates, shown, reference) if stated else replace(fit, offered=offered)
+    _describe(context, curves)
+    if stated:
+        size = count(len(evidence.studies), "study", "studies")
+        context.describe(f"The curves from {size} were compared at the stated doses.")
+    doses = {agent: np.union1d(own, stated.get(agent, own)) for agent, own in studied.items()}
+    grids = {agent: np.linspace(0, own[-1], _CURVE_POINTS) for agent, own in doses.items()}
+    unknown = _add_doses(context, "dose_effect", fit, curves, estimates, doses)
+    _add_doses(context, "dose_curve", fit, curves, estimates, grids)
+    network, model = network_of(evidence), estimates.reduced.model
+    add_tau2(context, tau2, fit.tau2 or 0.0, model.df)
+    describe_intervals(context, fit)
+    add_split_q(context, network, model)
+    add_predictions(context, fit, model.df)
+    _test_curves(context, network.model, model, fit.tau2 or 0.0)
+    _report_limits(context, evidence, studied, stated, unknown)
+    report_empty_links(context, evidence, "the zero-cell correction")
+    report_sparse_events(context, offered, evidence)
+    return fit
+
+
+def _at_stated(fit: Fit, estimates: Estimable, terms: Mapping[str, Floats], reference: str) -> Fit:
+    """Return the fit of treatments that no study need have had, and so without the studies."""
+    names = tuple(sorted(terms))
+    differences, se = estimates.differences(np.array([terms[name] for name in names]))
+    return replace(
+        fit,
+        treatments=names,
+        differences=differences,
+        se=se,
+        reference=reference,
+        evidence=None,
+        offered=None,
+        refit=None,
+    )
+
+
+def _describe(context: Context, curves: Curves) -> None:
+    options, curve = context.options, context.options["curve"]
+    details = {
+        "spline": " Knots that were not stated lay at the 10th, 50th and 90th centiles of the "
+        "agent's distinct doses.",
+        "exponential": " A rate that was not stated was 2 over the agent's median distinct dose.",
+        "fractional": f" The powers of the dose were {listing(options.get('powers', [0.5]))}.",
+    }
+    context.describe(
+        f"Each agent's effect followed {_SHAPES[curve]} in its dose, with no effect at dose 0, "
+        "fitted by generalised least squares with the full covariance of multi-arm studies."
+        + details.get(curve, "")
+    )
+    if len(curves.zeros) > 1:
+        context.note("same_zero", f"{listing(curves.zeros)} count as one treatment, at dose 0.")
+    if curves.undosed:
+        message = f"The curves start at {curves.zeros[0]}. With no dose,"
+        context.note("no_dose", f"{message} {listing(curves.undosed)} got an effect of its own.")
+
+
+def _add_doses(
+    context: Context,
+    quantity: str,
+    fit: Fit,
+    curves: Curves,
+    estimates: Estimable,
+    doses: Mapping[str, Floats],
+) -> list[str]:
+    """Store the effects at some doses against dose 0, and name those that are not identified."""
+    agents = label_array(doses).repeat([own.size for own in doses.values()])
+    at = np.concatenate(list(doses.values()))
+    effect, se = estimates.of(np.concatenate([curves.rows(*each) for each in doses.items()]))
+    context.add_estimates(
+        quantity,
+        treatment=agents,
+        comparator=curves.zeros[0] if curves.zeros else None,
+        dose=at,
+        estimate=effect,
+        se=se,
+        df=fit.df,
+        scale=fit.outcome.scale,
+    )
+    return list(map(at_dose, agents[np.isnan(effect)], at[np.isnan(effect)]))
+
+
+def _test_curves(context: Context, standard: LinearModel, model: LinearModel, tau2: float) -> None:
+    """Test the curves against an effect for every dose, allowing for the heterogeneity."""
+    df = model.df - standard.df
+    q = model.solve(tau2).q - standard.solve(tau2).q
+    add_q(context, "q_curve", q, df)
+    if not df:
+        message = "The curves cannot be tested: they fit as an effect for every dose would."
+        context.note("curve_not_assessable", message)
+    elif (p := float(chi2_p_value(max(q, 0), df))) < ALPHA:
+        context.warn(
+            "curve_misfit",
+            f"The curves fit worse than an effect for every dose (Q {q:.1f} on {df} df, "
+            f"{p_text(p)}), so they may misstate some doses. "
+            "Compare with another curve, and with nma, which assumes none.",
+        )
+
+
+def _report_limits(
+    context: Context,
+    evidence: Evidence,
+    studied: Mapping[str, Floats],
+    stated: Mapping[str, Floats],
+    unknown: list[str],
+) -> None:
+    if unknown:
+        message = f"Against dose 0, the studies do not identify {listing(unknown, None)}."
+        context.warn("effect_not_estimable", message)
+    if single := [agent for agent, own in studied.items() if own.size == 1]:
+        message = f"{listing(single, None)} had one dose, so the data say nothing of the shape."
+        context.note("one_dose", message)
+    if outside := [
+        at_dose(agent, dose)
+        for agent, own in stated.items()
+        for dose in own[(own < studied[agent][0]) | (own > studied[agent][-1])]
+    ]:
+        message = f"{listing(outside, None)} lies outside the doses that were studied"
+        context.warn("extrapolation", f"{message}, so its effect rests on the curve alone.")
+    if (part := network_of(evidence).part).any():
+        context.note(
+            "linked_by_curves",
+            f"No study links {describe_parts(evidence, part)}. Any estimate across these parts "
+            "rests on the curves.",
+        )

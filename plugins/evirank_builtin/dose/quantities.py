@@ -1,0 +1,19 @@
+"""What the numbers of a dose-response fit mean."""
+
+from evirank import Quantity
+from evirank_builtin.engine.quantities import ANY_FIT
+
+DOSE_RESPONSE = {
+    **ANY_FIT,
+    "dose_effect": Quantity("MEASURE at each dose", place="supplement", p_values="hidden"),
+    "dose_curve": Quantity("dose-response curve", place="store"),
+    "q_curve": Quantity(
+        "Q of the curves against an effect for every dose",
+        note="It is taken at the fitted tau². A small p-value says that the curves fit poorly.",
+    ),
+}
+PLATEAU = {
+    "plateau_dose": Quantity("dose at which benefit levels off", style="typed"),
+    "benefit_beyond": Quantity("benefit of the highest dose over the plateau"),
+    "harm_beyond": Quantity("harm of the highest dose over the plateau"),
+}
