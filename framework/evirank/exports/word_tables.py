@@ -13,7 +13,7 @@ _TWIPS_PER_INCH = 1440
 _TWIPS_PER_CHARACTER_AND_POINT = 11.4
 # Sizes of type in points, each with the cells' padding in twips. Only a matrix takes the last two.
 _SETTINGS = ((8.5, 60), (7.5, 60), (6.5, 50), (6, 15), (5.5, 10))
-_NAME_CHARACTERS = 24
+_NAME_CHARACTERS, _WRAPPED_CHARACTERS = 24, 16
 _MOST_ROWS_KEPT_TOGETHER = 25
 _MOST_COLUMNS_UNWRAPPED = 12
 _RULE = 'w:val="single" w:sz="{}" w:space="0" w:color="{}"'
@@ -71,7 +71,7 @@ def _characters(table: Table, at: int) -> tuple[float, float]:
     if table.style == "matrix" and len(table.header) > _MOST_COLUMNS_UNWRAPPED:
         least = word
     elif at < table.names or table.style == "prose" or longest > 2 * _NAME_CHARACTERS:
-        least = max(min(longest, _NAME_CHARACTERS), word)
+        least = max(min(longest, _WRAPPED_CHARACTERS), word)
     else:
         least = max(longest, word)
     return least, max(least, longest)

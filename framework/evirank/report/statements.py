@@ -49,7 +49,7 @@ def against_reference(fit: Effects, most: int) -> str:
     sentences = []
     for verdict, names in groups.items():
         share = f"all {everyone}" if len(names) == len(others) else f"{len(names)} of {everyone}"
-        named = f": {listing((f'{name} ({_effect(fit, name)})' for name in names), None)}"
+        named = f": {listing(_with_effects(fit, names), None)}"
         if verdict != "worse" and len(names) > most:
             named = f", {_range(fit, names)}"
         verb = "was" if len(names) == 1 else "were"
@@ -126,22 +126,29 @@ def _effects_of(name: str, fits: Sequence[Effects]) -> str:
     return f" Against {references}, {name} had {effects}." if fits else ""
 
 
-def _effect(fit: Effects, name: str) -> str:
-    """Return "OR 2.13, 95% CI 1.89 to 2.41; moderate certainty"."""
-    text = fit.text(name).replace(" (", f", {fit.interval} ").removesuffix(")")
+def _effect(fit: Effects, name: str, brief: bool = False) -> str:
+    """Return "OR 2.13, 95% CI 1.89 to 2.41; moderate certainty", or the same without headings."""
+    text = fit.text(name).replace(" (", ", " if brief else f", {fit.interval} ").removesuffix(")")
+    text = text if brief else f"{fit.short} {text}"
     rating = fit.rating(name)
-    return f"{fit.short} {text}" + (f"; {rating.text} {fit.rated_as}" if rating else "")
+    return f"{text}; {rating.text} {fit.rated_as}" if rating else text
+
+
+def _with_effects(fit: Effects, names: Sequence[str]) -> list[str]:
+    return [f"{name} ({_effect(fit, name, brief=at > 0)})" for at, name in enumerate(names)]
 
 
 def _range(fit: Effects, names: Sequence[str]) -> str:
     if len(names) < 2:
         return ""
-    return "from {} to {}".format(*(f"{n} ({_effect(fit, n)})" for n in (names[0], names[-1])))
+    return "from {} to {}".format(*_with_effects(fit, [names[0], names[-1]]))
 
 
 def _ratings(fit: Effects, names: Sequence[str]) -> str:
     counts = Counter(rating.text for rating in map(fit.rating, names) if rating)
     parts = [f"{text} for {counts[text]}" for text in fit.rating_marks if counts[text]]
+    if len(parts) == 1 and counts.total() == len(names):
+        parts = list(counts)
     return f" The {fit.rated_as} of these comparisons was {listing(parts)}." if parts else ""
 
 

@@ -97,7 +97,7 @@ class Results:
             fits = [name for name, other in self.steps.items() if other.is_fit]
             raise ResultsError(f"step {step!r} is not a fit; {suggest(step, fits)}")
         if step not in self.live.effects:
-            checks = (s for s in self.steps.values() if s.kind == "check" and s.inputs == (step,))
+            checks = [s for s in self.steps.values() if s.kind == "check" and s.inputs == (step,)]
             self.live.effects[step] = Effects(record, self.run.level, checks)
         return self.live.effects[step]
 

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import PureWindowsPath
 
 from evirank.blocks import Block, Paragraph, Section
 from evirank.formatting import format_label
@@ -17,7 +18,7 @@ _HEADINGS = {
     "metric": "Ranking methods",
     "check": "Assessment of the evidence",
 }
-_SHORT_PARAGRAPH = 200
+_PARAGRAPH_CHARACTERS = 700
 _NUMBER = re.compile(r"((?<![\w.])\d+(?:[.,]\d+)*%?(?!\w))")
 _SENTENCE_END = re.compile(r"(?<!et al\.)(?<=\.) (?=[A-Z])")
 _COMMON_OPENING = re.compile(
@@ -48,7 +49,7 @@ def _run_together(texts: Sequence[str]) -> list[str]:
     """Join short passages, so that no paragraph is a single line."""
     paragraphs: list[str] = []
     for text in filter(None, texts):
-        if paragraphs and min(len(paragraphs[-1]), len(text)) < _SHORT_PARAGRAPH:
+        if paragraphs and len(paragraphs[-1]) + len(text) < _PARAGRAPH_CHARACTERS:
             paragraphs[-1] += f" {text}"
         else:
             paragraphs.append(text)
@@ -111,7 +112,8 @@ def _outcomes(review: Review) -> str:
         )
     if any(fit.outcome.scale == "log" for fit in review.fits.values()):
         sentences.append("Ratios were analysed on the log scale.")
-    if files := dict.fromkeys(file for step in review.steps.values() for file in step.files):
+    paths = (file for step in review.steps.values() for file in step.files)
+    if files := dict.fromkeys(PureWindowsPath(path).name for path in paths):
         sentences.append(f"The data were read from {listing(files, 4)}.")
     return " ".join(sentences)
 

@@ -11,7 +11,7 @@ from evirank.wording import listing
 
 MOST_PRINTED = 25
 """The most treatments whose league table fits on a page."""
-_MOST_IN_FULL = 8
+_MOST_IN_FULL = 11
 _SHORT_NAME = 5
 
 
@@ -84,11 +84,13 @@ def printed_league(fit: Effects, second: Effects | None = None) -> Table:
         reading += [f"Above it, row against column: the {meaning.title}, if any.", meaning.note]
     crowded = len(names) > _MOST_IN_FULL
     short = _short_names(names) if crowded else names
+    # A dash is shorter, where no minus sign can be taken for it.
+    joiner = "–" if all(each.outcome.scale == "log" for each in fits) else " to "
     rows = []
     for at, name in enumerate(names):
         row = [_network(fit, decimals[0], earlier, name) for earlier in names[:at]]
         row += [Cell(short[at], tone="name"), *(above(name, later) for later in names[at + 1 :])]
-        rows.append([Cell(name), *map(_compact, row)] if crowded else row)
+        rows.append([Cell(name), *(_compact(cell, joiner) for cell in row)] if crowded else row)
     note = [
         f"Each cell compares the {fit.nouns.treatment} that comes first on the diagonal with the "
         f"later one, with its {fit.level} {fit.step.interval_kind} interval.",
@@ -138,10 +140,8 @@ def _nothing(name: str, comparator: str) -> Cell:
     return Cell("")
 
 
-def _compact(cell: Cell) -> Cell:
-    """Print an interval without brackets, and with a dash where no minus sign can be confused."""
-    interval = cell.below.strip("()")
-    return cell._replace(below=interval if "-" in interval else interval.replace(" to ", "–"))
+def _compact(cell: Cell, joiner: str) -> Cell:
+    return cell._replace(below=cell.below.strip("()").replace(" to ", joiner))
 
 
 def _short_names(names: Sequence[str]) -> list[str]:
