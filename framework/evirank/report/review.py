@@ -88,18 +88,20 @@ class Review:
         return next((place for place in places if place not in PLACES), step.section)
 
     def covered(self, step: StepRecord) -> set[str]:
-        """Return the quantities that a step's plugin has presented itself."""
-        return {quantity for passage in self.passages[step.name] for quantity in passage.covers}
+        """Return the quantities that need no generic table: mostly, those that a plugin shows."""
+        said = {quantity for passage in self.passages[step.name] for quantity in passage.covers}
+        technical = (q for q in step.rows if step.meaning(q).place == "supplement")
+        return said.union(technical) if self._in_brief(step) else said
+
+    def _in_brief(self, step: StepRecord) -> bool:
+        """Standard steps get figures and technical tables for two primary outcomes at most."""
+        in_full = [fit.step.name for fit in self.results.main_fits[:2]]
+        return step.standard and step.inputs[0] not in in_full
 
     def pictures(self, steps: Iterable[StepRecord], section: str) -> Iterator[Block]:
-        """Yield the pictures of some steps that belong in a section.
-
-        Standard rankings and checks are drawn for the first two primary outcomes. For the other
-        fits they have only their tables.
-        """
-        drawn = {fit.step.name for fit in self.results.main_fits[:2]}
+        """Yield the pictures of some steps that belong in a section."""
         for step in steps:
-            wanted = step.inputs[0] in drawn if step.standard else not step.is_variant
+            wanted = not (step.is_variant or self._in_brief(step))
             if self._gallery and step.status == "done" and wanted:
                 blocks = self._gallery.blocks(step, section, step.section)
                 yield from (self.weighed(block, step) for block in blocks)

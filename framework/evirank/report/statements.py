@@ -46,14 +46,15 @@ def against_reference(fit: Effects, most: int) -> str:
         text = f"No {fit.level} interval showed a difference from {fit.reference} {fit.point}"
         text = f"{text.strip()}."
         return f"{text} Estimates ran {ends}.{_ratings(fit, others)}" if ends else text
-    sentences = []
+    sentences: list[str] = []
     for verdict, names in groups.items():
         share = f"all {everyone}" if len(names) == len(others) else f"{len(names)} of {everyone}"
         named = f": {listing(_with_effects(fit, names), None)}"
         if verdict != "worse" and len(names) > most:
             named = f", {_range(fit, names)}"
         verb = "was" if len(names) == 1 else "were"
-        sentences.append(f"{compared}, {share} {verb} {verdict}{named}.")
+        opening = f"In contrast, {len(names)}" if sentences else f"{compared}, {share}"
+        sentences.append(f"{opening} {verb} {verdict}{named}.")
     if rest := len(others) - sum(map(len, groups.values())):
         which = "one" if rest == 1 else f"{rest}"
         sentences.append(f"For the other {which}, no difference was shown.")

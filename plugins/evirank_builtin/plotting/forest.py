@@ -1,5 +1,6 @@
 """A table with a plot in it: a name, an estimate with its interval, and columns of text."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -103,8 +104,7 @@ def forest(
     y = max(y, stub_end)
     if null is not None:
         canvas.line(axis.at(null), stretches, GREY)
-    for line, middle in placed:
-        draw_mark(canvas, axis, line, middle)
+    _draw_marks(canvas, axis, placed)
     bottom = axis.draw_below(canvas, y + 2, title)
     for side, text in zip((-1, 1), favours, strict=False):
         _arrow_label(canvas, axis.at(null or 0), bottom + 5, side, text)
@@ -123,6 +123,22 @@ def _columns(
         x += _GAP + max(heads[-1].width, *cells)
         rights.append(x)
     return heads, rights
+
+
+def _draw_marks(canvas: Canvas, axis: Axis, placed: Sequence[tuple[Line, float]]) -> None:
+    """Draw plain squares on their intervals all at once, and the other marks one by one."""
+    plain: dict[str, list[list[float]]] = {}
+    for line, y in placed:
+        estimate, lower, upper = line.limits
+        simple = line.mark == "square" and not line.parts and math.isnan(line.outer[0])
+        if simple and axis.low <= lower <= estimate <= upper <= axis.high:
+            plain.setdefault(line.colour, []).append([y, *line.limits])
+        else:
+            draw_mark(canvas, axis, line, y)
+    for colour, marks in plain.items():
+        heights, places = np.array(marks)[:, :1], axis(np.array(marks)[:, 1:])
+        canvas.line(places[:, 1:], heights, INK, 0.8)
+        canvas.rectangle(places[:, 0] - 2.4, heights - 2.4, 4.8, 4.8, colour)
 
 
 def draw_mark(canvas: Canvas, axis: Axis, line: Line, y: float) -> None:

@@ -29,7 +29,7 @@ def test_it_opens_with_sizes_and_harms_and_then_the_leader_beside_its_effect():
     results = run_star(metrics=P_SCORE)
     assert (
         "Compared with P, 2 of 3 treatments were better: A (MD -1.00, 95% CI -1.20 to -0.80) and "
-        "B (MD -0.90, 95% CI -1.10 to -0.70). Compared with P, 1 of 3 treatments was worse: "
+        "B (-0.90, -1.10 to -0.70). In contrast, 1 was worse: "
         "C (MD 0.50, 95% CI 0.30 to 0.70). By P-score, A ranked first (MD -1.00, 95% CI -1.20 to "
         "-0.80), but the 95% intervals did not separate it from B."
     ) in prose(part(results, "Summary"))
@@ -240,13 +240,14 @@ def test_a_large_network_is_summarised():
     results = run_nma(as_contrasts(simulated_arms(1100, 200)), metrics=P_SCORE)
     body = assemble(results)
     assert "the league table is left to the Excel export" in prose(body)
-    assert max(len(table) * len(table[0]) for table in tables(body)) < 1000
+    generic = (part(results, title) for title in ("Network", "Effects", "Rankings"))
+    assert max(len(table) * len(table[0]) for each in generic for table in tables(each)) < 1000
 
 
 def test_names_stay_text_and_the_page_needs_nothing_else():
     page = Page(report_page(trade_off(), RUNNER.registry))
     assert set(AWKWARD) <= set(page.texts)
-    assert [tag for tag, _ in page.tags].count("script") == 2  # The grid and its reader.
+    assert [tag for tag, _ in page.tags].count("script") == 3  # The grid, the evidence, the code.
     links = [
         value for _, held in page.tags for key, value in held.items() if key in ("src", "href")
     ]
@@ -256,7 +257,8 @@ def test_names_stay_text_and_the_page_needs_nothing_else():
 def test_a_huge_grid_is_thinned_to_stored_settings(monkeypatch):
     monkeypatch.setattr(rankings, "MOST_GRID_VALUES", 40)
     (table,) = (b for b in part(trade_off(), "Rankings").walk() if getattr(b, "grid", None))
-    assert [slider.values for slider in table.grid.sliders] == [["0", "0.3", "0.6"], ["0", "3"]]
+    settings = [[text.split()[0] for text in slider.values] for slider in table.grid.sliders]
+    assert settings == [["0", "0.3", "0.6"], ["0", "3"]]
     last = trade_off().table("both", "p_score").query("civ_pain == 0.6 and civ_harm == 3")
     shown = dict(zip((row[0].text for row in table.rows), table.grid.values[-1], strict=True))
     assert shown == pytest.approx(last.set_index("treatment")["estimate"].to_dict(), abs=5e-4)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from matplotlib.collections import PathCollection
 from matplotlib.colors import to_hex
+from matplotlib.transforms import Bbox
 
 from evirank.figure_style import PALETTE
 from tests.support.pictures import centre, faults, labels, score_review, texts, trial_review
@@ -21,7 +22,9 @@ def shapes(picture, colour):
     (shapes,) = picture.figure.findobj(PathCollection)
     filled = zip(shapes.get_paths(), shapes.get_facecolor(), strict=True)
     transform = shapes.get_transform()
-    return [path.get_extents(transform) for path, fill in filled if to_hex(fill) == colour]
+    paths = (path for path, fill in filled if to_hex(fill) == colour)
+    outlines = (outline for path in paths for outline in path.to_polygons(transform))
+    return [Bbox([outline.min(axis=0), outline.max(axis=0)]) for outline in outlines]
 
 
 @pytest.mark.parametrize("measure", ["MD", "OR"])

@@ -22,7 +22,7 @@ _PARAGRAPH_CHARACTERS = 700
 _NUMBER = re.compile(r"((?<![\w.])\d+(?:[.,]\d+)*%?(?!\w))")
 _SENTENCE_END = re.compile(r"(?<!et al\.)(?<=\.) (?=[A-Z])")
 _COMMON_OPENING = re.compile(
-    r"(A|Absolute|An|All|Arms|Each|Effects|Every|In|Intervals|Many|Missing|Cohorts|Standard|Findings|No|On|One|Only|Random|Results|Rows"
+    r"(A|Absolute|An|All|Arms|Each|Effects|Every|For|Odds|In|Intervals|Many|Missing|Cohorts|Standard|Findings|No|On|One|Only|Random|Results|Rows"
     r"|Studies|The|These|They|This|To|Where)\b"
 )
 
@@ -125,6 +125,8 @@ def _method(steps: Sequence[StepRecord], cited: Sequence[str], outcomes: list[st
         for sentence in _sentences(step):
             alike.setdefault(_wording(sentence), {}).setdefault(step.label, sentence)
     everyone = {step.label for step in steps}
+    if steps[0].is_fit and not steps[0].is_variant:
+        everyone = set(outcomes)
     merged = (pair for said in alike.values() for pair in _merged(said))
     texts: list[str] = []
     for labels, run in itertools.groupby(merged, key=lambda pair: pair[1]):
@@ -135,7 +137,8 @@ def _method(steps: Sequence[StepRecord], cited: Sequence[str], outcomes: list[st
             texts.append(f"In each case, {_continued(first)}" if texts else first)
         else:
             names = "each outcome" if outcomes[1:] and labels == outcomes else listing(labels, None)
-            texts.append(f"For {names}, {_continued(first)}")
+            opening = "In the analysis of" if first.startswith("For ") else "For"
+            texts.append(f"{opening} {names}, {_continued(first)}")
         texts += rest
     return _citing(texts, steps, cited)
 

@@ -75,7 +75,7 @@ def _statement(review: Review, fit: Effects) -> Iterator[Block]:
         clear = sum(bool(fit.verdict(*pair)) for pair in pairs)
         text += (
             f" Of the {count(len(pairs), 'comparison')} among the other {fit.nouns.treatments}, "
-            f"{clear or 'none'} had an interval that excluded no difference."
+            f"{clear or 'none'} showed a difference."
         )
     yield Paragraph(text, see=reference_title(fit))
 
