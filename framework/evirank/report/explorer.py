@@ -111,8 +111,8 @@ def _lines(
     fit: Effects, rows: Rows, meaning: Quantity | None = None
 ) -> Iterator[tuple[Pair, Line]]:
     """Print rows in both directions, under their meaning's title or else their study's name."""
-    stored = set(zip(rows["treatment"], rows["comparator"], strict=True))
-    both_ways = all((b, a) in stored for a, b in stored)
+    stored = set(zip(rows["treatment"], rows["comparator"], rows["study"], strict=True))
+    both_ways = all((b, a, study) in stored for a, b, study in stored)
     for comparator in fit.names:
         facing = (
             rows.where(rows["comparator"] == comparator) if both_ways else rows.facing(comparator)
