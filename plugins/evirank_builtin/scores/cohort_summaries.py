@@ -192,6 +192,8 @@ def _sent(source: Cohorts, analysis: Analysis) -> Iterator[CohortSummary]:
             if summary.measure == analysis.measure.name
             if summary.options == analysis.options or (summary.options is None and whole)
         ]
+        if analysis.alone and analysis.measure.name == "net_benefit":
+            fitting = [s for s in fitting if TREAT_ALL in _scores(s.imputed[0] if s.imputed else s)]
         # Papers each report what they like, and a site sends only what it has enough of.
         if not fitting and analysis.alone:
             yield from _not_sent(held[0], analysis)
@@ -202,7 +204,9 @@ def _sent(source: Cohorts, analysis: Analysis) -> Iterator[CohortSummary]:
                 f", only {listing(dict.fromkeys(_named(s.measure, s.options) for s in held))}; "
                 "ask the site for it, or leave the cohort out with exclude_cohorts"
             )
-        best = max(fitting, key=lambda s: (s.method == analysis.method, _size(s), len(s.imputed)))
+        best = max(
+            fitting, key=lambda s: (s.method == analysis.method, len(_scores(s)), len(s.imputed))
+        )
         developed = Rules.of(source, cohort, analysis.required).developed
         wanted = set(analysis.scores or source.scores) - set(developed)
         unasked = wanted - set(best.asked or wanted)
@@ -225,8 +229,8 @@ def _remarked(summary: CohortSummary, remarks: Sequence[Remark]) -> CohortSummar
     return replace(summary, remarks=(*summary.remarks, *remarks), imputed=imputed)
 
 
-def _size(summary: CohortSummary) -> int:
-    return len(summary.performance.scores) if summary.performance else 0
+def _scores(summary: CohortSummary) -> Sequence[str]:
+    return summary.performance.scores if summary.performance else ()
 
 
 def _named(measure: str, options: Mapping[str, object] | None) -> str:

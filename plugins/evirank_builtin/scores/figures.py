@@ -69,10 +69,10 @@ def stages(results: Results, step: StepRecord) -> Iterator[Picture]:
             blocks[group] = [Line(heading, mark="heading"), *own]
             comparators.append(comparator)
     lines = [line for group in members for line in blocks.get(group, ())]
-    overall, joined = f"Stage II, all {nouns.designs}", f"Stage II joins all {nouns.designs}."
+    overall, joined = f"Stage II, all {nouns.designs}", f"Stage II joins all {nouns.designs}"
     if "paper_effect" in step.rows:
         overall = f"All {nouns.studies}"
-        joined = f"They are the main result, from all {nouns.studies} with robust intervals."
+        joined = f"The main result rests on all {nouns.studies}, with robust errors"
     lines += [Line(f"{overall}, against {reference}", mark="heading"), *last]
     other = reference if set(comparators) <= {reference} else "the comparator"
     header = [capitalised(nouns.treatment), effect_header(results, outcome)]
@@ -80,7 +80,7 @@ def stages(results: Results, step: StepRecord) -> Iterator[Picture]:
     yield effect_forest(lines, header, outcome, f"the {nouns.treatment} listed", other).picture(
         f"Differences in each {nouns.design}, and overall: {step.label}",
         f"Stage I pools the {nouns.studies} of each {nouns.design}, which have the same "
-        f"{nouns.treatments} (squares). Diamonds are for the whole network. {joined} Intervals "
+        f"{nouns.treatments} (squares). {joined} (diamonds). Intervals "
         f"are {percent(results)} confidence intervals.",
         direction_words(outcome),
         cut,

@@ -43,10 +43,14 @@ def claim(results: Results, step: StepRecord, strength: int) -> int:
     return strength if step.name == first else 0
 
 
+def _title(fit: Effects) -> str:
+    return str(fit.step.about.get("performance", fit.outcome.measure))
+
+
 def _best_score(fit: Effects) -> str:
     rows, title, best = (
         fit.step.rows["pooled_performance"],
-        fit.step.about["performance"],
+        _title(fit),
         fit.names[0],
     )
     texts = dict(zip(rows["treatment"], format_estimates(rows, decimals_for(rows)), strict=True))
@@ -60,7 +64,7 @@ def _best_score(fit: Effects) -> str:
 
 def own_table(fit: Effects, manuscript: int) -> Table:
     """Tabulate each score's own value, best first."""
-    stored, title = fit.step.rows, fit.step.about["performance"]
+    stored, title = fit.step.rows, _title(fit)
     decimals, columns = decimals_for(stored["pooled_performance"]), {}
     headings = {
         "performance_cohorts": "Cohorts",

@@ -91,6 +91,7 @@ def estimate(context: Context) -> None:
         add_regressions(context, part.analysis.measure, part.summaries, part.scores, case_mix)
         add_calibration(context, part.analysis.measure, part.summaries)
     _note_subgroups(context, parts, first)
+    _warn_of_curves_not_sent(context, parts, first)
     add_p_scores(context, [part for part in parts if "subgroup" not in part.labels])
 
 
@@ -192,6 +193,17 @@ def _describe(context: Context, parts: Sequence[_Part], first: _Part) -> None:
         context.warn("measure_caveat", caveat)
     if lost := [n for n in context.options["scores"] or directions_of(context) if n not in scored]:
         context.note("score_lost", f"No cohort has any of these measures of {listing(lost)}.")
+
+
+def _warn_of_curves_not_sent(context: Context, parts: Sequence[_Part], first: _Part) -> None:
+    sent = {summary.cohort for source in context.inputs.values() for summary in source.summaries}
+    held, lacking = performances(s for s in first.summaries if s.cohort in sent), set[str]()
+    for part in (part for part in parts if "threshold" in part.analysis.options):
+        scores, absent = set(part.scores), held.keys() - performances(part.summaries).keys()
+        lacking |= {cohort for cohort in absent if scores & set(held[cohort].scores)}
+    if lacking:
+        message = f"Some points of the curves lack {listing(sorted(lacking))}"
+        context.warn("curves_not_sent", f"{message}; ask for the same thresholds and imputation.")
 
 
 def _note_subgroups(context: Context, parts: Sequence[_Part], first: _Part) -> None:
