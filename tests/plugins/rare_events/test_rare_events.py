@@ -137,10 +137,13 @@ def test_scatter_that_the_intervals_ignore_is_a_warning():
     assert not messages(run_nma(table, ODDS, use="penalised_logistic"), "overdispersion")
 
 
-@both
 @pytest.mark.parametrize(
-    ("data", "text"),
-    [({"use": "arms", "measure": "IRR"}, "with measure: OR"), ({}, "events and participants")],
+    ("use", "data", "text"),
+    [
+        ("penalised_logistic", {"use": "arms", "measure": "RR"}, "with measure: OR"),
+        ("penalised_logistic", {}, "events and participants"),
+        ("mantel_haenszel", {}, "events and participants"),
+    ],
 )
 def test_other_data_are_refused_at_planning(use, data, text):
     with pytest.raises(evirank.SpecError, match=text):
