@@ -28,7 +28,8 @@ class _Layout(NamedTuple):
 def fits(table: Table, inches: float) -> bool:
     """Say whether a table can be set within a width, unsplit and in type of an ordinary size."""
     room = inches * _TWIPS_PER_INCH
-    return sum(_layout(table, room, _SETTINGS[:3]).widths) <= room
+    long_prose = table.style == "prose" and len(table.rows) > _MOST_ROWS_KEPT_TOGETHER
+    return sum(_layout(table, room, _SETTINGS[: 2 if long_prose else 3]).widths) <= room
 
 
 def table_parts(table: Table, inches: float, style: str) -> Iterator[str]:
