@@ -171,6 +171,14 @@ def test_unchanged_rows_are_not_stored_again_unless_they_were_edited(tmp_path):
     pd.testing.assert_frame_equal(evirank.load(tmp_path).table(), first.table())
 
 
+@pytest.mark.parametrize("table", ["coded_rows", "texts", "row_sets"])
+def test_a_run_that_has_lost_rows_does_not_load(tmp_path, table):
+    RUNNER.run(SPEC, out=tmp_path, report=False)
+    query(tmp_path, f"DELETE FROM {table} WHERE rowid = 2")
+    with pytest.raises(evirank.StoreError, match="are missing"):
+        evirank.load(tmp_path)
+
+
 def test_a_run_into_a_damaged_store_is_refused(tmp_path):
     RUNNER.run(SPEC, out=tmp_path, report=False)
     path = tmp_path / "results.sqlite"

@@ -35,9 +35,13 @@ class RowSets:
         span = self._database.execute(
             "SELECT first, last FROM row_sets WHERE run = ? AND step = ? AND quantity = ?", key
         ).fetchone()
-        columns = dict(zip(STORED, self._numbers(*span or (1, 0)), strict=True))
+        if not span or (numbers := self._numbers(*span)).shape[1] != span[1] - span[0] + 1:
+            raise sqlite3.DatabaseError(f"rows of {key[2]} in step {key[1]} are missing")
+        columns = dict(zip(STORED, numbers, strict=True))
         for name in columns.keys() - NUMBER_COLUMNS:
             ids, places = np.unique(columns[name], return_inverse=True)
+            if not self._texts.keys() >= set(ids.tolist()):
+                raise sqlite3.DatabaseError(f"texts of {key[2]} in step {key[1]} are missing")
             columns[name] = np.array([self._texts[i] for i in ids.tolist()], dtype=object)[places]
         return columns
 

@@ -82,8 +82,9 @@ def _upgrade(database: sqlite3.Connection, version: int) -> None:
         database.execute(statement)
     if version == 1:
         row_sets = RowSets(database)
-        keys = "SELECT run, step, quantity FROM results GROUP BY 1, 2, 3 ORDER BY min(rowid)"
-        for key in database.execute(keys).fetchall():
+        held = "SELECT run, step, quantity FROM results GROUP BY 1, 2, 3 ORDER BY min(rowid)"
+        named = "SELECT run, step, key FROM steps, json_each(quantities)"  # Some have no rows.
+        for key in dict.fromkeys([*database.execute(held), *database.execute(named)]):
             row_sets.add(key, format_1_columns(database, key))
         database.execute("DROP TABLE results")
     database.execute(RESULTS_VIEW)
