@@ -53,7 +53,8 @@ class RowSets:
             self._database.executemany("INSERT INTO texts VALUES (?, ?)", new)
             self._saved = len(self._ids)
         # SQLite keeps neither the sign of a zero nor the kind of a NaN.
-        digest = hashlib.sha256(np.where(np.isnan(numbers), np.nan, numbers + 0.0)).digest()
+        plain = np.where(np.isnan(numbers), np.nan, numbers + 0.0)
+        digest = hashlib.sha256(plain.tobytes()).digest()
         span = self._database.execute(
             "SELECT first, last FROM row_sets WHERE digest = ? ORDER BY rowid DESC", (digest,)
         ).fetchone()
@@ -79,7 +80,7 @@ class RowSets:
     def _insert(self, numbers: Floats) -> tuple[int, int]:
         (before,) = self._database.execute("SELECT ifnull(max(id), 0) FROM coded_rows").fetchone()
         used = ~np.isnan(numbers).all(axis=1)
-        names = ", ".join(compress(STORED, used))
+        names = ", ".join(compress(STORED, np.ravel(used)))
         # Rows get the next ids. SQLite stores NaN as NULL, and a whole float as an integer.
         row = f"({', '.join('?' * used.sum())})"
         for start in range(0, numbers.shape[1], _ROWS_IN_A_STATEMENT):
