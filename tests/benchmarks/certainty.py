@@ -3,6 +3,8 @@
 The review has no ratings of risk of bias, so a second pair of runs has simulated ones.
 """
 
+import itertools
+import tempfile
 import time
 from dataclasses import replace
 
@@ -12,7 +14,7 @@ import evirank
 from evirank_builtin.trials import plugin as trials
 from tests.support.paths import SPECS
 
-REPEATS = 5
+REPEATS = 3
 
 
 class RatedArms:
@@ -41,15 +43,17 @@ def spec_of(reader, *, rated):
 
 def main():
     runner = evirank.Runner([RatedArms()])
-    for reader in ("arms", "rated_arms"):
+    for reader, stored in itertools.product(("arms", "rated_arms"), (False, True)):
         seconds = {False: [], True: []}
         for rated in (False, True) * REPEATS:
-            started = time.process_time()
-            results = runner.run(spec_of(reader, rated=rated))
-            seconds[rated].append(time.process_time() - started)
+            with tempfile.TemporaryDirectory() as folder:
+                started = time.process_time()
+                results = runner.run(spec_of(reader, rated=rated), out=folder if stored else None)
+                seconds[rated].append(time.process_time() - started)
             assert not results.failed
         without, with_it = min(seconds[False]), min(seconds[True])
-        print(f"{reader}: {without:.2f} s, and {with_it:.2f} s rated: {with_it / without - 1:+.0%}")
+        what = f"{reader}, {'with store and report' if stored else 'in memory'}"
+        print(f"{what}: {without:.2f} s, and {with_it:.2f} s rated: {with_it / without - 1:+.0%}")
 
 
 if __name__ == "__main__":

@@ -161,8 +161,8 @@ def summary_of_findings(results: Results, outcomes: Sequence[Findings], title: s
     rows = []
     for found in outcomes:
         effects = found.effects
-        heading = [found.label, "", f"{capitalised(effects.measure)} against {found.reference}"]
-        rows.append([Cell(text, tone="name") for text in heading + [""] * (4 if with_risks else 2)])
+        heading = [found.label, f"{capitalised(effects.measure)} against {found.reference}"]
+        rows.append([Cell(text, tone="name") for text in heading + [""] * (5 if with_risks else 3)])
         for name in found.names:
             rating = found.ratings[name]
             letters = [
@@ -174,26 +174,26 @@ def summary_of_findings(results: Results, outcomes: Sequence[Findings], title: s
             rows.append(
                 [
                     Cell(name),
+                    Cell(found.sentence(name)),
                     found.size(name),
                     two_lines(effects.text(name), effects.verdict(name, found.reference)),
                     *(found.absolute(name) if with_risks else []),
                     Cell(signs, f"{rating['text']}{marks}"),
-                    Cell(found.sentence(name)),
                 ]
             )
     header = [
         capitalised(nouns.treatment),
+        "What it means",
         f"Direct {nouns.studies} (participants)",
         f"Effect ({level} interval)",
         *(["Risk per 1,000", "Number needed to treat"] if with_risks else []),
         "Certainty",
-        "What it means",
     ]
     note = ["Effects are from the whole network.", *map(_assumptions, outcomes)]
     if any(row["proposed"] for found in outcomes for row in found.ratings.values()):
         note.append("Overall certainty is proposed by the rule in the methods.")
     note += [f"[{letter}] {text}." for text, letter in notes.items()]
-    return Table(title, header, rows, " ".join(filter(None, note)), 1, "prose")
+    return Table(title, header, rows, " ".join(filter(None, note)), 2, "prose")
 
 
 def _assumptions(found: Findings) -> str:

@@ -185,10 +185,10 @@ def test_the_summary_of_findings():
     results = rate(fit={"tau2": "dl", "intervals": "normal"}, baseline_risk=0.1)
     row = next(r for r in tables(results)["Summary of findings"].rows if r[0].text == "Diuretic")
     # EWPHE, MRC and SHEP. CINeMA's manual prints 1.330 (1.124 to 1.573): odds of 1.33 / 9.
-    assert row[1][:2] == ("3", f"({416 + 424 + 1081 + 2213 + 1631 + 1578:,})")
-    assert row[3][:2] == ("129 against 100", "29 more (11 more to 49 more)")
-    assert row[4].text == "35 for harm"
-    assert row[6].text == "Diuretic probably increases the outcome (provisional)."
+    assert row[2][:2] == ("3", f"({416 + 424 + 1081 + 2213 + 1631 + 1578:,})")
+    assert row[4][:2] == ("129 against 100", "29 more (11 more to 49 more)")
+    assert row[5].text == "35 for harm"
+    assert row[1].text == "Diuretic probably increases the outcome (provisional)."
 
 
 def test_the_baseline_is_that_of_the_references_arms():
