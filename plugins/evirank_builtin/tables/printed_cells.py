@@ -20,7 +20,7 @@ _BETWEEN = re.compile(r"to|[;,~-]| (?=-?[0-9.])")
 _START = re.compile(r"[-+ ]*[0-9.,]*[0-9] ?([(\[±]|$)")
 _NOT_ESTIMATED = {"ne", "n.e.", "n.a.", "..", "...", "…", "··", "--", "not estimable"}
 _COUNT = r"[0-9]+(?:[., '][0-9]+)*"
-_SHARE = r"[(\[] ?[0-9.,]+ ?%? ?[)\]]"
+_SHARE = r"[(\[] ?([0-9.,]+) ?%? ?[)\]]"
 _COUNTS = re.compile(rf"({_COUNT})(?: ?(?:/|of|out of) ?({_COUNT}))? ?(?:{_SHARE})?{_FOOTNOTE}")
 _SPREAD = re.compile(
     rf"({_NUMBER}) ?(?:(?:±|\+/?-) ?({_NUMBER})|[(\[] ?(?:± ?)?({_NUMBER}) ?[)\]])?{_FOOTNOTE}"
@@ -59,11 +59,11 @@ def split_cell(text: str, level: float) -> tuple[str, str, str]:
     return (cell["estimate"].replace(" ", ""), *readings.pop())
 
 
-def split_counts(text: str) -> tuple[str, str]:
-    """Return the events and, if it is there, the total of 12/50, 12/50 (24%) or 12 (24%)."""
+def split_counts(text: str) -> tuple[str, str, str]:
+    """Return the events, total and percentage of 12/50 (24%). The last two may be absent."""
     if not (cell := _COUNTS.fullmatch(_plain(text))):
         raise ValueError(f"{_shown(text)} is not a count out of a total, such as 12/50")
-    return cell[1], cell[2] or ""
+    return cell[1], cell[2] or "", cell[3] or ""
 
 
 def split_spread(text: str) -> tuple[str, str]:

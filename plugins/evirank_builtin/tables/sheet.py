@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +21,6 @@ from evirank_builtin.tables.columns import Column
 from evirank_builtin.tables.files import (
     UNDER,
     Delimited,
-    Grid,
     Source,
     read_parquet,
     read_spss,
@@ -84,9 +83,14 @@ class Sheet:
             frame = source.once(key, lambda: read(source.path, source.name, labelled))
             return cls.of_frame(frame, source.name, decimal)
         if source.is_workbook:
-            return cls.of_grid(read_workbook(source, wanted), wanted, source.name, decimal)
-        text = Delimited.read(source, wanted)
-        return cls._of(of_text(source, text, wanted), source.name, decimal, wanted, text.separator)
+            shape, mark = partial(of_grid, read_workbook(source, wanted), wanted, source.name), ""
+        else:
+            text = Delimited.read(source, wanted)
+            shape, mark = partial(of_text, source, text, wanted), text.separator
+        sheet = source.once(
+            (mark, *wanted), lambda: cls._of(shape(), source.name, None, wanted, mark)
+        )
+        return replace(sheet, source=source.name, decimal=decimal, faults=[])
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame, source: str, decimal: str | None = None) -> Sheet:
@@ -94,13 +98,6 @@ class Sheet:
         cells = [columns.of_series(column) for _, column in frame.items()]
         header, rows = tuple(map(clean, frame.columns)), np.arange(1, len(frame) + 1)
         return cls._of(Shape(header, cells, rows), source, decimal)
-
-    @classmethod
-    def of_grid(
-        cls, grid: Grid, wanted: Collection[str], source: str, decimal: str | None = None
-    ) -> Sheet:
-        """Take the rows below the header."""
-        return cls._of(of_grid(grid, wanted, source), source, decimal, wanted)
 
     @classmethod
     def _of(
@@ -210,7 +207,7 @@ class Sheet:
         """
         column, decimal = self.columns[self.position(name)], self.decimal
         commas = self._has_commas(column)
-        if counts and not decimal:
+        if counts and not decimal and not (commas is False and _shows([column], ".")):
             decimal = {".": ",", ",": ".", "": None}[self.thousands]
             commas = True if commas and not _shows([column], ",") and self._commas_around else None
         mark = decimal or {True: ",", False: ".", None: None}[commas]

@@ -23,6 +23,7 @@ from evirank_builtin.trials.risk_of_bias import add_ratings
 from evirank_builtin.trials.studies import mapped_in_spec
 
 _MANY_LEFT_OUT = 0.1
+_SELDOM_VARYING = 0.05
 _MOST_CHARACTERISTICS = 12
 _LONGEST_CHARACTERISTIC = 60
 
@@ -106,7 +107,7 @@ def _count_studies(context: Context, reading: Reading, evidence: Evidence) -> No
 
 
 def _add_characteristics(context: Context, reading: Reading, evidence: Evidence) -> None:
-    """Store the short columns that have no role, and one value in each study."""
+    """Store the short columns that have no role, and one value in nearly every study."""
     sheet = reading.selected
     labels, study = encode(sheet.labels(reading.roles["study"][0]))
     place = {label: at for at, label in enumerate(labels)}
@@ -121,9 +122,11 @@ def _add_characteristics(context: Context, reading: Reading, evidence: Evidence)
         known = np.array([not sheet.is_missing(word) for word in words])[codes]
         own = np.full(len(labels), -1)
         own[study[known]] = codes[known]
+        varying = np.unique(study[known & (own[study] != codes)])
         short = max(map(len, words)) <= _LONGEST_CHARACTERISTIC
-        if short and known.any() and (own[study] == codes)[known].all():
-            found[CHARACTERISTIC + title] = label_array([*words, ""])[own[order]]
+        if short and known.any() and len(varying) <= _SELDOM_VARYING * len(labels):
+            own[varying] = -2
+            found[CHARACTERISTIC + title] = label_array([*words, "varies", ""])[own[order]]
         if len(found) == _MOST_CHARACTERISTICS:
             break
     arms = np.zeros(len(order))

@@ -90,7 +90,8 @@ def with_cells_split(context: Context, sheet: Sheet, roles: Roles) -> tuple[Shee
     if "result" not in roles:
         return sheet, roles
     if any(map(is_counts, arm_roles(context.options["measure"]))):
-        return with_results_split(sheet, roles, ("events", "n"), lambda text, _: split_counts(text))
+        counts = ("events", "n", "percent")
+        return with_results_split(sheet, roles, counts, lambda text, _: split_counts(text))
     title = sheet.title(roles["result"][0]).casefold().replace("_", " ")
     parts = next(parts for pattern, parts in _IN_A_CELL.items() if re.search(pattern, title))
     if len(parts) == 1:

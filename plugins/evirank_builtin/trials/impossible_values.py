@@ -88,6 +88,7 @@ def _impossible(values: dict[str, Floats], measure: str) -> Iterator[tuple[str, 
         percent = values["percent"]
         yield "percent", (percent < 0) | (percent > 100), "is not a percentage from 0 to 100"
         fractions = (percent > 0) & (np.fmax.reduce(percent, axis=None) <= 1)
+        fractions &= np.isnan(values.get("events", np.nan))
         yield "percent", fractions, "may be a fraction, as no value is above 1; give counts instead"
     if {"mean", "median", "change_mean"} & set(values) and "n" in values:
         yield (
@@ -103,8 +104,8 @@ def _wrongly_fractional(role: str, values: dict[str, Floats]) -> Bools:
     """Imputed and effective counts may be fractions, unless the column seems to hold no counts."""
     counts = values[role]
     suspect = counts % 1 > 0
-    if role == "events" and "n" in values:
-        suspect &= ~(values["n"] % 1 > 0)
+    if "events" in values and "n" in values:  # A design effect divides both.
+        suspect &= ~((values["n"] % 1 > 0) & (values["events"] % 1 > 0) & (values["n"] > 1))
     impossible = (counts < 0) | (counts > values.get("n", np.inf))
     if impossible.any() or suspect.sum() > (~np.isnan(counts)).sum() / 2:
         return suspect

@@ -254,6 +254,7 @@ def _plan_arms(step: Step) -> None:
         ways = "; or ".join(map(listing, arm_roles(measure)))
         step.refuse(f"{measure} needs other roles than these. Give {ways}", "columns")
         return
+    fitting = [roles for roles in fitting if "result" in columns or "result" not in roles]
     nearest = min(fitting, key=lambda roles: len(set(roles) ^ set(columns)))
     listed = _plan_common(step)
     arms = max(listed.values(), default=1)

@@ -1,6 +1,6 @@
 """From a sheet as it was filled in to one with a value in each cell and a label on each row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +8,18 @@ import numpy as np
 from evirank import Context, DataError, Fault
 from evirank.arrays import label_array
 from evirank.wording import listing
-from evirank_builtin.tables.columns import reads
+from evirank_builtin.tables.columns import reads, texts_with
 from evirank_builtin.tables.files import Source
 from evirank_builtin.tables.labels import fold
 from evirank_builtin.tables.printed_cells import is_blank
-from evirank_builtin.tables.roles import Roles, parts_of, read_sheet, resolve, with_joined
+from evirank_builtin.tables.roles import (
+    Roles,
+    columns_of,
+    parts_of,
+    read_sheet,
+    resolve,
+    with_joined,
+)
 from evirank_builtin.tables.sheet import Sheet
 
 IN_CELL = ", its "
@@ -23,15 +30,30 @@ def read_trials(context: Context) -> Sheet:
     """Read a step's table, with each row's study and the columns of `characteristics`."""
     sheet = read_sheet(context)
     (study,) = resolve(context, sheet, ["study"])["study"]
-    if sheet is not (sheet := filled_down(sheet, study)):
+    parts = parts_of(context.options["columns"].get("study", "study"))
+    if sheet is not (sheet := filled_down(sheet, study, set(sheet.wanted) - {*parts})):
         context.note("labels_filled_down", "A row with no study was given that of the row above.")
     if "characteristics" in context.options:
         sheet = _with_characteristics(context, sheet, study)
-    return sheet
+    return without_percent_signs(
+        sheet, [*columns_of(context, "percent"), *columns_of(context, "level")]
+    )
 
 
-def filled_down(sheet: Sheet, study: str) -> Sheet:
-    """Where studies are named only on their first rows, repeat what only those rows hold."""
+def without_percent_signs(sheet: Sheet, names: Iterable[str]) -> Sheet:
+    """Read 24% as 24 in these columns."""
+    columns = list(sheet.columns)
+    for at in (at for name in names for at in sheet.matches(name)):
+        if any(texts_with(columns[at], "%")):
+            columns[at] = label_array(c.removesuffix("%") for c in sheet.labels(sheet.name_at(at)))
+    return replace(sheet, columns=columns)
+
+
+def filled_down(sheet: Sheet, study: str, spared: Iterable[str]) -> Sheet:
+    """Where studies are named only on their first rows, repeat what only those rows hold.
+
+    The columns that may hold results are `spared`.
+    """
     labels = sheet.labels(study)
     named = labels != ""
     continued = named[:-1] & ~named[1:]
@@ -39,7 +61,7 @@ def filled_down(sheet: Sheet, study: str) -> Sheet:
     if not (named[:1].any() and once and continued.sum() > named.sum() / 2):
         return sheet
     first = np.flatnonzero(named)[named.cumsum() - 1]
-    results = {at for name in sheet.wanted for at in sheet.matches(name)} - {sheet.position(study)}
+    results = {at for name in spared for at in sheet.matches(name)} - {sheet.position(study)}
     columns = [
         column[first] if at not in results and reads(column, "")[~named].all() else column
         for at, column in enumerate(sheet.columns)

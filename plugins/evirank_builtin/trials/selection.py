@@ -274,5 +274,6 @@ def year_column(sheet: Sheet) -> str:
 def with_two_years(sheet: Sheet, study: str, year: str) -> list[str]:
     """Return the labels that have several years, as when they are only authors' names."""
     dated = set(zip(sheet.labels(study), sheet.labels(year), strict=True))
-    years = Counter(label for label, when in dated if label and not sheet.is_missing(when))
+    unknown = set(filter(sheet.is_missing, {when for _, when in dated}))
+    years = Counter(label for label, when in dated if label and when not in unknown)
     return sorted(label for label, number in years.items() if number > 1)

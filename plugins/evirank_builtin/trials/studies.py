@@ -16,7 +16,8 @@ from evirank_builtin.tables.roles import Roles, parts_of
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.plugin import MAX_ARMS, MAX_TREATMENTS
 
-_MANY_LEFT_OUT = 0.1
+_SELDOM = 0.1
+_ROWS_LOOKED_AT = 200
 _OTHER_FORMS = ("median", "percent", "changemean", "result")
 _VARIANCES = (1e-100, 1e100)
 
@@ -122,20 +123,22 @@ def _results_elsewhere(
 
     Returns those that another step of the spec reads, and those that none does.
     """
-    others = np.setdiff1d(np.arange(len(sheet)), lacking)
+    has_result = np.ones(len(sheet), dtype=bool)
+    has_result[lacking] = False
+    without = sheet.where(~has_result)
+    others = sheet.taking(np.flatnonzero(has_result)[:: 1 + len(sheet) // _ROWS_LOOKED_AT])
+    theirs = mapped_in_spec(context, sheet, same_outcome=True)
     used = {sheet.position(column) for columns in roles.values() for column in columns}
-    found = []
-    for at, title in enumerate(sheet.header):
-        if title and at not in used and sheet.matches(title) == [at] and not names_remark(title):
-            filled = sheet.filled(title)
-            named = fold(title) in _OTHER_FORMS
-            if named or (others.size and filled[others].mean() <= _MANY_LEFT_OUT):
-                cells = sheet.labels(title)[lacking[filled[lacking]]]
-                found += [title] if any(re.match(r"\W*\d", cell) for cell in cells) else []
-    read = mapped_in_spec(context, sheet, same_outcome=True)
-    theirs = [title for title in found if sheet.position(title) in read]
-    anywhere = mapped_in_spec(context, sheet)
-    return theirs, [title for title in found if sheet.position(title) not in anywhere]
+    used |= mapped_in_spec(context, sheet) - theirs
+    found = [
+        title
+        for at, title in enumerate(sheet.header)
+        if title and at not in used and sheet.matches(title) == [at] and not names_remark(title)
+        if any(re.match(r"\W*\d", cell) for cell in set(without.labels(title)))
+        if fold(title) in _OTHER_FORMS or (len(others) and others.filled(title).mean() <= _SELDOM)
+    ]
+    read = [title for title in found if sheet.position(title) in theirs]
+    return read, [title for title in found if title not in read]
 
 
 def mapped_in_spec(context: Context, sheet: Sheet, *, same_outcome: bool = False) -> set[int]:

@@ -6,6 +6,7 @@ control with their standard errors, logged for ratios.
 
 import io
 import json
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -389,3 +390,37 @@ def test_the_appendix_accounts_for_every_study():
 def test_a_row_of_units_below_the_header_is_passed_over():
     results = run_text("study,treatment,mean,sd,n\n,,(kg),[kg],-\nS,A,5,1,9\nS,Placebo,3,1,9")
     assert against_control(results)[0, 0] == pytest.approx(2)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(
+    st.sampled_from(CASES),
+    st.lists(
+        st.tuples(
+            st.integers(0, 99),
+            st.integers(0, 99),
+            st.sampled_from(["", "0", "1", "-1", "0.5", "2", "1e30", "x", "NR", "3/2", "5 (0)"]),
+        ),
+        max_size=4,
+    ),
+)
+def test_a_damaged_sheet_gives_a_result_or_a_named_fault(case, damage):
+    number, options, *_ = case
+    frame = pd.read_csv(sheet(number), dtype=str, keep_default_na=False)
+    for row, column, cell in damage:
+        frame.iloc[row % len(frame), column % frame.shape[1]] = cell
+    with suppress(evirank.DataError, evirank.SpecError):
+        assert np.isfinite(run_nma(frame, {"use": "arms", **options}).fit("fit").se).all()
+
+
+def test_every_trial_may_have_effective_counts():
+    results = run_text("study,treatment,events,n\nS,A,35.5,203.1\nS,Placebo,55.900,199.7", **OR)
+    assert against_control(results)[0] == pytest.approx((-0.607188, 0.242855), abs=1e-6)
+
+
+def test_percentages_may_have_their_sign_and_are_checked_against_counts():
+    text = "study,treatment,r,n\nS,A,{},50\nS,Placebo,{},50"
+    signed = run_text(text.format("24%", "10 %"), **OR, columns={"percent": "r"})
+    assert signed.table("data", "arm_events")["estimate"].tolist() == [12, 5]
+    swapped = run_text(text.format("24 (12)", "5 (10%)"), **OR, columns={"result": "r"})
+    assert "counts of S do not" in messages(swapped, "percent_disagrees")

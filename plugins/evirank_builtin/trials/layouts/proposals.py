@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 
 from evirank.arrays import Bools
 from evirank.wording import listing
+from evirank_builtin.tables.column_names import names_percent
 from evirank_builtin.tables.files import UNDER, Source
 from evirank_builtin.tables.header import letter_of, lettered
 from evirank_builtin.tables.labels import fold
@@ -21,7 +21,7 @@ from evirank_builtin.trials.layouts.matching import Match, find, in_order, match
 from evirank_builtin.trials.layouts.outcomes import outcomes_of
 from evirank_builtin.trials.layouts.revman import outcomes_in_analyses
 from evirank_builtin.trials.layouts.settling import Proposal, columns_in, settle
-from evirank_builtin.trials.reshaping import filled_down
+from evirank_builtin.trials.reshaping import filled_down, without_percent_signs
 from evirank_builtin.trials.selection import with_two_years, year_column
 
 _POSITIVE = {"n", "sd", "se", "variance", "time"}
@@ -54,8 +54,9 @@ def for_contrasts(path: Path, options: Mapping[str, Any]) -> list[Proposal]:
 def _proposals(path: Path, options: Mapping[str, Any]) -> list[Proposal]:
     source = Source.outside_a_run(path, options)
     sheet = Sheet.of_file(source, plain_names())
+    sheet = without_percent_signs(sheet, filter(names_percent, sheet.header))
     if study := _column(sheet, "study"):
-        sheet = filled_down(replace(sheet, wanted=sheet.header), study)
+        sheet = filled_down(sheet, study, sheet.header)
     found = [match for match in matches(_own_columns(sheet.header)) if _is_in(match, sheet)]
     found = [match for match in found if not match.layout.get("last_resort")] or found
     if analysed := [match for match in found if "analyses" in match.layout]:
