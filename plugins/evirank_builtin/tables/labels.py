@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,6 +23,7 @@ _WORD = re.compile(r"([^\W\d_]+)")
 _SHORTEST_MISSPELT = 5
 
 
+@lru_cache(maxsize=4096, typed=True)
 def clean(cell: object) -> str:
     """Return a cell as a label: trimmed, with single spaces and no invisible marks."""
     if cell is None or (isinstance(cell, float) and cell != cell):
@@ -33,6 +35,7 @@ def clean(cell: object) -> str:
     return " ".join(text.split())
 
 
+@lru_cache(maxsize=4096)
 def fold(label: str) -> str:
     """Return what is left of a label when case and spacing are ignored."""
     text = label if label.isascii() else unicodedata.normalize("NFKC", label)
@@ -43,7 +46,7 @@ def look_alikes(labels: Iterable[str]) -> Iterator[list[str]]:
     """Yield each group of labels that differ only by case, spacing, accents or stray marks."""
     names = list(dict.fromkeys(labels))
     # One pass over all labels is several times quicker than one for each.
-    text = fold("\0".join(names))
+    text = fold.__wrapped__("\0".join(names))
     if not text.isascii():
         text = unicodedata.normalize("NFD", text).translate(_SAME_SHAPE)
     keys = _SLIGHT.sub("", text).split("\0")

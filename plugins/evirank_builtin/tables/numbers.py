@@ -42,7 +42,7 @@ _DECIMALS = {
 }
 _SWAP = str.maketrans(",.", ".,")
 _HINTS = {
-    r".*%": "write a count, or give the column the role 'percent'",
+    r".*%": "write a count or a proportion without the % sign, or use the role 'percent'",
     r"\d{4}-\d\d-\d\d.*|\d+:\d\d:\d\d": "the spreadsheet may have turned it into a date or a time",
     r"#.*": "it is a spreadsheet's error; mend the formula",
     r".*\d.*[(\[/±].*\d.*": "give the column the role 'result', or each number a column of its own",

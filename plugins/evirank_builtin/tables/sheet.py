@@ -56,6 +56,7 @@ class Sheet:
     owner: tuple[str, str] | None = None
     """The noun and the column that say whose row it is, such as its study."""
     faults: list[tuple[int, Fault]] = field(default_factory=list)
+    _labels: dict[int, tuple[Column, Labels]] = field(default_factory=dict, repr=False)
 
     @classmethod
     def read(
@@ -158,10 +159,11 @@ class Sheet:
 
     def labels(self, name: str) -> Labels:
         """Return a column as tidy text; an empty cell gives ""."""
-        if (at := self.position(name)) not in self._labels:
-            cells, codes = columns.distinct(self.columns[at])
-            self._labels[at] = label_array(map(clean, cells))[codes]
-        return self._labels[at].copy()
+        column = self.columns[at := self.position(name)]
+        if at not in self._labels or self._labels[at][0] is not column:
+            cells, codes = columns.distinct(column)
+            self._labels[at] = column, label_array(map(clean, cells))[codes]
+        return self._labels[at][1].copy()
 
     def numbers(self, name: str, *, counts: bool = False) -> Floats:
         """Return a column as numbers, with NaN where absent, and refuse every other cell."""
@@ -263,13 +265,12 @@ class Sheet:
 
     def where(self, keep: Bools) -> Sheet:
         """Keep the rows that a mask marks. The faults stay shared."""
-        if keep.all():
-            return self
-        return replace(self, columns=[c[keep] for c in self.columns], rows=self.rows[keep])
+        return self if keep.all() else self.taking(np.flatnonzero(keep))
 
     def taking(self, rows: Ints) -> Sheet:
         """Keep the rows at some positions, which may repeat."""
-        return replace(self, columns=[c[rows] for c in self.columns], rows=self.rows[rows])
+        cells = [column[rows] for column in self.columns]
+        return replace(self, columns=cells, rows=self.rows[rows], _labels={})
 
     def filled(self, name: str) -> Bools:
         """Mark the rows in which a column holds something other than a mark for "missing"."""
@@ -343,10 +344,6 @@ class Sheet:
                 if at not in folded.setdefault(fold(name), []):
                     folded[fold(name)].append(at)
         return exact, folded
-
-    @cached_property
-    def _labels(self) -> dict[int, Labels]:
-        return {}
 
     @cached_property
     def _owners(self) -> Labels:

@@ -42,11 +42,11 @@ def read_trials(context: Context) -> Sheet:
 
 def without_percent_signs(sheet: Sheet, names: Iterable[str]) -> Sheet:
     """Read 24% as 24 in these columns."""
-    columns = list(sheet.columns)
-    for at in (at for name in names for at in sheet.matches(name)):
-        if any(texts_with(columns[at], "%")):
-            columns[at] = label_array(c.removesuffix("%") for c in sheet.labels(sheet.name_at(at)))
-    return replace(sheet, columns=columns)
+    for at in [at for name in names for at in sheet.matches(name)]:
+        if any(texts_with(sheet.columns[at], "%")):
+            plain = label_array(c.removesuffix("%") for c in sheet.labels(sheet.name_at(at)))
+            sheet = replace(sheet, columns=[*sheet.columns[:at], plain, *sheet.columns[at + 1 :]])
+    return sheet
 
 
 def filled_down(sheet: Sheet, study: str, spared: Iterable[str]) -> Sheet:
@@ -55,10 +55,11 @@ def filled_down(sheet: Sheet, study: str, spared: Iterable[str]) -> Sheet:
     The columns that may hold results are `spared`.
     """
     labels = sheet.labels(study)
-    named = labels != ""
+    if (named := labels != "").all():
+        return sheet
     continued = named[:-1] & ~named[1:]
     once = len(set(labels[named])) == named.sum()
-    if not (named[:1].any() and once and continued.sum() > named.sum() / 2):
+    if not (named[0] and once and continued.sum() > named.sum() / 2):
         return sheet
     first = np.flatnonzero(named)[named.cumsum() - 1]
     results = {at for name in spared for at in sheet.matches(name)} - {sheet.position(study)}

@@ -273,7 +273,10 @@ def year_column(sheet: Sheet) -> str:
 
 def with_two_years(sheet: Sheet, study: str, year: str) -> list[str]:
     """Return the labels that have several years, as when they are only authors' names."""
-    dated = set(zip(sheet.labels(study), sheet.labels(year), strict=True))
+    studies = sheet.labels(study).tolist()
+    dated = set(zip(studies, sheet.labels(year).tolist(), strict=True))
+    if len(dated) == len(set(studies)):
+        return []
     unknown = set(filter(sheet.is_missing, {when for _, when in dated}))
     years = Counter(label for label, when in dated if label and when not in unknown)
     return sorted(label for label, number in years.items() if number > 1)

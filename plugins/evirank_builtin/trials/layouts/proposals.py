@@ -218,8 +218,11 @@ def _as_in_revman(proposal: Proposal, match: Match, settings: Mapping[str, str])
         )
     model: dict[str, str] = {"reference": options["arm_names"][0]["treatments"][1]}
     method, common = stated["method"], stated["model"].startswith("fixed")
-    if common and method == "mh" and options["measure"] == "OR":
+    pooled = ("OR", "RR", "RD") if len(options["arm_names"]) == 1 else ("OR",)
+    if common and method == "mh" and options["measure"] in pooled:
         proposal["estimator"] = "mantel_haenszel"
+        if options["measure"] == "RD":
+            model["variance"] = "greenland_robins"
     elif method != "iv":
         proposal["about"] += (
             f" The review pools by {settings['method']}, and this spec by inverse variance."
