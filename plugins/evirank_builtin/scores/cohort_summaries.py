@@ -93,16 +93,14 @@ def gather(
     refuse_look_alikes(sorted(names), "cohorts")
     computed = context.map(summarise_cohort, jobs, "cohorts")
     firsts, imputation = [*(own[0] for own in computed), *sent[0]], imputation_of(context.step)
-    if context.options["impute"] == "auto" and lost_share(firsts) <= MOST_LOST:
+    # A site that imputes sends curves and subgroups of its completed data only.
+    needed = analyses[0].alone and any(summary.imputed for summary in firsts)
+    if context.options["impute"] == "auto" and lost_share(firsts) <= MOST_LOST and not needed:
         imputation = None
     if imputation:
         computed = _with_imputations(context, jobs, computed, imputation)
     else:
-        # Of a curve or a subgroup, a site that imputes sends nothing else.
-        sent = [
-            [s if analysis.is_detail else replace(s, imputed=()) for s in received]
-            for analysis, received in zip(analyses, sent, strict=True)
-        ]
+        sent = [[replace(summary, imputed=()) for summary in received] for received in sent]
     return [
         sorted([*(own[at] for own in computed), *received], key=lambda summary: summary.cohort)
         for at, received in enumerate(sent)

@@ -178,7 +178,8 @@ def _columns(
 def groups(results: Results, step: StepRecord) -> Iterator[Picture]:
     """Draw each group as a polygon through its scores, as in Haile et al. (2017), Figure 2."""
     nouns, members, rows = outcome_of(step).nouns, step.about["groups"], step.rows["group_events"]
-    if not rows or len(members) < 2:
+    alike = (s.name for s in results.steps.values() if s.about.get("groups") == members)
+    if not rows or len(members) < 2 or next(alike) != step.name:
         return
     events = dict(zip(rows["group"], np.nan_to_num(rows["estimate"]), strict=True))
     shown = descending(events)[: len(SERIES)]

@@ -9,7 +9,7 @@ from evirank.wording import count, listing
 
 _NOTES = {
     "cohort_excluded": "Excluded {cohorts}",
-    "values_withheld": "These cohorts count, but their own values are not shown",
+    "values_withheld": "These cohorts count where they can, but their own values are not shown",
     "no_outcome": "Patients with no outcome were left out",
     "development_cohort": "Scores were left out of the cohorts in which they were developed",
     "score_not_recorded": "Scores never recorded in a cohort are absent from it",

@@ -162,6 +162,8 @@ def pool_values(measure: Measure, values: Values, model: Model, *, curve: bool =
     how = f"with a common effect{words}" if model.common else f"by REML{words}"
     if model.t_intervals and not model.common:
         how += ", with Hartung-Knapp intervals"
+    if measure.count_ratio and (values.events < 2).any():
+        how += ", leaving out the cohorts with under two events"
     if not (used := variance > NO_VARIANCE).any():
         if curve:  # As when no patient reaches the threshold: that is a result.
             return Pooled(float(y.mean()), 0.0, np.inf, 0.0, y.size, how=how)
@@ -185,7 +187,8 @@ def pool_score(
     small = [summary for summary in summaries if score in summary.counts]
     patients = sum(summary.case_mix["n"] for summary in small)
     dropped = patients + values.n[values.events < 2].sum()
-    sparse = values.many_small(values.events) or dropped > _SOME_PATIENTS * values.n.sum()
+    few = dropped <= _SOME_PATIENTS * np.nansum(values.n)  # Not if their sizes are unknown.
+    sparse = values.many_small(values.events) or not few
     if model.oe_pooling == "auto" and not sparse:
         return pool_values(measure, values, model)
     counts = np.c_[values.events, np.maximum(values.events, NO_EVENTS) / np.exp(values.y)]

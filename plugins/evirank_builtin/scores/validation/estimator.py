@@ -201,6 +201,9 @@ def _warn_of_curves_not_sent(context: Context, parts: Sequence[_Part], first: _P
     for part in (part for part in parts if "threshold" in part.analysis.options):
         scores, absent = set(part.scores), held.keys() - performances(part.summaries).keys()
         lacking |= {cohort for cohort in absent if scores & set(held[cohort].scores)}
+    for part in (p for p in parts if p.analysis.measure.count_ratio and not p.analysis.is_detail):
+        from_rows = (s for s in part.summaries if s.performance and s.options is not None)
+        lacking |= {summary.cohort for summary in from_rows if not summary.calibration}
     if lacking:
         message = f"Some points of the curves lack {listing(sorted(lacking))}"
         context.warn("curves_not_sent", f"{message}; ask for the same thresholds and imputation.")
