@@ -19,6 +19,7 @@ from evirank_builtin.trials.studies import by_study
 
 _COMBINED = re.compile(r"\s*[+&]\s*|\s+(?:and|plus|with|/)\s+", re.IGNORECASE)
 _ORNAMENT = re.compile(r"et al\b\.?|[()\[\]]|[,.;:](?![0-9])|(?<![0-9])[,.;:]")
+_LETTERS = re.compile(r"[^\W\d_]+")
 _SUSPECT_SMD = 4
 _DESIGNS = {
     "cluster trials": ("cluster", ("clusters", "design_effect")),
@@ -136,7 +137,9 @@ def doubt_labels(context: Context, studies: Labels, evidence: Evidence) -> None:
     groups: list[Sequence[str]] = list(same_by(labels, keys)) if len(set(keys)) < len(keys) else []
     # Authors' names are often alike, so a slip is likely only if it has cut an arm off.
     if lost := set(labels).difference(evidence.studies):
-        groups += [pair for pair in near_misses(labels) if lost.intersection(pair)]
+        frames = {_LETTERS.sub("", label) for label in lost}
+        near = [label for label in labels if _LETTERS.sub("", label) in frames]
+        groups += [pair for pair in near_misses(near) if lost.intersection(pair)]
     for group in groups:
         context.warn(
             "labels_alike",
