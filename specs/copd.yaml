@@ -71,7 +71,7 @@ data:
           mmrc: {0: 0, 1: 0, 2: 0, 3: 6, 4: 10}
 
 estimators:
-  auc: {use: msc, of: cohorts, reference: GOLD, covariance: bootstrap}
+  auc: {use: msc, title: Discrimination, of: cohorts, reference: GOLD, covariance: bootstrap}
 
 checks:
   network: {use: network, of: auc}

@@ -25,16 +25,17 @@ data:
     probabilities: [updated_df, cad_basic]
 
 estimators:
-  auc: {use: msc, of: hospitals, reference: updated_df}
+  auc: {use: msc, title: Discrimination, of: hospitals, reference: updated_df}
   # Only predicted risks have a Brier score, so the joint ranking is of those two.
-  risk_auc: {use: msc, of: hospitals, reference: updated_df, scores: [updated_df, cad_basic]}
-  brier: {use: msc, of: hospitals, reference: updated_df, measure: brier}
+  risk_auc: {use: msc, title: AUC of the risks, of: hospitals, scores: [updated_df, cad_basic]}
+  brier: {use: msc, title: Brier score, of: hospitals, measure: brier}
 
 metrics:
   auc_ranking: {use: p_score, of: auc}
   auc_ranks: {use: rank_probabilities, of: auc}
   joint:                      # a higher AUC, for a Brier score that is not much worse
     use: p_score
+    title: AUC and Brier score together
     of: [risk_auc, brier]
     civ:
       risk_auc: {require: 0.01}

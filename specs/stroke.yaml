@@ -26,12 +26,14 @@ data:
 estimators:
   death:                      # each score by itself
     use: validation
+    title: Death from any cause
     of: trial
     cutoffs: {p6: [0.2], soar: [2, 3]}
     subgroups: {age: {cuts: [65, 80]}}
     covariates: [age]
-  comparison: {use: msc, of: trial, scores: [p6, p14, pdd, soar]}
+  comparison: {use: msc, title: Comparison of AUCs, of: trial, scores: [p6, p14, pdd, soar]}
   # Death from the first stroke by day 120, with censoring and a competing risk.
-  stroke_death: {use: validation, of: trial, scores: [p14], horizon: 120}
+  stroke_death:
+    {use: validation, title: Death from stroke by day 120, of: trial, scores: [p14], horizon: 120}
 
 checks: {}

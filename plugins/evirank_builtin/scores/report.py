@@ -28,7 +28,7 @@ def msc(results: Results, step: StepRecord) -> Iterator[Passage]:
     yield from heterogeneity(results, step)
     fit = results.effects(step.name)
     if fit.outcome.better and step.rows.get("pooled_performance"):
-        yield Passage("summary", [Paragraph(_best_score(fit))])
+        yield Passage("summary", [Paragraph(_own_values(fit, results.leader(step.name)))])
         own = {"pooled_performance", "performance_prediction", "performance_cohorts"}
         yield Passage("effects", [own_table(fit, claim(results, step, 70))], own)
     yield Passage("effects", list(cohort_notes(step)))
@@ -47,19 +47,13 @@ def _title(fit: Effects) -> str:
     return str(fit.step.about.get("performance", fit.outcome.measure))
 
 
-def _best_score(fit: Effects) -> str:
-    rows, title, best = (
-        fit.step.rows["pooled_performance"],
-        _title(fit),
-        fit.names[0],
-    )
+def _own_values(fit: Effects, leader: str) -> str:
+    """Give the values of the score that ranks first, the best estimate and the reference."""
+    rows = fit.step.rows["pooled_performance"]
     texts = dict(zip(rows["treatment"], format_estimates(rows, decimals_for(rows)), strict=True))
-    text = f"By itself, {best} had a pooled {title} of {texts[best]}"
-    return (
-        f"{text}."
-        if best == fit.reference
-        else f"{text}, and {fit.reference} {texts[fit.reference]}."
-    )
+    names = dict.fromkeys([leader, fit.names[0], fit.reference])
+    values = listing(f"{texts[name]} for {name}" for name in names)
+    return f"By itself, the pooled {_title(fit)} was {values}."
 
 
 def own_table(fit: Effects, manuscript: int) -> Table:

@@ -101,11 +101,10 @@ def describe_pooling(context: Context, pooled: Mapping[str, Mapping[str, Pooled]
     for title, scores in pooled.items():
         for each in (each for each in scores.values() if each.how):
             titles.setdefault(each.how, {})[title] = None
-    ways = "; ".join(f"{listing(names, None)} {how}" for how, names in titles.items())
-    context.describe(
-        f"Each score's own performance was pooled over the cohorts: {ways}. The prediction "
-        "interval of a score's own performance used t on two df fewer than the cohorts."
-    )
+    for how, names in titles.items():
+        verb = "were" if len(names) > 1 else "was"
+        context.describe(f"Each score's own {listing(names, None)} {verb} pooled {how}.")
+    context.describe("A score's own prediction interval used t on two df fewer than its cohorts.")
     if few := {name for part in pooled.values() for name, own in part.items() if own.cohorts < 3}:
         message = "A score's own prediction interval needs three cohorts, so some are lacking for"
         context.note("own_prediction_not_estimable", f"{message} {listing(sorted(few))}.")
@@ -143,7 +142,7 @@ def add_performance(
     )
     pooled = {name: pool_score(measure, summaries, name, model) for name in scores}
     add_pooled(context, measure, pooled)
-    describe_pooling(context, {f"the {measure.title or measure.name}": pooled})
+    describe_pooling(context, {measure.title or measure.name: pooled})
     if measure.concordance:
         add_quartiles(context, shown)
         warn_of_reversed_scores(context, shown)

@@ -217,15 +217,24 @@ def _ranking(step: StepRecord) -> Iterator[Table]:
     values = rows["estimate"].reshape(len(thresholds), -1)
     first = np.argsort(-values[0], kind="stable")
     values, names = values[:, first], rows["treatment"][first]
+    own = {
+        capitalised(whole_measures(step)[name]): by_score(
+            select(step, "pooled_performance", measure=name)
+        )
+        for name in ("auc", "oe_ratio")
+    }
     yield Table(
         "Joint P-score on discrimination, calibration and net benefit",
-        ["Score", "Joint P-score"],
+        ["Score", "Joint P-score", *own],
         [
-            [Cell(name), Cell(format_number(value, 3), bar=float(np.nan_to_num(value)))]
+            [
+                Cell(name),
+                Cell(format_number(value, 3), bar=float(np.nan_to_num(value))),
+                *(Cell(texts.get(name, "")) for texts in own.values()),
+            ]
             for name, value in zip(names, values[0], strict=True)
         ],
         "The mean certainty of beating another risk on all three at once.",
-        style="ranking",
         grid=Grid(
             [Slider("Risk threshold", thresholds)],
             np.argsort(-values, axis=1, kind="stable").tolist(),
