@@ -156,7 +156,7 @@ class StepRecord:
         """Put its own nouns, such as "score" and "cohort", for "treatment" and "study"."""
         outcome = self.about.get("outcome", {})
         words = {"MEASURE": outcome.get("name", "effect"), **outcome.get("nouns", {})}
-        return re.sub(r"\w+", lambda word: words.get(word[0], word[0]), text)
+        return re.sub(rf"\b(?:{'|'.join(words)})\b", lambda word: words[word[0]], text)
 
     @property
     def _plan(self) -> Mapping[str, Any]:

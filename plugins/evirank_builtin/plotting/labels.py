@@ -66,7 +66,10 @@ class Labels(Artist):
         points = self.get_transform().transform(np.reshape([e[:2] for e in self._labels], (-1, 2)))
         svg = isinstance(self.figure.canvas, FigureCanvasSVG) and rcParams["svg.fonttype"] == "none"
         pixels, context = isinstance(renderer, RendererAgg), renderer.new_gc()
-        scale, height = renderer.points_to_pixels(1.0), renderer.get_canvas_width_height()[1]
+        scale, height = (
+            np.asarray(renderer.points_to_pixels(1.0)).item(),
+            renderer.get_canvas_width_height()[1],
+        )
         glyphs: list[tuple[Path, float, float, str]] = []
         for label, (x, y) in zip(self._labels, points.tolist(), strict=True):
             anchor: Any = None

@@ -146,7 +146,7 @@ def _compact(cell: Cell, joiner: str) -> Cell:
 
 def _short_names(names: Sequence[str]) -> list[str]:
     """Cut names to their first letters. Those that would then be alike get their row's number."""
-    cut = [name if len(name) <= _SHORT_NAME + 1 else name[:_SHORT_NAME].strip() for name in names]
+    cut = [name if len(name) <= _SHORT_NAME + 2 else name[:_SHORT_NAME].strip() for name in names]
     return [
         f"{text[: _SHORT_NAME - 2]} {row}" if cut.count(text) > 1 else text
         for row, text in enumerate(cut, 1)
