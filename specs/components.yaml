@@ -9,6 +9,7 @@ title: Components of treatment for depression in primary care
 data:
   trials:
     use: contrasts
+    title: Response
     file: data/linde2016.csv   # columns: study, treatment, comparator, effect (log OR), se
     measure: OR                # odds of response
     better: higher

@@ -8,6 +8,7 @@ title: BCG vaccine against tuberculosis, by latitude
 data:
   trials:
     use: arms
+    title: Tuberculosis
     file: data/colditz1994.csv   # columns: study, treatment, events, n, latitude
     measure: RR
     better: lower

@@ -73,13 +73,13 @@ def test_a_prediction_that_changes_the_conclusion():
     assert row.lower < 0 < row.upper
 
 
-def test_participants_include_double_zero_studies():
+def test_participants_are_counted_in_the_same_studies():
     arms = "study,treatment,events,n\n1,A,5,50\n1,B,7,60\n2,A,0,10\n2,B,0,20\n3,A,3,30\n3,C,4,40\n"
     results = run_check(arms, "network", data={"use": "arms", "measure": "OR"})
     assert scalar(results, "n_studies", "check").estimate == 2
-    assert scalar(results, "n_participants", "check").estimate == 210
+    assert scalar(results, "n_participants", "check").estimate == 180
     assert by_treatment(results, "check", "treatment_participants") == {"A": 80, "B": 60, "C": 40}
-    assert "210 participants, or 180 without the 1 study" in messages(results, "network_size")
+    assert "180 participants, or 210 with the 1 study" in messages(results, "network_size")
 
 
 @pytest.mark.parametrize("method", ["random_walk", "shortest_path"])

@@ -110,7 +110,7 @@ def every_picture(results):
     """Yield each figure's name with each of its pictures; those too that a small report omits."""
     for step in results.steps.values():
         for figure in figures_for(RUNNER.registry, step):
-            pictures = draw(replace(figure, pairwise=True), results, step)
+            pictures = draw(replace(figure, pairwise=True, reported=True), results, step)
             yield from ((figure.name, picture) for picture in pictures)
 
 

@@ -34,6 +34,9 @@ class Review:
         self.results, self.run, self.steps = results, results.run, results.steps
         self.fits = {name: fit for name, fit in results.fits.items() if not fit.step.is_variant}
         self.rankings = results.rankings
+        estimators = (step for step in self.steps.values() if step.kind == "estimator")
+        self.analyses = [s.label for s in estimators if s.status == "done" and not s.is_variant]
+        """The labels of the finished estimators, whether or not they gave a fit."""
         self.level = format_level(self.run.level)
         self._gallery = gallery
         self._claims: Counter[tuple[str, type, int]] = Counter()

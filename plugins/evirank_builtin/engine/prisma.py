@@ -39,7 +39,7 @@ _ITEMS: tuple[tuple[str, str, str, tuple[str, ...], str], ...] = (
     ("18", "Study characteristics", "Appendix: Network", ("study_characteristic",), "Citations"),
     ("19", "Risk of bias within studies", "Appendix: Checks", _BIAS, "Each study's ratings"),
     ("20", "Results of individual studies", "Appendix: Network; Checks", ("study_effect",), ""),
-    ("21", "Synthesis of results", "Results: Relative effects; Ranking", (), ""),
+    ("21", "Synthesis of results", "Results: Main results; Ranking", (), ""),
     ("S5", "Exploration for inconsistency", _CHECKS, _CONSISTENCY, ""),
     ("22", "Risk of bias across studies", _CHECKS, _ACROSS, ""),
     ("23", "Results of additional analyses", "Results", _ADDED, ""),

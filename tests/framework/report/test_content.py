@@ -117,7 +117,7 @@ def test_adjusted_effects_say_where_they_hold():
 def test_a_prediction_interval_that_allows_no_difference_is_mentioned():
     cards = part(RUNNER.run(SPECS / "meta_regression.yaml"), "Summary").blocks
     said = {card.title: "includes no difference" in prose(card) for card in cards}
-    assert (said["unadjusted"], said["by_latitude"]) == (True, False)
+    assert (said["Tuberculosis"], said["Tuberculosis (by latitude)"]) == (True, False)
 
 
 def test_the_summary_doubts_a_winning_reference_and_a_leader_with_one_study():

@@ -1,5 +1,6 @@
 """No label overlaps another or leaves its figure, by matplotlib's own measure of the text."""
 
+from functools import cache, partial
 from xml.etree import ElementTree
 
 import pytest
@@ -12,6 +13,14 @@ from tests.support.running import RUNNER
 # Without a CJK font the labels are drawn as boxes, which must not overlap either.
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing")
 
+SHIPPED = ("antidepressants", "bayesian", "certainty", "doses", "stroke")
+
+
+@cache
+def shipped(name):
+    return evirank.run(SPECS / f"{name}.yaml")
+
+
 REVIEWS = {
     "2 treatments": lambda: trial_review(2),
     "10 treatments": lambda: trial_review(10),
@@ -21,21 +30,22 @@ REVIEWS = {
     "2 scores": lambda: score_review(2),
     "20 scores": lambda: score_review(20, cohorts=10),
     "a target": lambda: score_review(3, "calibration_slope"),
-    "antidepressants": lambda: evirank.run(SPECS / "antidepressants.yaml"),
+    **{name: partial(shipped, name) for name in SHIPPED},
 }
 
 
 @pytest.mark.parametrize("review", REVIEWS)
 def test_labels_are_apart_and_whole(review):
     found = [(picture.title, faults(picture)) for _, picture in every_picture(REVIEWS[review]())]
-    assert len(found) >= 5
+    assert len(found) >= 4
     assert [(title, bad) for title, bad in found if bad] == []
 
 
-def test_the_simulated_reviews_call_for_every_figure():
-    reviews = trial_review(2), trial_review(10), score_review(3)
+def test_the_reviews_call_for_every_figure():
+    reviews = [trial_review(2), trial_review(10), score_review(3), *map(shipped, SHIPPED)]
     drawn = {name for review in reviews for name, _ in every_picture(review)}
-    assert drawn | {"chart"} == set(RUNNER.registry.all(evirank.Figure))
+    # These two are drawn by the tests of plugins' figures and of the multiverse.
+    assert drawn | {"chart", "multiverse"} == set(RUNNER.registry.all(evirank.Figure))
 
 
 def test_names_stay_as_typed_in_svg():

@@ -29,7 +29,7 @@ _COMMON_OPENING = re.compile(
 
 def methods(review: Review) -> Iterator[Block]:
     """Yield a paragraph for each method, and then the software."""
-    cited, outcomes = _references(review), [fit.step.label for fit in review.fits.values()]
+    cited, outcomes = _references(review), review.analyses
     for kind, title in _HEADINGS.items():
         texts = [_method(steps, cited, outcomes) for steps in _by_plugin(review, kind)]
         if kind == "reader":
@@ -125,7 +125,7 @@ def _method(steps: Sequence[StepRecord], cited: Sequence[str], outcomes: list[st
         for sentence in _sentences(step):
             alike.setdefault(_wording(sentence), {}).setdefault(step.label, sentence)
     everyone = {step.label for step in steps}
-    if steps[0].is_fit and not steps[0].is_variant:
+    if steps[0].kind == "estimator" and not steps[0].is_variant:
         everyone = set(outcomes)
     merged = (pair for said in alike.values() for pair in _merged(said))
     texts: list[str] = []

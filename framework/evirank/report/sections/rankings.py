@@ -70,9 +70,10 @@ def _ranking(review: Review, ranking: Ranking) -> Iterator[Block]:
 
 def _claiming(review: Review, ranking: Ranking, table: Table) -> Block:
     """A ranking on several outcomes goes in the manuscript, or else each outcome's own."""
-    joint = [r for r in review.rankings if r.ranks and r.fits[1:] and review.is_primary(r.steps[0])]
+    ranked = (r for r in review.rankings if r.ranks and len(r.names) > 2)
+    joint = [r for r in ranked if r.fits[1:] and review.is_primary(r.steps[0])]
     own = [r for fit in review.results.main_fits for r in review.own_rankings(fit)[:1]]
-    if ranking in joint and len(ranking.names) > 2:
+    if ranking in joint:
         table.manuscript = 78
     elif ranking in own and not joint:
         table.manuscript = 45

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from evirank.blocks import Block, Paragraph, Section, Table
-from evirank.formatting import capitalised
 from evirank.report.budget import Exhibit
 from evirank.report.review import Review
 from evirank.report.statements import (
@@ -50,7 +49,7 @@ def _bearing(title: str, paragraph: Paragraph) -> tuple[bool, int]:
 def _evidence(review: Review) -> Iterator[Block]:
     for name, steps in review.families().items():
         fit, said = review.fits.get(name), list(_said(review, steps, "network"))
-        if fit and fit in review.results.main_fits:
+        if fit and fit.step.studies and fit in review.results.main_fits:
             said.insert(0, Paragraph(f"The evidence was {size_of(review.results, fit)}."))
         yield from _opened(review, review.steps[name].label, said)
 
@@ -138,15 +137,13 @@ def _opened(review: Review, label: str, blocks: Sequence[Block]) -> Iterator[Blo
     if paragraphs:
         text = " ".join(f"{each.opening} {each.text}".strip() for each in paragraphs)
         see = [title for each in paragraphs for title in each.cited]
-        yield Paragraph(
-            text, opening=f"{capitalised(label)}." if len(review.fits) > 1 else "", see=see
-        )
+        yield Paragraph(text, opening=f"{label}." if review.analyses[1:] else "", see=see)
     yield from (block for block in blocks if not isinstance(block, Paragraph))
 
 
 _PARTS: dict[str, tuple[str, Callable[[Review], Iterable[Block]]]] = {
     "Network": ("The evidence", _evidence),
-    "Effects": ("Relative effects", _effects),
+    "Effects": ("Main results", _effects),
     "Rankings": ("Ranking", _rankings),
     "Checks": ("How sure the results are", _checks),
 }
