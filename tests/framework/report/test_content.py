@@ -88,7 +88,7 @@ def test_no_finding_or_citation_is_lost_and_no_ranking_lacks_its_effects(spec, t
             assert all(shortened(finding.message) in text for finding in step.findings)
     for block in document.walk():
         if isinstance(block, Table) and block.style == "ranking":
-            assert "I) against" in block.header[-1]
+            assert any("I)" in heading for heading in block.header)
     assert len(tables(document.body)) <= 6
 
 

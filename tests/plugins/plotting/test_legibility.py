@@ -44,8 +44,9 @@ def test_labels_are_apart_and_whole(review):
 def test_the_reviews_call_for_every_figure():
     reviews = [trial_review(2), trial_review(10), score_review(3), *map(shipped, SHIPPED)]
     drawn = {name for review in reviews for name, _ in every_picture(review)}
-    # These two are drawn by the tests of plugins' figures and of the multiverse.
-    assert drawn | {"chart", "multiverse"} == set(RUNNER.registry.all(evirank.Figure))
+    # These need other inputs, and are left to the tests of their own families.
+    others = {"chart", "multiverse", "dose_benefit_and_harm"}
+    assert drawn | others == set(RUNNER.registry.all(evirank.Figure))
 
 
 def test_names_stay_as_typed_in_svg():
