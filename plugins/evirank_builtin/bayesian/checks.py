@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from evirank import Arms, Context, Evidence, NotApplicable
+from evirank import Arms, Context, DataError, Evidence, NotApplicable
 from evirank.arrays import Ints, label_array
 from evirank.wording import listing
 from evirank_builtin.bayesian.fitting import BayesianModel, likelihood_of
+from evirank_builtin.bayesian.maths.posterior import Posterior
 from evirank_builtin.bayesian.maths.tau import Prior, TauPosterior
 from evirank_builtin.bayesian.priors import default_prior, stretched, words
 from evirank_builtin.bayesian.rows import (
@@ -39,6 +40,13 @@ def _model(context: Context) -> BayesianModel:
     return BayesianModel(likelihood_of(linear.evidence), prior, _DRAWS, seed, fit.reference)
 
 
+def _posterior(model: BayesianModel, evidence: Evidence) -> Posterior:
+    try:
+        return model.posterior(evidence)
+    except DataError as error:
+        raise NotApplicable("the events are too few for its refits to be precise") from error
+
+
 def prior_sensitivity(context: Context) -> None:
     """Store tau and the effects under priors that expect half and twice as much heterogeneity."""
     model, fit = _model(context), context.fit
@@ -50,7 +58,7 @@ def prior_sensitivity(context: Context) -> None:
     for factor in (0.5, 1, 2):
         prior = stretched(model.prior, factor)
         draws = model.draws if factor == 1 else min(model.draws, _DRAWS)
-        posterior = replace(model, prior=prior, draws=draws).posterior(evidence)
+        posterior = _posterior(replace(model, prior=prior, draws=draws), evidence)
         summary = posterior.summarise(*pairs, shares_of(context))
         assert isinstance(posterior.tau, TauPosterior)
         add_tau(context, "prior_tau", posterior.tau, factor=factor)
@@ -83,7 +91,7 @@ def unrelated_mean_effects(context: Context) -> None:
     quick = replace(model, draws=min(model.draws, _DRAWS))
     dic = []
     for label, own, data in (("consistency", model, evidence), ("unrelated", quick, unrelated)):
-        posterior = own.posterior(data)
+        posterior = _posterior(own, data)
         dic.append(add_model_fit(context, posterior.deviance, model=label))
         if isinstance(posterior.tau, TauPosterior):
             add_tau(context, "model_tau", posterior.tau, model=label)

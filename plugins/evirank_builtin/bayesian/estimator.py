@@ -150,8 +150,8 @@ def _report_counts(
     context: Context, evidence: Evidence, model: CountModel, posterior: Posterior
 ) -> None:
     context.describe(
-        "No continuity correction was made. The effects had N(0, 100²) priors and the baselines "
-        "vague ones. The posterior was found by quadrature and importance sampling, without Markov "
+        "No continuity correction was made. The effects and the baselines had vague "
+        "priors. The posterior was found by quadrature and importance sampling, without Markov "
         "chains. Estimates are medians, with equal-tailed credible intervals."
     )
     report_display_correction(context, evidence)
@@ -173,6 +173,7 @@ def _report_counts(
         context.warn(
             "bounded_by_prior",
             f"On at least one side, the effect of {listing(loose, None)} is bounded by the prior "
-            "alone: the arms that link it to the rest have no events, or only events. Such a "
-            "median, its far limit and its rank mean little. Other comparisons are not affected.",
+            "alone: the arms that link it to the rest have no events, or only events. Its "
+            "estimate and both limits overstate the evidence, so it is not ranked or checked. "
+            "penalised_logistic gives it a finite estimate.",
         )

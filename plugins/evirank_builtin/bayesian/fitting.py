@@ -72,8 +72,8 @@ class BayesianModel:
             posterior = count_posterior(model, self.prior, self.draws, rng)
         except ArithmeticError as error:
             message = (
-                f"the posterior cannot be found precisely enough: {error}. Use a narrower "
-                "tau_prior, or leave out the treatments that have hardly any events"
+                f"the posterior cannot be found precisely enough: {error}. Leave out or merge the "
+                "treatments that have no events, or use penalised_logistic"
             )
             raise DataError(Fault(evidence.source, message)) from error
         return replace(posterior, deviance=_of_all_arms(evidence, kept, posterior.deviance))
@@ -85,6 +85,10 @@ class BayesianModel:
         pairs = pairs or posterior.summarise(a, b, np.array([0.5]))
         medians, sds = np.zeros((2, size, size))
         medians[a, b], sds[a, b] = pairs.quantiles[0], pairs.sd
+        if self.likelihood not in ("normal_arms", "normal_contrasts"):
+            # What only the prior bounds must not be ranked, split or rated as if it were known.
+            reach = count_model(evidence, self.likelihood)[0].reach()
+            medians[~(reach & reach.T)] = sds[~(reach & reach.T)] = np.nan
         tau = posterior.tau
         tau = float(tau.quantiles(0.5)) if isinstance(tau, TauPosterior) else tau
         return Fit(

@@ -115,7 +115,9 @@ def test_without_replication_tau_keeps_its_prior_and_widens_the_prediction():
 def test_a_treatment_with_no_events_is_bounded_by_the_prior_and_disturbs_nothing():
     added = counts((99, "no_contact", 9, 90), (99, "Z", 0, 90))
     frame = pd.concat([table_of("smoking"), added])
-    results = run_bayesian(frame, reference="no_contact", tau_prior={"uniform": 5})
+    metrics = {"p": {"use": "p_score"}}
+    results = run_bayesian(frame, metrics=metrics, reference="no_contact", tau_prior={"uniform": 5})
+    assert by_treatment(results, "p", "p_score").keys() == set(table_of("smoking")["treatment"])
     found = summaries(results)
     assert "effect of Z is bounded by the prior alone" in messages(results, "bounded_by_prior")
     # Beyond a cliff near -3, the posterior is the prior's tail.

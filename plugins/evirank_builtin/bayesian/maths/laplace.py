@@ -26,7 +26,7 @@ class CountModel:
     treatment: Ints
     treatments: int
     anchor: int
-    """The treatment whose d is 0. The others have independent, vague normal priors."""
+    """The treatment whose d is 0."""
 
     @cached_property
     def starts(self) -> Ints:
@@ -79,8 +79,11 @@ class Laplace(NamedTuple):
     """(G,) the marginal likelihood of tau, up to a constant."""
 
 
-def fit_laplace(model: CountModel, taus: Floats) -> Laplace:
-    """Find the joint mode by iteratively reweighted least squares, with m and u eliminated."""
+def fit_laplace(model: CountModel, taus: Floats, contrasts: Floats) -> Laplace:
+    """Find the joint mode by iteratively reweighted least squares, with m and u eliminated.
+
+    The `contrasts` of the effects have independent, vague normal priors.
+    """
     counts, size, (a, b) = model.counts, model.treatments, model.pairs
     variance, free = taus[:, None] ** 2 / 2, np.flatnonzero(np.arange(size) != model.anchor)
     cells = model.treatment[a] * size + model.treatment[b]
@@ -95,7 +98,7 @@ def fit_laplace(model: CountModel, taus: Floats) -> Laplace:
         level = model.study_sums(pull) / total
         products = precision[:, a] * ((a == b) - precision[:, b] / total[:, b])
         information = _sums(cells, products, size**2).reshape(-1, size, size)[square]
-        information += np.eye(size - 1) / EFFECT_PRIOR_SD**2
+        information += contrasts[:, free].T @ contrasts[:, free] / EFFECT_PRIOR_SD**2
         right = _sums(model.treatment, pull - precision * level, size)[:, free, None]
         effects[:, free] = np.linalg.solve(information, right)[..., 0]
         own = effects[:, model.treatment]
@@ -109,7 +112,7 @@ def fit_laplace(model: CountModel, taus: Floats) -> Laplace:
     covariance[square] = np.linalg.inv(information)
     twice = (2 * counts.log(theta) - variance * slope**2 - np.log(inflation)).sum(axis=1)
     twice -= np.log(total[:, model.starts]).sum(axis=1) + np.linalg.slogdet(information).logabsdet
-    twice -= (effects**2).sum(axis=1) / EFFECT_PRIOR_SD**2
+    twice -= ((effects @ contrasts.T) ** 2).sum(axis=1) / EFFECT_PRIOR_SD**2
     return Laplace(effects, covariance, centres, precision, twice / 2)
 
 

@@ -54,7 +54,7 @@ class Tree(NamedTuple):
 class Proposal(NamedTuple):
     """Correlated t scores, each mapped to a quantile of its edge."""
 
-    paths: Floats
+    tree: Tree
     root: Floats
     quantiles: Floats
     """(T - 1, scores)."""
@@ -70,7 +70,7 @@ class Proposal(NamedTuple):
         shifts = np.concatenate([np.outer(*both) for both in zip(places, lines, strict=True)])
         heights = np.split(log(shifts), tree.points.cumsum()[:-1])
         quantiles = [_quantiles(*each) for each in zip(sd, places, heights, strict=True)]
-        return cls(tree.paths, np.linalg.cholesky(edges / np.outer(sd, sd)), np.array(quantiles))
+        return cls(tree, np.linalg.cholesky(edges / np.outer(sd, sd)), np.array(quantiles))
 
     def draw(self, rng: np.random.Generator, count: int, df: float) -> tuple[Floats, Floats]:
         """Return (count, T) shifts, and their log density."""
@@ -83,7 +83,7 @@ class Proposal(NamedTuple):
         cells = places.clip(0, _SCORES.size - 2).astype(np.intp)
         slopes = np.diff(self.quantiles)[np.arange(size), cells]
         edges = self.quantiles[np.arange(size), cells] + slopes * (places - cells)
-        return edges @ self.paths.T, log - np.log(slopes / spacing).sum(axis=1)
+        return edges @ self.tree.paths.T, log - np.log(slopes / spacing).sum(axis=1)
 
 
 def _places(sd: float, points: int) -> Floats:

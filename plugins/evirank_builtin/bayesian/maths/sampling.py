@@ -1,6 +1,7 @@
 """The posterior under exact likelihoods of counts, by importance sampling at each tau of a grid.
 
-The draws are independent. Their mean weight at a tau is its marginal likelihood.
+The draws are independent. Their mean weight at a tau is its marginal likelihood. The vague priors
+are on the edges of the proposal's tree, so that no result depends on the reference.
 """
 
 from typing import NamedTuple
@@ -43,13 +44,16 @@ def count_posterior(
 
     Raise ArithmeticError if that leaves fewer than `LEAST_EFFECTIVE_DRAWS`.
     """
-    tree = Tree.of(fit_laplace(model, np.zeros(1)).covariance[0], model.anchor)
+    first = fit_laplace(model, np.zeros(1), np.eye(model.treatments))
+    tree = Tree.of(first.covariance[0], model.anchor)
     if not isinstance(prior, Prior):
         return _sample(model, tree, prior, None, draws, rng)
     crude, variance = model.counts.crude()
     unit = min(float(np.sqrt(np.quantile(variance, 0.1))), 0.5)
     whole = whole_grid(prior, unit, float(np.ptp(crude)))
-    grid = locate(lambda taus: fit_laplace(model, taus).log_likelihood, prior, whole, _DROP)
+    grid = locate(
+        lambda taus: fit_laplace(model, taus, tree.contrasts).log_likelihood, prior, whole, _DROP
+    )
     for _ in range(_MOST_ROUNDS):
         posterior = _sample(model, tree, prior, grid, draws, rng)
         assert isinstance(posterior.tau, TauPosterior)
@@ -72,7 +76,7 @@ def _sample(
     rng: np.random.Generator,
 ) -> Posterior:
     taus = grid.taus(_KNOTS) if grid else np.array([prior], np.float64)
-    laplace = fit_laplace(model, taus)
+    laplace = fit_laplace(model, taus, tree.contrasts)
 
     def weigh(log_likelihood: Floats) -> tuple[TauPosterior | float, Floats]:
         if grid is None or not isinstance(prior, Prior):
@@ -129,9 +133,10 @@ def _draw(
 ) -> _Batch:
     """Draw from a proposal, which is first fitted if only its tree is given."""
     studies = StudyLikelihoods(model, tau, laplace.centres, laplace.precision)
+    contrasts = (guide if isinstance(guide, Tree) else guide.tree).contrasts
 
     def log_posterior(shifts: Floats) -> Floats:
-        squares = ((laplace.effects + shifts) ** 2).sum(axis=1)
+        squares = (((laplace.effects + shifts) @ contrasts.T) ** 2).sum(axis=1)
         return np.asarray(studies.log(shifts) - squares / (2 * EFFECT_PRIOR_SD**2))
 
     if isinstance(guide, Tree):

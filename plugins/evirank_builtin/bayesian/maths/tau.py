@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from evirank.arrays import Floats
 from evirank_builtin.bayesian.maths.interpolation import lagrange_matrix
@@ -95,6 +96,11 @@ class TauPosterior(NamedTuple):
         height = lagrange_matrix(log_likelihood.size, _FINE_POINTS) @ log_likelihood
         height += grid.log_prior(prior, _FINE_POINTS)
         height, taus = np.exp(height - height.max()), grid.taus(_FINE_POINTS)
+        if prior.family == "log_normal" and not grid.low:
+            # Its spike may lie within the first step, which then gets the prior's exact mass.
+            below = special.log_ndtr((2 * np.log(taus[1]) - prior.mean) / prior.scale)
+            ratio = np.exp(below - prior.log_density(taus[1:2])[0]) / taus[1]
+            height[0] = height[1] * max(2 * ratio - 1, 0)
         cdf = np.r_[0, (height[1:] + height[:-1]).cumsum() / 2]
         mass = height / cdf[-1]
         density = mass / np.hypot(taus, grid.unit) * (_FINE_POINTS - 1) / (grid.high - grid.low)
