@@ -8,6 +8,7 @@ title: Counselling to stop smoking, a Bayesian analysis
 data:
   quitting:
     use: arms
+    title: Stopping smoking
     file: data/hasselblad1998.csv
     columns: {study: Study, treatment: Treatment, events: Events, n: N}
     measure: OR
@@ -19,4 +20,4 @@ estimators:
     of: quitting
     reference: No contact
     variants:
-      turner: {tau_prior: {turner: general}}
+      turner: {title: Turner's prior, tau_prior: {turner: general}}

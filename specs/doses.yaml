@@ -8,6 +8,7 @@ title: Antidepressants by dose
 data:
   response:
     use: arms
+    title: Response
     file: data/cipriani2018_doses.csv   # columns: study, agent, dose, events, n
     columns: {treatment: agent, dose: dose}
     measure: OR

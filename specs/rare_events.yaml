@@ -9,8 +9,9 @@ title: Deaths under inhaled drugs for COPD
 data:
   deaths:
     use: arms
+    title: Death
     file: data/dong2013.csv   # columns: study, treatment, events, n
-    measure: OR               # both estimators give odds ratios
+    measure: OR               # a network needs odds ratios here
     better: lower
 
 estimators:

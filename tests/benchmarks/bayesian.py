@@ -1,4 +1,4 @@
-"""Speed beside JAGS and metafor, and calibration: python -m tests.benchmarks.bayesian [part ...]."""
+"""Speed beside JAGS and metafor, and calibration: python -m tests.benchmarks.bayesian."""
 
 import resource
 import subprocess

@@ -68,6 +68,10 @@ def estimate(context: Context) -> Fit:
         _report_counts(context, evidence, count_model(evidence, link)[0], posterior)
     else:
         _report_normal(context, evidence)
+    context.describe(
+        "Estimates are medians, with equal-tailed credible intervals; in the checks that refit "
+        "parts of the network, intervals are normal approximations to the posterior."
+    )
     return replace(fit, offered=offered)
 
 
@@ -135,7 +139,7 @@ def _add_deviance(context: Context, evidence: Evidence, deviance: Deviance) -> N
 def _report_normal(context: Context, evidence: Evidence) -> None:
     context.describe(
         "The effects had flat priors. The posterior was found by integrating over tau, without "
-        "Markov chains. Estimates are medians, with equal-tailed credible intervals."
+        "Markov chains."
     )
     if evidence.arms is not None and "events" in evidence.arms.values:
         context.warn(
@@ -152,7 +156,7 @@ def _report_counts(
     context.describe(
         "No continuity correction was made. The effects and the baselines had vague "
         "priors. The posterior was found by quadrature and importance sampling, without Markov "
-        "chains. Estimates are medians, with equal-tailed credible intervals."
+        "chains."
     )
     report_display_correction(context, evidence)
     if empty := len(evidence.studies) - model.starts.size:

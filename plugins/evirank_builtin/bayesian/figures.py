@@ -26,7 +26,8 @@ def tau_posterior(results: Results, step: StepRecord) -> Iterator[Picture]:
     top = 1.05 * max(posterior.max(), prior.max())
     canvas, frame = Canvas(), (Axis(0, tau[-1], 0, _WIDTH), Axis(0, top, _HEIGHT, 0))
     axes = plot_area(canvas, *frame, ("Between-study standard deviation, tau", "Density"))
-    inside = np.linspace(*step.rows["tau"].limits[0, 1:], tau.size)
+    _, lower, upper = step.rows["tau"].limits[0]
+    inside = np.linspace(lower, upper, tau.size)
     axes.fill_between(inside, np.interp(inside, tau, posterior), color=tint(BLUE, 0.15), lw=0)
     axes.plot(tau, prior, color=GREY, linewidth=1.2, linestyle="--")
     axes.plot(tau, posterior, color=BLUE, linewidth=1.4)

@@ -67,7 +67,7 @@ def unrelated_mean_effects(results: Results, step: StepRecord) -> Iterator[Passa
         f"Fit with and without consistency: {fit.label}",
         ["Model", "Residual deviance", "pD", "DIC", "tau"],
         body,
-        f"There are {step.rows['data_points']['estimate'][0]:,.0f} data points. A DIC that is lower "
-        "by more than 5, or a much smaller tau, favours a model.",
+        f"There are {step.rows['data_points']['estimate'][0]:,.0f} data points. A DIC that is "
+        "lower by more than 5, or a much smaller tau, favours a model.",
     )
     yield Passage("checks", [table], set(UNRELATED))

@@ -12,7 +12,7 @@ from evirank_builtin.bayesian.maths.tau import TauPosterior
 
 def shares_of(context: Context) -> Floats:
     """Return the shares below the median and the two credible limits."""
-    return (1 + np.array([0, -1, 1]) * context.level) / 2
+    return np.array([1, 1 - context.level, 1 + context.level]) / 2
 
 
 def add_differences(

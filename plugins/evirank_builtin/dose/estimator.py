@@ -7,8 +7,9 @@ import numpy as np
 
 from evirank import Context, Evidence, Fit
 from evirank.arrays import Floats, label_array
-from evirank.wording import count, listing
+from evirank.wording import listing
 from evirank_builtin.dose.curves import Curves, curves_of, label_of
+from evirank_builtin.dose.quantities import SHAPES
 from evirank_builtin.engine.constrained import Constraint
 from evirank_builtin.engine.evidence import (
     describe_parts,
@@ -33,13 +34,6 @@ from evirank_builtin.engine.sparse_events import report_empty_links, report_spar
 from evirank_builtin.trials.doses import at_dose
 
 _CURVE_POINTS = 41
-_SHAPES = {
-    "linear": "a straight line",
-    "quadratic": "a quadratic curve",
-    "exponential": "an exponential curve that rises to a plateau",
-    "fractional": "a fractional polynomial",
-    "spline": "a restricted cubic spline with three knots",
-}
 
 
 def estimate(context: Context) -> Fit:
@@ -59,9 +53,7 @@ def estimate(context: Context) -> Fit:
     fit, estimates = constraint.solve(evidence)
     fit = _at_stated(fit, estimates, shown, reference) if stated else replace(fit, offered=offered)
     _describe(context, curves)
-    if stated:
-        size = count(len(evidence.studies), "study", "studies")
-        context.describe(f"The curves from {size} were compared at the stated doses.")
+    context.describe(curve_studies=len(evidence.studies))
     doses = {agent: np.union1d(own, stated.get(agent, own)) for agent, own in studied.items()}
     grids = {agent: np.linspace(0, own[-1], _CURVE_POINTS) for agent, own in doses.items()}
     unknown = _add_doses(context, "dose_effect", fit, curves, estimates, doses)
@@ -103,7 +95,7 @@ def _describe(context: Context, curves: Curves) -> None:
         "fractional": f" The powers of the dose were {listing(options.get('powers', [0.5]))}.",
     }
     context.describe(
-        f"Each agent's effect followed {_SHAPES[curve]} in its dose, with no effect at dose 0, "
+        f"Each agent's effect followed {SHAPES[curve]} in its dose, with no effect at dose 0, "
         "fitted by generalised least squares with the full covariance of multi-arm studies."
         + details.get(curve, "")
     )

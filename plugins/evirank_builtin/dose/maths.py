@@ -28,7 +28,7 @@ def spline_terms(doses: Floats, knots: Sequence[float]) -> Floats:
     """Return (n, 2) terms of a cubic spline that is straight outside its three knots."""
     first, middle, last = knots
     if first == last:
-        return np.c_[doses, np.zeros(doses.size)]
+        return np.column_stack([doses, np.zeros(doses.size)])
     weights = np.array([last - middle, first - last, middle - first]) / (last - middle)
     cubes = (doses[:, None] - np.array(knots)).clip(0) ** 3
-    return np.c_[doses, cubes @ weights / (last - first) ** 2]
+    return np.column_stack([doses, cubes @ weights / (last - first) ** 2])

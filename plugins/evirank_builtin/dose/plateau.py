@@ -1,17 +1,12 @@
 """The `dose_plateau` check: where benefit levels off, and what higher doses do to harm."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from evirank import Context, Fit, NotApplicable, Passage, Results, StepRecord
+from evirank import Context, Fit, NotApplicable
 from evirank.arrays import label_array
-from evirank.blocks import Paragraph, Table, cells
-from evirank.formatting import format_estimates, format_label
-from evirank.wording import listing
 from evirank_builtin.dose.curves import label_of
-from evirank_builtin.dose.quantities import PLATEAU
 from evirank_builtin.engine.pairs import Pairs, p_values
 
 
@@ -54,37 +49,3 @@ def compute(context: Context) -> None:
     )
     if np.isnan(found.value).any():
         context.note("effect_not_estimable", "The harm of some doses is not estimable.")
-
-
-def report(results: Results, step: StepRecord) -> Iterator[Passage]:
-    """Tabulate the plateaus, and name those beyond which harm still rises."""
-    benefit, harm = (results.effects(name) for name in step.inputs)
-    gains, harms = (
-        iter(format_estimates(step.rows[quantity], fit.decimals))
-        for quantity, fit in (("benefit_beyond", benefit), ("harm_beyond", harm))
-    )
-    rows = step.rows["plateau_dose"]
-    body = [
-        cells(agent, format_label(dose), format_label(top), next(gains), next(harms))
-        if dose < top
-        else cells(agent, "still rising", format_label(top), "", "")
-        for agent, dose, top in zip(rows["treatment"], rows["estimate"], rows["upper"], strict=True)
-    ]
-    table = Table(
-        f"Where benefit levels off: {step.label}",
-        [
-            "Agent",
-            "Plateau",
-            "Highest dose",
-            *(f"{f.step.label}, {f.heading}" for f in (benefit, harm)),
-        ],
-        body,
-        "The effects compare the highest dose with the plateau, which is an estimate too.",
-        manuscript=60,
-    )
-    text = "No agent showed more harm above the dose at which its benefit levelled off."
-    if rising := step.about["harm_rises"]:
-        text = f"Benefit levelled off while harm still rose above {listing(rising, None)}."
-    yield Passage("summary", [Paragraph(text)])
-    yield Passage("results", [Paragraph(text, see=table.title)])
-    yield Passage("effects", [table], set(PLATEAU), [text])

@@ -3,6 +3,13 @@
 from evirank import Quantity
 from evirank_builtin.engine.quantities import ANY_FIT
 
+SHAPES = {
+    "linear": "a straight line",
+    "quadratic": "a quadratic curve",
+    "exponential": "an exponential curve that rises to a plateau",
+    "fractional": "a fractional polynomial",
+    "spline": "a restricted cubic spline with three knots",
+}
 DOSE_RESPONSE = {
     **ANY_FIT,
     "dose_effect": Quantity("MEASURE at each dose", place="supplement", p_values="hidden"),
