@@ -70,7 +70,7 @@ class _Writer:
     def __init__(self, document: Document, appendix: bool) -> None:
         level, byline = document.appendix if appendix else document.body, document.byline
         title = f"Appendix: {document.body.title}" if appendix else level.title
-        self._dots_per_inch = 150 if appendix else 300
+        self._dots_per_inch = 125 if appendix else 300
         self.file = docx.Document()
         properties = self.file.core_properties
         properties.title = _clean(title)[:255]

@@ -118,7 +118,7 @@ class Results:
         for fit in self.fits.values():
             step = fit.step
             if step.topic.role == "primary" and not step.is_variant:
-                first.setdefault((step.topic.name or step.inputs, fit.outcome.measure), fit)
+                first.setdefault((step.inputs, fit.outcome.measure), fit)
         return list(first.values())
 
     def side_by_side(self, step: StepRecord) -> list[Effects]:
@@ -137,7 +137,7 @@ class Results:
             return {}
         sizes: dict[tuple[str, str], float] = {}
         for source in (self.steps[name] for name in step.inputs):
-            if (n := source.rows.get("arm_n")) and source.topic.name == step.topic.name:
+            if n := source.rows.get("arm_n"):
                 places = zip(n["study"], n["treatment"], strict=True)
                 sizes.update(zip(places, n["estimate"], strict=True))
         sides = (rows["treatment"], rows["comparator"])

@@ -64,6 +64,16 @@ def test_two_primary_outcomes_stand_side_by_side_and_the_rest_is_in_the_appendix
     assert "main.o" not in prose(paper.body)
 
 
+def test_outcomes_of_one_name_in_two_populations_both_reach_the_summary():
+    reader = {"use": "contrasts", "measure": "MD", "better": "lower", "outcomes": {"pain": {}}}
+    frames = {"adults": star(["P", "A"], [-1.0]), "children": star(["P", "A"], [1.0])}
+    fits = {f"in_{name}": {"use": "nma", "of": name, "reference": "P"} for name in frames}
+    results = run_ok({"data": dict.fromkeys(frames, reader), "estimators": fits}, **frames)
+    summary = prose(part(results, "Summary"))
+    assert "A was better" in summary
+    assert "A was worse" in summary
+
+
 def test_the_budget_holds_for_any_number_of_outcomes():
     paper = document(review(primary=12, secondary=0))
     assert (len(titles(paper.body, Image)), len(titles(paper.body, Table))) == (8, 6)

@@ -34,7 +34,7 @@ def single_values(step: StepRecord, level: str, skip: Collection[str] = ()) -> P
     single = [quantity for quantity in _shown(step, skip) if is_single(step, quantity)]
     texts = [sentence(step, quantity, level) for quantity in single]
     if bulky := [step.meaning(q).title for q in _shown(step, skip) if _is_bulky(step, q)]:
-        texts.append(f"For {listing(bulky)} ({step.label}), see the CSV or Excel export.")
+        texts.append(f"{step.label}: the table of {listing(bulky)} is left to the CSV export.")
     # A check's findings have said it in words.
     return Paragraph(
         " ".join(texts), "aside" if step.kind == "check" and step.findings else "plain"
