@@ -113,7 +113,8 @@ class Effects:
         if name not in self or comparator not in self:
             return "no data"
         estimate, lower, upper, _ = self.pair(name, comparator)
-        return format_estimate(estimate, lower, upper, self.decimals)
+        vanishing = self.null and self.decimals and round(estimate, self.decimals) == 0
+        return format_estimate(estimate, lower, upper, None if vanishing else self.decimals)
 
     def marked(self, name: str) -> str:
         """Print an effect against the reference, followed by the mark of its rating."""

@@ -8,6 +8,7 @@ from evirank.blocks import Table, cells
 
 TITLE = "PRISMA-NMA checklist"
 _CHECKS = "Results: How sure the results are. Appendix: Checks"
+_STUDIES = "Appendix: Included studies"
 _ASSESSMENT = "Methods: Assessment of the evidence"
 _ADDED = ("slope", "sensitivity_effect", "subgroup_effect", "effect_range")
 _BIAS = ("concern", "level_contribution")
@@ -33,12 +34,12 @@ _ITEMS: tuple[tuple[str, str, str, tuple[str, ...], str], ...] = (
     ("S2", "Assessment of inconsistency", _ASSESSMENT, _CONSISTENCY, ""),
     ("15", "Risk of bias across studies", _ASSESSMENT, _ACROSS, ""),
     ("16", "Additional analyses", "Methods", _ADDED, "Which were planned"),
-    ("17", "Study selection", "Appendix: Network", ("study_count",), "Screening, with its diagram"),
+    ("17", "Study selection", _STUDIES, ("study_count",), "Screening, with its diagram"),
     ("S3", "Presentation of network structure", "Results: The evidence", ("study_effect",), ""),
     ("S4", "Summary of network geometry", "Appendix: Network", ("n_designs",), ""),
-    ("18", "Study characteristics", "Appendix: Network", ("study_characteristic",), "Citations"),
+    ("18", "Study characteristics", _STUDIES, ("study_characteristic",), "Citations"),
     ("19", "Risk of bias within studies", "Appendix: Checks", _BIAS, "Each study's ratings"),
-    ("20", "Results of individual studies", "Appendix: Network; Checks", ("study_effect",), ""),
+    ("20", "Results of individual studies", "Appendix: Effects; Checks", ("study_effect",), ""),
     ("21", "Synthesis of results", "Results: Main results; Ranking", (), ""),
     ("S5", "Exploration for inconsistency", _CHECKS, _CONSISTENCY, ""),
     ("22", "Risk of bias across studies", _CHECKS, _ACROSS, ""),

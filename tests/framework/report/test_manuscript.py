@@ -74,6 +74,11 @@ def test_outcomes_of_one_name_in_two_populations_both_reach_the_summary():
     assert "A was worse" in summary
 
 
+def test_a_tiny_ratio_is_not_printed_as_zero():
+    results = run_nma(star(list("PABC"), [0.1, 0.2, -9.0]), {"measure": "OR"}, reference="P")
+    assert results.effects("fit").text("C").startswith(f"{np.exp(-9):.3g} (")
+
+
 def test_the_budget_holds_for_any_number_of_outcomes():
     paper = document(review(primary=12, secondary=0))
     assert (len(titles(paper.body, Image)), len(titles(paper.body, Table))) == (8, 6)
