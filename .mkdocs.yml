@@ -6,12 +6,17 @@ markdown_extensions: [pymdownx.superfences, {pymdownx.highlight: {noclasses: tru
 nav:
   - index.md
   - Walk-throughs: [guides/review.md, guides/benefit-risk.md, guides/scores.md]
-  - Using evirank: [spec.md, data.md, report.md, figures.md, cli.md, netmeta.md, reference.md]
+  - Using evirank: [spec.md, data.md, report.md, explorer.md, figures.md, cli.md, netmeta.md, reference.md]
   - Methods:
       - methods/estimators.md
+      - methods/bayesian.md
+      - methods/dose.md
+      - methods/multivariate.md
       - methods/ranking.md
       - methods/league.md
       - methods/checks.md
+      - methods/certainty.md
+      - methods/validation.md
       - methods/msc.md
       - methods/transitivity.md
       - validation.md
