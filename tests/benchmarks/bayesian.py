@@ -25,25 +25,28 @@ DESIGNS = ["AB", "AB", "AB", "AC", "AC", "AD", "BC", "BD", "CD", "ABC", "ACD", "
 def calibration(sets):
     """Return the posterior's share below the true B - A, D - C and tau, in simulated networks.
 
-    Tau is drawn from its prior. Arms have about three events, and a fifth of them none.
+    Everything is drawn from the prior. Baselines are flat, given 1 to 6 events in each study. The
+    effects are N(0, 1), and the draws are reweighted to that prior from the vague one.
     """
     rng, shares = np.random.default_rng(1), []
     study, arm = np.array([(s, "ABCD".index(t)) for s, d in enumerate(DESIGNS) for t in d]).T
     shapes = {str(s): (d, np.zeros(len(d)), np.eye(len(d))) for s, d in enumerate(DESIGNS)}
+    empty = Evidence.of_studies(shapes, outcome_of("OR", "lower"))
     for seed in range(sets):
-        tau, d = abs(rng.normal()), rng.normal(0, 0.7, 4)
-        theta = rng.normal(-3.3, 0.7, len(DESIGNS))[study] + d[arm]
-        events = rng.binomial(60, special.expit(theta + rng.normal(0, tau / 2**0.5, arm.size)))
-        evidence = replace(
-            Evidence.of_studies(shapes, outcome_of("OR", "lower")),
-            arms=Arms(study, arm, {"events": events * 1.0, "n": np.full(arm.size, 60.0)}),
-        )
-        posterior = BayesianModel("logit", Prior("half_normal", 1), 1000, seed, "").posterior(
-            evidence
+        tau, d = abs(rng.normal()), rng.normal(0, 1, 4)
+        theta = rng.uniform(-16, 4, (300, len(DESIGNS)))[:, study] + d[arm]
+        tries = rng.binomial(200, special.expit(theta + rng.normal(0, tau / 2**0.5, theta.shape)))
+        totals = tries @ np.eye(len(DESIGNS))[study]
+        events = tries[((totals >= 1) & (totals <= 6)).argmax(axis=0)[study], np.arange(arm.size)]
+        arms = Arms(study, arm, {"events": events * 1.0, "n": np.full(arm.size, 200.0)})
+        model = BayesianModel("logit", Prior("half_normal", 1), 2000, seed, "")
+        posterior = model.posterior(replace(empty, arms=arms))
+        weights = special.softmax(
+            np.log(posterior.weights + 1e-300) - 2 * posterior.effects.var(axis=1)
         )
         errors = posterior.effects - d
         below = np.c_[errors[:, [1, 3]] < errors[:, [0, 2]], posterior.tau_draws < tau]
-        shares.append(posterior.weights @ below)
+        shares.append(weights @ below)
     return np.array(shares)
 
 

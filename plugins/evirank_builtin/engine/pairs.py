@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from evirank import Context, Evidence, Fit
+from evirank import Context, Evidence, Fit, StepRecord
 from evirank.arrays import Bools, Floats, Ints, Labels, label_array
 from evirank.formatting import format_p
 
@@ -141,6 +141,19 @@ def add_pairs(
         **pairs.columns,
         **labels,
     )
+
+
+def stored_limits(record: StepRecord, pairs: Pairs) -> dict[str, Any]:
+    """Return a Bayesian fit's credible limits, as columns that override those of `add_pairs`."""
+    if record.interval_kind != "credible":
+        return {}
+    rows = record.rows["effect"]
+    known = dict(
+        zip(zip(rows["treatment"], rows["comparator"], strict=True), rows.limits, strict=True)
+    )
+    wanted = zip(*pairs.columns.values(), strict=True)
+    limits = np.array([known.get(pair, [np.nan] * 3) for pair in wanted])
+    return {"lower": limits[:, 1], "upper": limits[:, 2], "p_value": None}
 
 
 def p_text(value: float) -> str:
