@@ -43,13 +43,33 @@ class Contrasts(NamedTuple):
     variance: Floats
 
 
+_FOR_TOTALS = frozenset({"actual_n", "actual_events", "crossover"})
+
+
 class Arms(NamedTuple):
     """The arm table as it was reported, before any correction."""
 
     study: Ints
     treatment: Ints
     values: Mapping[str, Floats]
-    """By role: events, n, mean, sd, time, effect or se."""
+    """By role: events, n, mean, sd, time, effect or se. Where cluster trials have effective
+    counts, actual_events and actual_n have the real ones; crossover is 1 for a period."""
+
+    def actual(self, role: str) -> Floats:
+        """Return the real "n" or "events" of each arm, for totals."""
+        return self.values.get(f"actual_{role}", self.values[role])
+
+    @property
+    def crossover(self) -> Bools:
+        """Marks the arms whose participants are those of their study's other arms."""
+        return self.values.get("crossover", np.zeros(len(self.study))) > 0
+
+    @property
+    def participants(self) -> float:
+        """The number of people, each counted once."""
+        n, once = self.actual("n"), np.zeros(self.study.max() + 1)
+        np.maximum.at(once, self.study[self.crossover], n[self.crossover])
+        return float(n[~self.crossover].sum() + once.sum())
 
     def where(self, keep: Bools) -> Arms:
         """Keep the arms that a mask marks."""
@@ -129,7 +149,8 @@ class Evidence:
             if (arms := part.arms) is not None:
                 tables.append(Arms(arms.study + len(studies), moved[arms.treatment], arms.values))
             studies += part.studies
-        alike = len(tables) == len(parts) and len({tuple(t.values) for t in tables}) == 1
+        results = {frozenset(table.values) - _FOR_TOTALS for table in tables}
+        alike = len(tables) == len(parts) and len(results) == 1
         return cls(
             treatments=tuple(treatments),
             studies=tuple(studies),
@@ -235,8 +256,14 @@ class _JoinedColumns(ChainMap[str, Mapping[Any, Any]]):
 
 
 def _stacked(tables: Sequence[Arms]) -> Arms:
+    def column(table: Arms, role: str) -> Floats:
+        if role == "crossover":
+            return table.crossover.astype(np.float64)
+        return table.values[role if role in table.values else role.removeprefix("actual_")]
+
+    roles = dict.fromkeys(role for table in tables for role in table.values)
     return Arms(
         np.concatenate([table.study for table in tables]),
         np.concatenate([table.treatment for table in tables]),
-        {role: np.concatenate([t.values[role] for t in tables]) for role in tables[0].values},
+        {role: np.concatenate([column(table, role) for table in tables]) for role in roles},
     )

@@ -86,3 +86,16 @@ class Topic(NamedTuple):
     role: Literal["primary", "secondary"] = "primary"
     important: float | None = None
     """The smallest difference that matters; for a ratio, a factor of at least 1."""
+    absent_event: str | None = None
+    """Where the participants without an event are counted: the title that the spec gave it."""
+
+    def absence(self) -> "Topic":
+        """Return the topic of not having this event."""
+        event = self.title or self.name.replace("_", " ") or "the event"
+        event = event[0].lower() + event[1:] if event[1:2].islower() else event
+        return self._replace(title=f"Absence of {event}", absent_event=self.title)
+
+    def as_written(self) -> "Topic":
+        """Undo `absence`."""
+        title = self.title if self.absent_event is None else self.absent_event
+        return self._replace(title=title, absent_event=None)

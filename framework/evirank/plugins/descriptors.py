@@ -159,7 +159,7 @@ class Check(StepDescriptor):
 
     kind = "check"
     compares_variants: bool = False
-    """Whether it runs on each fit that has variants, followed by those."""
+    """Whether it runs on each fit that has variants, followed by those that finished."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -68,6 +68,11 @@ class Context:
         return cast(Fit, fit)
 
     @property
+    def base(self) -> StepRecord | None:
+        """For a variant, or a step from `Step.vary`: what the step from which it differs stored."""
+        return self.records.get(self.step.base.name) if self.step.base else None
+
+    @property
     def frame(self) -> pd.DataFrame | None:
         """For a reader: the DataFrame that the caller gave in place of `file`."""
         return self.frames.get(str(self.step.source.written[1]))

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from evirank.errors import DataError, NotApplicable, PluginError, SpecError
 from evirank.model.fit import Fit
 from evirank.model.rows import Rows
+from evirank.plugins.descriptors import Check
 from evirank.results.meanings import meanings
 from evirank.results.records import RunRecord, Status, StepRecord
 from evirank.results.results import Live, Results
@@ -48,10 +49,11 @@ def execute(
     records: dict[str, StepRecord] = {}
     errors: list[SpecError | DataError] = []
     for step in progress(plan.steps, "steps", len(plan.steps)):
+        wanted = (*step.inputs, *step.needed.values(), *([step.base.name] if step.base else []))
         context = Context(
             step=step,
             inputs={name: products[name] for name in step.inputs if name in products},
-            records={name: records[name] for name in (*step.inputs, *step.needed.values())},
+            records={name: records[name] for name in wanted if name in records},
             level=run.level,
             intervals=step.options.get("intervals", plan.settings["intervals"]),
             seed=run.seed,
@@ -72,7 +74,8 @@ def _attempt(
     context: Context, products: dict[str, Any], errors: list[SpecError | DataError]
 ) -> tuple[Status, str]:
     step = context.step
-    if lacking := [name for name in (*step.inputs, *step.together) if name not in products]:
+    lacking = [name for name in (*step.inputs, *step.together) if name not in products]
+    if lacking and not _has_enough_variants(context):
         return "skipped", f"its input {lacking[0]!r} has no results"
     try:
         if step.skipped:
@@ -97,6 +100,14 @@ def _attempt(
         return "done", ""
     context.warn("step_failed", f"Failed: {message}")
     return "failed", message
+
+
+def _has_enough_variants(context: Context) -> bool:
+    """Say whether a check that compares variants has the main fit, and others to compare."""
+    step, plugin = context.step, context.step.plugin
+    compares = isinstance(plugin, Check) and plugin.compares_variants
+    enough = len(context.inputs) >= max(plugin.min_inputs, 2)
+    return compares and enough and next(iter(step.inputs)) in context.inputs
 
 
 def _saved_text(step: Step, error: Exception, text: str) -> str:
@@ -128,7 +139,7 @@ def _record(context: Context, status: Status, message: str, seconds: float) -> S
         origin=step.registry.origin(step.plugin),
         summary=step.plugin.summary,
         citation=step.plugin.citation,
-        inputs=tuple(step.inputs),
+        inputs=tuple(context.inputs if status == "done" else step.inputs),
         options=step.options,
         status=status,
         message=message,

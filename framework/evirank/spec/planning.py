@@ -85,6 +85,7 @@ class _Planner:
             topic=topics.pop() if len(topics) == 1 else _topic(entry, inputs, stated),
             together={name: self.steps[name] for name in together if name in self.steps},
             variant=entry.variant,
+            base=self.steps.get(entry.base) if entry.variant else None,
             changes=entry.changes,
             own_title=own_title,
             automatic=entry.automatic,
@@ -188,6 +189,8 @@ class _Planner:
 
 def _topic(entry: Entry, inputs: Mapping[str, Step], stated: Mapping[str, Any]) -> Topic:
     """Return what a data step states, or what any of several inputs of one outcome does."""
+    if inputs and entry.automatic:
+        return next(iter(inputs.values())).topic
     if inputs and entry.outcome:
         return max((source.topic for source in inputs.values()), key=lambda t: bool(t.title))
     return Topic(entry.outcome, **stated)

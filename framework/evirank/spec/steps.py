@@ -53,6 +53,8 @@ class Step:
     together: Mapping[str, Step] = field(default_factory=dict)
     """For a `joint` plugin: the data of every outcome of its model, its own among them."""
     variant: str = ""
+    base: Step | None = field(default=None, repr=False)
+    """For a variant, or its data: the step from which it differs."""
     changes: Mapping[str, Any] = field(default_factory=dict)
     """The options by which a variant differs, its data's included."""
     own_title: str = ""
@@ -122,7 +124,7 @@ class Plan:
             inputs = {"of": list(step.inputs)} if step.inputs else {}
             entry = {"use": step.plugin.name, **inputs, **step.options}
             if step.section == "data":
-                usual, topic = Topic(step.topic.name)._asdict(), step.topic._asdict()
+                usual, topic = Topic(step.topic.name)._asdict(), step.topic.as_written()._asdict()
                 entry |= {key: value for key, value in topic.items() if value != usual[key]}
             spec.setdefault(step.section, {})[step.name] = entry
         return spec

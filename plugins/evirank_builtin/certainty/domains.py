@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evirank import Context, NotApplicable, Rows, StepRecord
-from evirank.arrays import Floats, Labels
+from evirank import Context, NotApplicable, StepRecord
+from evirank.arrays import Floats
 from evirank.formatting import decimals_for, format_interval, format_percent
 from evirank.wording import listing
 from evirank_builtin.certainty.maths import cinema
 from evirank_builtin.certainty.quantities import RISKS
 from evirank_builtin.certainty.weights import rating_shares, ratings_of
 from evirank_builtin.engine.pairs import Pairs, p_text
+from evirank_builtin.ranking.stored_effects import stored_limits
 
 _RULES = {"average": "their average", "majority": "the largest share", "highest": "the worst"}
 
@@ -25,19 +26,6 @@ class Rated(NamedTuple):
 
     level: Floats
     reason: list[str]
-
-
-def stored_limits(rows: Rows | None, names: Labels) -> Floats:
-    """Return (T, T, 4) estimates and limits on the analysis scale, and p-values, for all pairs."""
-    table = np.full((len(names), len(names), 4), np.nan)
-    if rows:
-        position = {name: at for at, name in enumerate(names)}
-        a, b = ([position[name] for name in rows[side]] for side in ("treatment", "comparator"))
-        with np.errstate(divide="ignore"):
-            limits = np.log(rows.limits) if rows["scale"][0] == "log" else rows.limits
-        table[b, a, :3], table[a, b, :3] = -limits[:, [0, 2, 1]], limits
-        table[b, a, 3] = table[a, b, 3] = rows["p_value"]
-    return table
 
 
 @dataclass

@@ -16,10 +16,13 @@ def direct_counts(fit: Fit) -> tuple[Floats, Floats] | None:
         return None
     size, pairs = len(fit.treatments), evidence.contrasts
     people = np.full((len(evidence.studies), size), np.nan)
+    crossover = np.zeros(len(evidence.studies), dtype=bool)
     if (arms := evidence.arms) is not None and "n" in arms.values:
-        people[arms.study, arms.treatment] = arms.values["n"]
+        people[arms.study, arms.treatment] = arms.actual("n")
+        crossover[arms.study] = arms.crossover
     cells = pairs.treatment * size + pairs.comparator
-    both = people[pairs.study, pairs.treatment] + people[pairs.study, pairs.comparator]
+    one, other = people[pairs.study, pairs.treatment], people[pairs.study, pairs.comparator]
+    both = np.where(crossover[pairs.study], np.maximum(one, other), one + other)
     studies, total = (np.bincount(cells, w, size**2).reshape(size, size) for w in (None, both))
     return 1.0 * (studies + studies.T), 1.0 * (total + total.T)
 
@@ -61,12 +64,24 @@ def _baseline_risk(context: Context) -> float | None:
         return None
     source, evidence = "as assumed", fit.offered or fit.evidence
     if risk is None and evidence and (arms := evidence.arms) and {"events", "n"} <= {*arms.values}:
-        events, n = arms.values["events"], arms.values["n"]
+        events, n = arms.actual("events"), arms.actual("n")
         own = (label_array(evidence.treatments) == fit.reference)[arms.treatment]
         own &= np.isfinite(events + n)
+        times = arms.values.get("follow_up", np.ones(len(n)))[own]
+        if not np.allclose(times, times[:1], atol=0):
+            why = (
+                f"follow-up with {fit.reference} runs from {times.min():g} to {times.max():g}, "
+                "and risks over different times cannot be pooled"
+            )
+            fix = "State the risk at one time as baseline_risk of certainty."
+            context.note("no_baseline_risk", f"There are no absolute effects: {why}. {fix}")
+            context.describe(no_baseline_risk=why)
+            return None
         if 0 < events[own].sum() < n[own].sum():
             risk = float(events[own].sum() / n[own].sum())
             source = f"pooled from its {count(own.sum(), 'arm')}"
+            if "follow_up" in arms.values:
+                source += f" over a follow-up of {times[0]:g}"
     if risk is None:
         message = f"The data give no risk with {fit.reference}; for absolute effects, state it as"
         context.note("no_baseline_risk", f"{message} baseline_risk of certainty.")

@@ -6,7 +6,7 @@ from evirank import Context
 from evirank.arrays import Bools, Floats, label_array
 from evirank.formatting import capitalised
 from evirank.wording import count, listing
-from evirank_builtin.certainty.domains import Domains, Rated, stored_limits
+from evirank_builtin.certainty.domains import Domains, Rated
 from evirank_builtin.certainty.findings import add_findings, direct_counts
 from evirank_builtin.certainty.judgements import reported_judgements, stated_judgements
 from evirank_builtin.certainty.maths.cinema import proposed_certainty
@@ -14,6 +14,7 @@ from evirank_builtin.certainty.quantities import CONCERNS, DOMAINS, GRADES
 from evirank_builtin.certainty.weights import analysed_size
 from evirank_builtin.engine.pairs import Pairs
 from evirank_builtin.engine.refits import limit_work
+from evirank_builtin.ranking.stored_effects import stored_effects
 
 _MARKS = ("", "VL", "L", "M", "H")
 
@@ -23,7 +24,7 @@ def compute(context: Context) -> None:
     fit, record = context.fit, context.records[next(iter(context.inputs))]
     pairs = Pairs.every(fit.treatments, fit.reference)
     limit_work(context, len(pairs), 20_000, 200_000, f"rating {len(pairs):,} comparisons")
-    effects = stored_limits(record.rows["effect"], pairs.names)[..., :3]
+    effects = stored_effects(context)
     estimable = np.isfinite(effects[pairs.a, pairs.b, 0])
     if not estimable.all():
         message = f"Not rated, for lack of an estimate: {listing(pairs.at(~estimable).texts)}."

@@ -141,7 +141,10 @@ def thresholds(results: Results, step: StepRecord) -> Iterator[Passage]:
     text = f"In the threshold analysis by {what}"
     if "threshold_without_margin" in step.rows:
         text += f", with a margin of {step.options['margin']:g}"
-    text += f", the choice of {step.about['decision']} "
+    if (decision := step.about["decision"]) == "none":
+        text += f", the finding that no {step.in_own_words('treatment')} is acceptable "
+    else:
+        text += f", the choice of {decision} "
     if inside := [point for point in points if point.inside]:
         text += f"changes within the estimate's own interval for {named(inside)}."
     else:

@@ -1,15 +1,15 @@
 """The `absolute_effects` metric."""
 
 import numpy as np
-from scipy import special
 
-from evirank import Context, Fit, NotApplicable
+from evirank import Context, NotApplicable
 from evirank.arrays import Floats, label_array
 from evirank.wording import listing
 from evirank_builtin.engine.evidence import reference_of
 from evirank_builtin.ranking.maths.risks import risk_given
 from evirank_builtin.ranking.options.sweeps import values_of
 from evirank_builtin.ranking.plugin import risk_fault
+from evirank_builtin.ranking.stored_effects import stored_effects
 
 _COLUMNS = ("estimate", "lower", "upper")
 
@@ -21,7 +21,8 @@ def compute(context: Context) -> None:
         raise NotApplicable(fault)
     reference = reference_of(context, fit.treatments, fit.reference)
     names, baselines = label_array(fit.treatments), values_of(context.options["baseline_risk"])
-    effects = _against(fit, fit.treatments.index(reference), context.level)
+    effects = stored_effects(context)[:, fit.treatments.index(reference)].T
+    effects[:, names == reference] = 0
     others, capped = names != reference, np.zeros(len(names), dtype=bool)
     for baseline in baselines:
         risks = risk_given(baseline, effects, fit.outcome.measure)
@@ -55,16 +56,6 @@ def compute(context: Context) -> None:
             f"The {fit.outcome.name} of {listing(names[capped], None)}, or a limit of it, gives a "
             "risk outside 0 to 1, which was cut there. An odds ratio would stay within it.",
         )
-
-
-def _against(fit: Fit, reference: int, level: float) -> Floats:
-    """Return (3, T) effects and limits, as in the fit's own rows but on the analysis scale."""
-    tail = (1 + level) / 2
-    df = fit.df[:, reference] if isinstance(fit.df, np.ndarray) else fit.df
-    half = fit.se[:, reference] * (special.ndtri(tail) if df is None else special.stdtrit(df, tail))
-    effects = fit.differences[:, reference] + np.array([np.zeros(len(half)), -half, half])
-    effects[:, reference] = 0
-    return np.asarray(effects)
 
 
 def _per_1000(risks: Floats) -> dict[str, Floats]:

@@ -71,9 +71,11 @@ def _side_by_side(
             )
     header = [capitalised(outcome.nouns.treatment), effect_header(results, outcome)]
     listed, by = f"the {outcome.nouns.treatment} listed", step.about.get("by", label)
+    fits = (results.steps[name] for name in step.inputs)
+    kinds = " or ".join(dict.fromkeys(record.interval_kind for record in fits))
     yield effect_forest(lines, header, outcome, listed, reference).picture(
         f"{capitalised(outcome.name)} against {reference} by {by}: {step.label}",
-        f"Estimates with {percent(results)} confidence intervals in each {label}.",
+        f"Estimates with {percent(results)} {kinds} intervals in each {label}.",
         direction_words(outcome),
         cut,
         f"Only the first {len(parts)} of {len(every)} {plural} are shown."

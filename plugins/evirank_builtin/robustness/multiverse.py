@@ -16,14 +16,14 @@ from evirank_builtin.robustness.choices import (
     value_text,
 )
 from evirank_builtin.robustness.maths import explained_shares
-from evirank_builtin.robustness.rank_changes import matched_scores, ranks_of
+from evirank_builtin.robustness.rank_changes import matched_scores, on_one_scale, ranks_of
 
 _STILL = 1e-9
 
 
 def compute(context: Context) -> None:
     """Store how often each treatment leads, how far it moves, and which choice moves it."""
-    main = context.fit
+    main, (base,) = context.fit, context.step.inputs.values()
     pairs = Pairs.every(sorted(main.treatments), main.reference)
     against, own = pairs.at(pairs.against(main.reference)), pairs.estimates(main)
     every = list(combinations_of(context.step))
@@ -31,7 +31,7 @@ def compute(context: Context) -> None:
     for positions in context.progress(every, "analyses", len(every)):
         changes = changes_at(context.step, positions)
         try:
-            fit: Fit = context.rerun(planned(context.step, changes))
+            fit: Fit = context.rerun(step := planned(context.step, changes))
             found = Estimates._make(column[None] for column in pairs.estimates(fit))
             if np.isnan(found.value).all():
                 raise DataError("it estimates no comparison of the main analysis")
@@ -40,7 +40,7 @@ def compute(context: Context) -> None:
             continue
         fitted.append(positions)
         scores.append(matched_scores(pairs, own, found, main)[1, 0])
-        alike = fit.outcome.measure == main.outcome.measure
+        alike = on_one_scale(base, step, (main, fit))
         effects.append(against.estimates(fit).value if alike else np.full(len(against), np.nan))
     _add_failures(context, failed, len(every), len(fitted))
     ranks, chosen = ranks_of(np.array(scores)), np.array(fitted)

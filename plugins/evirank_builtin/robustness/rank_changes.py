@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evirank import Context, Fit, StudentT
+from evirank import Context, Fit, Step, StudentT
 from evirank.arrays import Floats
 from evirank_builtin.engine.pairs import Estimates, Pairs
 from evirank_builtin.ranking.maths.p_scores import p_scores
@@ -13,6 +13,15 @@ _TIE = 1e-9
 def can_rank(context: Context) -> bool:
     """Say whether every input has what a ranking metric requires."""
     return all({"direction", "network"} <= s.traits for s in context.step.inputs.values())
+
+
+def on_one_scale(main: Step, other: Step, fits: tuple[Fit, Fit]) -> bool:
+    """Say whether two fits' effects mean the same, so that more than ranks can be compared."""
+    ours, theirs = (
+        (fit.outcome.measure, fit.outcome.better, step.topic.absent_event is None)
+        for step, fit in zip((main, other), fits, strict=True)
+    )
+    return ours == theirs
 
 
 def matched_scores(pairs: Pairs, main: Estimates, others: Estimates, fit: Fit) -> Floats:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evirank import Passage, Results, StepRecord
+from evirank import Effects, Passage, Results, StepRecord
 from evirank.blocks import Cell, Paragraph, Table, cells, two_lines
 from evirank.formatting import capitalised, format_number
 from evirank.wording import count, listing
@@ -52,18 +52,27 @@ def _rows(results: Results, step: StepRecord) -> Iterator[list[Cell]]:
         fit, record = results.effects(name), results.steps[name]
         tau2, places = record.rows.get("tau2"), _places(step, name)
         effect = two_lines(fit.text(followed, main.reference))
-        if not at or fit.outcome.measure != main.outcome.measure:
-            effect = effect._replace(text=f"{followed}: {fit.outcome.measure} {effect.text}")
+        if not at or name in step.about.get("ranks_only", ()):
+            counted = record.topic.title if record.topic.title != main.step.topic.title else ""
+            measure = f"{fit.outcome.measure} ({counted})" if counted else fit.outcome.measure
+            effect = effect._replace(text=f"{followed}: {measure} {effect.text}")
+        changed, lost = _verdicts(results, step, name)
+        verdicts = Cell(str(len(changed)), f"{len(lost)} not compared" if lost else "")
+        if len(lost) == len(_rated(main)):
+            verdicts = Cell("not compared")
+        leaders = listing(_leaders(step, name), 2)
+        if absent := _unranked_leaders(step, name):
+            leaders = f"{leaders or 'none'} (without {listing(absent, 2)})"
         yield [
-            *cells(
-                "" if at else record.label, capitalised(title), listing(_leaders(step, name), 2)
-            ),
+            *cells("" if at else record.label, capitalised(title), leaders),
             *cells(f"{record.studies:,}" if record.studies else ""),
             *cells(format_number(tau2["estimate"][0]) if tau2 else ""),
             effect,
             *cells("" if np.isnan(places) else f"{places:.0f}"),
-            *cells(str(len(_changed(results, step, name))) if at else ""),
+            verdicts if at else Cell(""),
         ]
+    for title in step.about.get("not_fitted", ()):
+        yield cells("", capitalised(title), "not fitted", *[""] * 5)
 
 
 def _leaders(step: StepRecord, analysis: str) -> list[str]:
@@ -77,28 +86,65 @@ def _places(step: StepRecord, analysis: str) -> float:
     return float(np.fmax.reduce(moves, initial=np.nan))
 
 
-def _changed(results: Results, step: StepRecord, analysis: str) -> list[str]:
-    """Return the treatments whose verdict against the reference is not the main analysis's."""
+def _unranked_leaders(step: StepRecord, analysis: str) -> list[str]:
+    """Return the main analysis's leaders to which another gives no rank."""
+    rows = step.rows["sensitivity_rank"]
+    ranked = rows["treatment"][(rows["analysis"] == analysis) & np.isfinite(rows["estimate"])]
+    return [name for name in _leaders(step, step.inputs[0]) if name not in ranked]
+
+
+def _rated(fit: Effects, reference: str | None = None) -> list[str]:
+    """Return the treatments that have an interval against a reference, by default the fit's."""
+    if (reference := reference or fit.reference) not in fit:
+        return []
+    names = [n for n in fit.names if n != reference and not np.isnan(fit.pair(n, reference)[1])]
+    unbounded = fit.step.about.get("bounded_by_prior", ())
+    return [] if reference in unbounded else [name for name in names if name not in unbounded]
+
+
+def _verdicts(results: Results, step: StepRecord, analysis: str) -> tuple[list[str], list[str]]:
+    """Return whose verdict against the reference is not the main analysis's, and who has none."""
     main, fit = results.effects(step.inputs[0]), results.effects(analysis)
-    shared = [name for name in main.names if name in fit and main.reference in fit]
-    return [n for n in shared if fit.verdict(n, main.reference) != main.verdict(n, main.reference)]
+    reference, ours, theirs = main.reference, _rated(main), _rated(fit, main.reference)
+    shared = [name for name in ours if name in theirs]
+    changed = [n for n in shared if fit.verdict(n, reference) != main.verdict(n, reference)]
+    return changed, [name for name in ours if name not in theirs]
 
 
 def _in_brief(results: Results, step: StepRecord) -> str:
-    main, others = step.inputs[0], dict(zip(step.inputs[1:], step.about["titles"][1:], strict=True))
-    leaders, reference = _leaders(step, main), results.steps[main].reference
-    changed = sorted({name for other in others for name in _changed(results, step, other)})
-    verdicts = (
-        f"the verdict against {reference} changed for {listing(changed)}"
-        if changed
-        else f"no verdict against {reference} changed"
-    )
-    passed = [
-        f"to {listing(now)} ({title})"
-        for name, title in others.items()
-        if (now := _leaders(step, name)) and now != leaders
-    ]
-    text = f"In {count(len(others), 'sensitivity analysis', 'sensitivity analyses')}, {verdicts}"
+    main = results.effects(step.inputs[0])
+    others = dict(zip(step.inputs[1:], step.about["titles"][1:], strict=True))
+    leaders, reference = _leaders(step, step.inputs[0]), main.reference
+    changed, passed, gaps = set[str](), [], []
+    with_verdicts = with_leaders = 0
+    for name, title in others.items():
+        moved, lost = _verdicts(results, step, name)
+        changed.update(moved)
+        missed = [f"the verdict on {listing(lost)}"] if lost else []
+        if len(lost) < len(_rated(main)):
+            with_verdicts += 1
+        else:
+            missed = [f"any verdict against {reference}"]
+        if absent := _unranked_leaders(step, name):
+            missed.append(f"the first place of {listing(absent)}")
+        elif now := _leaders(step, name):
+            with_leaders += 1
+            passed += [f"to {listing(now)} ({title})"] if now != leaders else []
+        if missed:
+            gaps.append(f" The analysis “{title}” could not test {', or '.join(missed)}.")
+    gaps += [f" The analysis “{t}” could not be fitted." for t in step.about.get("not_fitted", ())]
+    found = []
+    if changed:
+        found.append(f"the verdict against {reference} changed for {listing(sorted(changed))}")
+    elif with_verdicts:
+        some = any(_verdicts(results, step, name)[1] for name in others)
+        tested = " that could be tested" if some else ""
+        found.append(f"no verdict against {reference}{tested} changed")
     if passed:
-        return f"{text}, and first place passed from {listing(leaders)} {listing(passed)}."
-    return f"{text}, and {listing(leaders)} stayed first." if leaders else f"{text}."
+        found.append(f"first place passed from {listing(leaders)} {listing(passed)}")
+    elif with_leaders:
+        where = " wherever it was ranked" if with_leaders < len(others) else ""
+        found.append(f"{listing(leaders)} stayed first{where}")
+    analyses = count(len(others), "sensitivity analysis", "sensitivity analyses")
+    text = f"In {analyses}, {', and '.join(found)}." if found else ""
+    return (text + "".join(gaps)).strip()

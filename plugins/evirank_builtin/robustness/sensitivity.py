@@ -3,10 +3,11 @@
 import numpy as np
 
 from evirank import Context, Fit, Step
+from evirank.arrays import Floats
 from evirank.wording import count, listing
-from evirank_builtin.engine.pairs import Estimates, Pairs, add_pairs, p_values
+from evirank_builtin.engine.pairs import Estimates, Pairs, add_pairs, p_values, stored_limits
 from evirank_builtin.robustness.choices import in_words
-from evirank_builtin.robustness.rank_changes import can_rank, matched_scores, ranks_of
+from evirank_builtin.robustness.rank_changes import can_rank, matched_scores, on_one_scale, ranks_of
 
 
 def compute(context: Context) -> None:
@@ -18,12 +19,15 @@ def compute(context: Context) -> None:
     names = sorted({name for fit in fits.values() for name in fit.treatments})
     pairs = Pairs.every(names, main.reference)
     found = Estimates._make(np.stack([pairs.estimates(fit) for fit in fits.values()], axis=1))
-    alike = [fit.outcome.measure == main.outcome.measure for fit in fits.values()]
+    steps = context.step.inputs
+    alike = [on_one_scale(steps[first], steps[name], (main, fit)) for name, fit in fits.items()]
     for at, name in enumerate(fits):
         if alike[at]:
-            add_pairs(context, "sensitivity_effect", pairs, found.at(at), analysis=name)
-    steps = context.step.inputs
-    ranking = _add_ranks(context, pairs, found)
+            limits = stored_limits(context.records[name], pairs)
+            add_pairs(context, "sensitivity_effect", pairs, found.at(at), analysis=name, **limits)
+    turned = np.array([[fit.outcome.better != main.outcome.better] for fit in fits.values()])
+    facing = found._replace(value=np.where(turned, -found.value, found.value))
+    ranking = _add_ranks(context, pairs, facing)
     for at, (name, fit) in enumerate(others, 1):
         if not alike[at]:
             message = f"{steps[name].label} is on another scale, so only its ranks are compared."
@@ -39,6 +43,8 @@ def compute(context: Context) -> None:
                 f"In only one of {steps[first].label} and {steps[name].label}, and so left out of "
                 f"their comparison: {listing(unshared, None)}.",
             )
+    if failed := [_title(step) for name, step in steps.items() if name not in fits]:
+        context.warn("not_fitted", f"Not fitted, and so not compared: {listing(failed, None)}.")
     titles = [_title(steps[name]) for name, _ in others]
     analyses = [
         f"with {in_words(steps[name].changes)}" if steps[name].changes else f"as {title}"
@@ -48,6 +54,8 @@ def compute(context: Context) -> None:
         f"To test its sensitivity, the main analysis was repeated {listing(analyses, None)}.",
         analyses=list(fits),
         titles=["main analysis", *titles],
+        ranks_only=[name for name, same in zip(fits, alike, strict=True) if not same],
+        not_fitted=failed,
     )
 
 
@@ -58,8 +66,9 @@ def _title(step: Step) -> str:
 
 def _refuse_unlike(context: Context, first: str, name: str, fit: Fit) -> None:
     main: Fit = context.inputs[first]
-    # A variant may try another measure, and is then compared by its ranks.
-    for key in ("better",) if context.step.inputs[name].variant else ("measure", "better"):
+    if context.step.inputs[name].variant:
+        return  # It may count on another scale, and is then compared by its ranks.
+    for key in ("measure", "better"):
         if (ours := getattr(main.outcome, key)) != (theirs := getattr(fit.outcome, key)):
             message = f"{first!r} has {key}: {ours}, but {name!r} has {key}: {theirs}"
             raise context.spec_error(f"{message}; effects can be compared only on one scale", "of")
@@ -87,12 +96,23 @@ def _add_ranks(context: Context, pairs: Pairs, found: Estimates) -> list[str]:
         moves = (
             f"no rank moves by more than {count(places, 'place')}" if places else "no rank moves"
         )
+        if lost := listing(pairs.names[(old[0] == 1) & np.isnan(new[at])]):
+            lead = f"{lost}, which led, is not ranked; among the rest, {lead}"
         sentences.append("" if np.isnan(places) else f" By P-score {moves}, and {lead}.")
     return sentences
 
 
+def _sides(context: Context, name: str, pairs: Pairs, found: Estimates) -> Floats:
+    """Return 1 or -1 where a fit's interval lies above or below no difference, and else 0."""
+    if limits := stored_limits(context.records[name], pairs):
+        null = 1 if context.inputs[name].outcome.scale == "log" else 0
+        return np.asarray(1.0 * (limits["lower"] > null) - (limits["upper"] < null))
+    return np.asarray(np.sign(found.value) * (p_values(found) < 1 - context.level))
+
+
 def _report(context: Context, name: str, pairs: Pairs, both: Estimates, ranking: str) -> None:
-    first, name = (context.step.inputs[key].label for key in (next(iter(context.inputs)), name))
+    keys = next(iter(context.inputs)), name
+    first, name = (context.step.inputs[key].label for key in keys)
     shared = (both.se > 0).all(axis=0)
     if not shared.any():
         context.note("sensitivity_not_assessable", f"{first} and {name} estimate no common pair.")
@@ -104,7 +124,7 @@ def _report(context: Context, name: str, pairs: Pairs, both: Estimates, ranking:
         f"From {first} to {name}, the estimates move by at most {shift.max():.2f} standard "
         f"errors{where}.{ranking}"
     )
-    old, new = np.sign(both.value) * (p_values(both) < 1 - context.level)
+    old, new = (_sides(context, key, pairs, both.at(at)) for at, key in enumerate(keys))
     for what, changed in (
         ("now includes", abs(old) > abs(new)),
         ("now excludes", abs(old) < abs(new)),

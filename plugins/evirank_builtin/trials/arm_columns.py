@@ -19,6 +19,7 @@ from evirank_builtin.trials.effect_measures import (
     arm_roles,
     further_roles,
     is_counts,
+    misfit,
 )
 from evirank_builtin.trials.reshaping import with_results_split
 
@@ -41,6 +42,8 @@ def roles_of(context: Context, sheet: Sheet, named: list[str]) -> Roles:
         arm_roles(measure, mapped),
         key=lambda way: (sum(not offers(context, sheet, r) for r in way), len(mapped - set(way))),
     )
+    if not all(offers(context, sheet, role) for role in way):
+        _refuse_misfit(context, sheet)
     further = [role for role in further_roles(measure, way) if role not in way]
     labels = ["study"] if named else ["study", "treatment"]
     if not (named or offers(context, sheet, "treatment")) and is_counts(way):
@@ -60,6 +63,16 @@ def roles_of(context: Context, sheet: Sheet, named: list[str]) -> Roles:
             if of_study or (arms == 1 and (role in CLUSTERING or not sheet.try_numbers(role)[1])):
                 roles[role] = [role]
     return {r: [*c] * arms if r in OF_DESIGN and len(c) == 1 else c for r, c in roles.items()}
+
+
+def _refuse_misfit(context: Context, sheet: Sheet) -> None:
+    """Name a role of design that alone keeps the sheet's results from being read."""
+    measure, mapped = context.options["measure"], set(context.options["columns"])
+    for role in (role for role in OF_DESIGN if role in mapped):
+        for way in arm_roles(measure, mapped - set(OF_DESIGN)):
+            offered = all(offers(context, sheet, needed) for needed in way)
+            if offered and role not in further_roles(measure, way):
+                raise context.spec_error(misfit(role, measure, way), "columns", role)
 
 
 def _by_their_names(

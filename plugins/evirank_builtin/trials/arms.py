@@ -180,7 +180,6 @@ def _evidence(context: Context, arms: ArmTable, sheet: Sheet) -> Evidence:
                 empty[block.study] = sizes.is_double_zero(values["events"], values.get("n", np.inf))
         refuse_singular(sheet, block, arms.row[at[:, 0]], treatments)
     sheet.raise_faults()
-    follow_up = {role: arms.design[role] for role in ("follow_up",) if role in arms.design}
     double_zero = frozenset(label_array(studies)[empty])
     dropping = measure != "IRR" and options["double_zero"] == "drop"
     if corrected.any():
@@ -190,11 +189,20 @@ def _evidence(context: Context, arms: ArmTable, sheet: Sheet) -> Evidence:
         studies=studies,
         blocks=tuple(blocks),
         outcome=outcome_of(measure, options["better"]),
-        arms=Arms(study, treatment, arms.values | follow_up),
+        arms=Arms(study, treatment, arms.values | _beside_results(arms)),
         corrected=frozenset(label_array(studies)[corrected]),
         double_zero=double_zero,
         uninformative=double_zero if dropping else frozenset(),
     )
+
+
+def _beside_results(arms: ArmTable) -> dict[str, Floats]:
+    """Return the follow-up, and what totals need in cluster and crossover trials."""
+    design = arms.design
+    kept = {r: design[r] for r in ("follow_up", "actual_events", "actual_n") if r in design}
+    if "crossover_correlation" in design:
+        kept["crossover"] = 1.0 * ~np.isnan(design["crossover_correlation"])
+    return kept
 
 
 def _describe_zero_cells(context: Context, *, double_zero: bool, dropping: bool) -> None:

@@ -74,8 +74,10 @@ def averaged(context: Context, evidence: Evidence, owners: Mapping[str, str]) ->
     whole = Evidence.of_studies(studies, evidence.outcome)
     if evidence.arms is None or "n" not in evidence.arms.values:
         return whole
-    sizes = np.zeros((len(studies), len(names)))
-    owner = encode(label_array(labels))[1][evidence.arms.study]
-    np.maximum.at(sizes, (owner, evidence.arms.treatment), evidence.arms.values["n"])
-    owner, treatment = np.nonzero(sizes)
-    return replace(whole, arms=Arms(owner, treatment, {"n": sizes[owner, treatment]}))
+    table = evidence.arms
+    owner = encode(label_array(labels))[1][table.study]
+    cells, place = np.unique(owner * len(names) + table.treatment, return_inverse=True)
+    largest = {r: np.zeros(len(cells)) for r in ("n", "actual_n", "crossover") if r in table.values}
+    for role, column in largest.items():
+        np.maximum.at(column, place, table.values[role])
+    return replace(whole, arms=Arms(cells // len(names), cells % len(names), largest))

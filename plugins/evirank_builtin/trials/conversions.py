@@ -46,6 +46,7 @@ class Conversion:
         if "follow_up" in given:
             design["follow_up"] = self._follow_up()
         if set(CLUSTERING) & set(given):
+            design |= {f"actual_{role}": values[role] for role in ("events", "n") if role in values}
             values |= self._effective(values)
         return self._arms._replace(values=values, design=design)
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 from evirank import Outcome, Step
+from evirank.wording import listing
 from evirank_builtin.options import Schema
 
 
@@ -82,7 +83,20 @@ def further_roles(measure: str, way: tuple[str, ...]) -> tuple[str, ...]:
     if "time" in way:
         return ("design_effect", "dose")
     paired = () if "difference" in way else ("crossover_correlation",)
-    return ("design_effect", "dose", "direction", *paired)
+    reversible = () if measure == "ROM" and "mean" in way else ("direction",)
+    return ("design_effect", "dose", *reversible, *paired)
+
+
+def misfit(role: str, measure: str, way: tuple[str, ...]) -> str:
+    """Say that a role of design cannot stand beside a set of roles, and what can be done."""
+    message = f"{role} cannot be used when {measure} comes from {listing(way)}"
+    if role == "direction" and measure == "ROM":
+        return f"{message}: reversing a scale does not invert a ratio of means. Use SMD"
+    if role == "direction":
+        return f"{message}: these events have no opposite. Keep one kind of event with 'filter'"
+    if "time" in way and role in CLUSTERING:
+        return f"{message}; give a cluster trial's design_effect"
+    return f"{message}; remove it"
 
 
 def is_counts(way: tuple[str, ...]) -> bool:

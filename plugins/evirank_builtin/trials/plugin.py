@@ -11,6 +11,7 @@ from evirank_builtin.trials.effect_measures import (
     OF_DESIGN,
     arm_roles,
     is_counts,
+    misfit,
     state_outcome,
 )
 from evirank_builtin.trials.quantities import ARMS
@@ -179,7 +180,8 @@ def evirank_readers() -> Iterator[Reader]:
                 "revman",
             ),
             swap_events={
-                "description": "Count the participants without the event instead.",
+                "description": "Count those without the event. `title` names the event, and "
+                "`better` is said of its absence.",
                 "type": "boolean",
                 "default": False,
             },
@@ -252,6 +254,10 @@ def _plan_arms(step: Step) -> None:
     measure, columns = step.options["measure"], step.options["columns"]
     if not (fitting := arm_roles(measure, columns)):
         ways = "; or ".join(map(listing, arm_roles(measure)))
+        for role in (role for role in OF_DESIGN if role in columns):
+            if without := arm_roles(measure, set(columns) - {role}):
+                step.refuse(misfit(role, measure, without[0]), "columns", role)
+                return
         step.refuse(f"{measure} needs other roles than these. Give {ways}", "columns")
         return
     fitting = [roles for roles in fitting if "result" in columns or "result" not in roles]
@@ -273,6 +279,19 @@ def _plan_arms(step: Step) -> None:
         step.traits.add("counts")
     elif step.options["swap_events"]:
         step.refuse("only events among n participants can be swapped", "swap_events")
+    _plan_swap(step)
+
+
+def _plan_swap(step: Step) -> None:
+    """Name what is counted, and refuse a variant that would rank the worst first."""
+    if step.options["swap_events"]:
+        step.topic = step.topic.absence()
+    if step.base:
+        keys = ("swap_events", "better", "columns")
+        if [key for key in keys if step.options[key] != step.base.options[key]] == ["swap_events"]:
+            other = "higher" if step.options["better"] == "lower" else "lower"
+            message = f"counting the others turns the outcome round; add better: {other}"
+            step.refuse(message, "swap_events")
 
 
 def _plan_contrasts(step: Step) -> None:

@@ -18,6 +18,9 @@ STAGES = {
 ARMS = {
     "arm_events": Quantity("events", style="typed"),
     "arm_n": Quantity("participants", style="typed"),
+    "arm_actual_events": Quantity("events before the design effect", style="typed"),
+    "arm_actual_n": Quantity("participants before the design effect", style="typed"),
+    "arm_crossover": Quantity("period of a crossover trial", decimals=0, place="store"),
     "arm_mean": Quantity("mean", style="typed"),
     "arm_sd": Quantity("SD", style="typed"),
     "arm_time": Quantity("time at risk", style="typed"),

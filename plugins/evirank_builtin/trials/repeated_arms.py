@@ -108,6 +108,8 @@ def merge_repeated(context: Context, sheet: Sheet, arms: ArmTable) -> ArmTable:
     describe(context, _HOW[next(role for role in _HOW if role in arms.values)], HANDBOOK)
     sheet.raise_faults()
     merged = arms.where(first)._replace(values=_combine(arms.values, group))
+    for role in {"actual_events", "actual_n"} & set(arms.design):
+        merged.design[role] = np.bincount(group, arms.design[role]).astype(np.float64)
     if "follow_up" in arms.design:
         exposure = np.bincount(group, arms.design["follow_up"] * arms.values["n"])
         merged.design["follow_up"] = exposure / merged.values["n"]

@@ -68,7 +68,7 @@ def _characteristics(results: Results, steps: Sequence[StepRecord]) -> Table:
 
 def _arms(results: Results, step: StepRecord) -> Iterator[tuple[str, str, float]]:
     """Yield each arm with its size, or with 0 if only a fit's contrasts show it."""
-    if (rows := step.rows.get("arm_n")) is not None:
+    if (rows := step.rows.get("arm_actual_n", step.rows.get("arm_n"))) is not None:
         yield from zip(rows["study"], rows["treatment"], rows["estimate"], strict=True)
         return
     for fit in results.steps.values():
