@@ -3,9 +3,8 @@
 import numpy as np
 
 from evirank import Context, Fit, Step
-from evirank.arrays import Floats
 from evirank.wording import count, listing
-from evirank_builtin.engine.pairs import Estimates, Pairs, add_pairs, p_values, stored_limits
+from evirank_builtin.engine.pairs import Estimates, Pairs, add_pairs, p_values
 from evirank_builtin.robustness.choices import in_words
 from evirank_builtin.robustness.rank_changes import can_rank, matched_scores, on_one_scale, ranks_of
 
@@ -23,8 +22,7 @@ def compute(context: Context) -> None:
     alike = [on_one_scale(steps[first], steps[name], (main, fit)) for name, fit in fits.items()]
     for at, name in enumerate(fits):
         if alike[at]:
-            limits = stored_limits(context.records[name], pairs)
-            add_pairs(context, "sensitivity_effect", pairs, found.at(at), analysis=name, **limits)
+            add_pairs(context, "sensitivity_effect", pairs, found.at(at), analysis=name)
     turned = np.array([[fit.outcome.better != main.outcome.better] for fit in fits.values()])
     facing = found._replace(value=np.where(turned, -found.value, found.value))
     ranking = _add_ranks(context, pairs, facing)
@@ -102,17 +100,8 @@ def _add_ranks(context: Context, pairs: Pairs, found: Estimates) -> list[str]:
     return sentences
 
 
-def _sides(context: Context, name: str, pairs: Pairs, found: Estimates) -> Floats:
-    """Return 1 or -1 where a fit's interval lies above or below no difference, and else 0."""
-    if limits := stored_limits(context.records[name], pairs):
-        null = 1 if context.inputs[name].outcome.scale == "log" else 0
-        return np.asarray(1.0 * (limits["lower"] > null) - (limits["upper"] < null))
-    return np.asarray(np.sign(found.value) * (p_values(found) < 1 - context.level))
-
-
 def _report(context: Context, name: str, pairs: Pairs, both: Estimates, ranking: str) -> None:
-    keys = next(iter(context.inputs)), name
-    first, name = (context.step.inputs[key].label for key in keys)
+    first, name = (context.step.inputs[key].label for key in (next(iter(context.inputs)), name))
     shared = (both.se > 0).all(axis=0)
     if not shared.any():
         context.note("sensitivity_not_assessable", f"{first} and {name} estimate no common pair.")
@@ -124,7 +113,7 @@ def _report(context: Context, name: str, pairs: Pairs, both: Estimates, ranking:
         f"From {first} to {name}, the estimates move by at most {shift.max():.2f} standard "
         f"errors{where}.{ranking}"
     )
-    old, new = (_sides(context, key, pairs, both.at(at)) for at, key in enumerate(keys))
+    old, new = np.sign(both.value) * (p_values(both) < 1 - context.level)
     for what, changed in (
         ("now includes", abs(old) > abs(new)),
         ("now excludes", abs(old) < abs(new)),
