@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from evirank import Context, DataError, Evidence, Fault, Fit
+from evirank import Context, DataError, Fit
 from evirank.arrays import Floats, label_array
 from evirank.formatting import format_p
 from evirank.wording import listing, suggest
+from evirank_builtin.engine.constrained import Constraint
 from evirank_builtin.engine.evidence import (
     describe_parts,
     evidence_of,
@@ -18,9 +17,7 @@ from evirank_builtin.engine.evidence import (
     most_studied,
     network_of,
     reference_of,
-    shown_reference,
 )
-from evirank_builtin.engine.fitting import Refits, fit_df, resolve_tau2, tau2_estimable
 from evirank_builtin.engine.heterogeneity import (
     add_predictions,
     add_q,
@@ -30,8 +27,7 @@ from evirank_builtin.engine.heterogeneity import (
     requested_tau2,
 )
 from evirank_builtin.engine.maths.cochran_q import chi2_p_value
-from evirank_builtin.engine.maths.linear_model import Estimable, LinearModel, full_rank
-from evirank_builtin.engine.maths.network import Network
+from evirank_builtin.engine.maths.linear_model import LinearModel
 from evirank_builtin.engine.sparse_events import report_empty_links
 from evirank_builtin.tables.labels import clean, look_alikes
 
@@ -41,12 +37,6 @@ Recipes = Mapping[str, Floats]
 """Each treatment's 0 or 1 for every active component."""
 
 
-class _Fitted(NamedTuple):
-    fit: Fit
-    network: Network
-    estimates: Estimable
-
-
 def estimate(context: Context) -> Fit:
     """Fit the additive model, and test it against the standard one."""
     offered = evidence_of(context)
@@ -54,8 +44,10 @@ def estimate(context: Context) -> Fit:
     reference = reference_of(context, evidence.treatments, most_studied(evidence))
     components, recipes = _split(context, evidence.treatments)
     tau2 = requested_tau2(context)
-    fit, network, estimates = _fit(evidence, recipes, tau2, reference, context.intervals == "auto")
-    model = estimates.reduced.model
+    refusal = "no study compares treatments that differ in an active component"
+    additive = Constraint(recipes, tau2, reference, context.intervals == "auto", refusal)
+    fit, estimates = additive.solve(evidence)
+    network, model = network_of(evidence), estimates.reduced.model
     context.describe(
         components={name: list(label_array(components)[has > 0]) for name, has in recipes.items()},
     )
@@ -107,43 +99,6 @@ def _split(context: Context, treatments: Sequence[str]) -> tuple[list[str], Reci
         context.warn("no_combinations", message)
     active = [name for name in everything if name not in inactive]
     return active, {t: np.array([c in own for c in active], np.float64) for t, own in parts.items()}
-
-
-def _fit(
-    evidence: Evidence, recipes: Recipes, tau2: str | float, reference: str, t_intervals: bool
-) -> _Fitted:
-    network = network_of(evidence)
-    makeup = np.array([recipes[name] for name in evidence.treatments])
-    reduced = full_rank(replace(network.model, design=network.design_for(makeup)))
-    if not reduced.kept.any():
-        message = "no study compares treatments that differ in an active component"
-        raise DataError(Fault(evidence.source, message))
-    value = resolve_tau2(reduced.model, tau2)
-    solution = reduced.model.solve(value)
-    estimates = Estimable(reduced, solution.coefficients, solution.covariance)
-    differences, se = estimates.differences(makeup)
-    df = fit_df(tau2, value, reduced.model.df, t_intervals=t_intervals)
-    afresh, held = (partial(_refit, recipes, t, reference, t_intervals) for t in (tau2, value))
-    fit = Fit(
-        treatments=evidence.treatments,
-        differences=differences,
-        se=se,
-        outcome=evidence.outcome,
-        reference=shown_reference(evidence, reference),
-        tau2=value,
-        tau2_estimable=tau2_estimable(reduced.model, tau2),
-        evidence=evidence,
-        offered=evidence,
-        df=df,
-        refit=Refits(afresh, held, df),
-    )
-    return _Fitted(fit, network, estimates)
-
-
-def _refit(
-    recipes: Recipes, tau2: str | float, reference: str, t_intervals: bool, evidence: Evidence
-) -> Fit:
-    return _fit(evidence, recipes, tau2, reference, t_intervals).fit
 
 
 def _test_additivity(context: Context, standard: LinearModel, additive: LinearModel) -> None:

@@ -47,14 +47,19 @@ class Fitted(NamedTuple):
     spread: Spread
 
 
-def fit_regression(evidence: Evidence, model: Model, held: Spread | None = None) -> Fitted:
-    """Fit connected evidence, estimating the spread unless it is held."""
+def fit_regression(
+    evidence: Evidence, model: Model, held: Spread | None = None, *, refit: bool = False
+) -> Fitted:
+    """Fit connected evidence, estimating the spread unless it is held.
+
+    A check makes hundreds of refits, so those are solved by the engine, which is faster.
+    """
     sloped = label_array(evidence.treatments) != model.reference if model.common_slope else None
     x = model.columns.of_studies(evidence.studies)
     regression = Regression(connected_network(evidence), x, sloped)
     linear = regression.reduced.model
     spread = held or Spread(resolve_tau2(linear, model.tau2))
-    estimates, q = regression.solve(spread.tau2)
+    estimates, q = (regression.solve if refit else regression.report)(spread.tau2)
     if model.knapp_hartung and linear.df and q > PERFECT_FIT and not held:
         spread = Spread(spread.tau2, q / linear.df, linear.df)
     estimates = estimates._replace(covariance=estimates.covariance * spread.scale)
@@ -76,7 +81,7 @@ def fit_regression(evidence: Evidence, model: Model, held: Spread | None = None)
 
 
 def _refit(model: Model, spread: Spread, evidence: Evidence, *, hold_tau2: bool = False) -> Fit:
-    fit = fit_regression(evidence, model, spread if hold_tau2 else None).fit
+    fit = fit_regression(evidence, model, spread if hold_tau2 else None, refit=True).fit
     if np.isfinite(fit.differences).sum() == len(fit.treatments):
         raise DataError("these studies identify no effect at the stated covariate values")
     return fit

@@ -47,6 +47,15 @@ class Regression:
         design = sparse.hstack(list(map(sparse.csr_array, parts)), format="csr")
         return full_rank(LinearModel(design, plain.y, plain.variance))
 
+    def report(self, tau2: float) -> tuple[Estimable, float]:
+        """Return what `solve` does, from statsmodels: for the fit that a step stores."""
+        from statsmodels.regression.linear_model import WLS
+
+        model = self.reduced.model
+        design = model.design if isinstance(model.design, np.ndarray) else model.design.toarray()
+        fitted = WLS(model.y, design, 1 / (model.variance + tau2), hasconst=False).fit(method="qr")
+        return Estimable(self.reduced, fitted.params, fitted.normalized_cov_params), fitted.ssr
+
     def solve(self, tau2: float) -> tuple[Estimable, float]:
         """Return the estimates, with the weights taken as known, and the residual Q."""
         solution = self.reduced.model.solve(tau2)

@@ -170,3 +170,13 @@ def test_a_column_of_labels_is_refused_before_it_takes_memory():
 def test_a_tie_for_the_reference_goes_to_the_control(control):
     arms = simulated_arms(5, 2).replace({"T000": "Aspirin", "T001": control})
     assert fit_of(arms, ARMS, **BY_YEAR).reference == control
+
+
+def test_a_regressions_refit_equals_its_fit_by_statsmodels():
+    results = run_nma(
+        simulated_arms(30, 4), {"use": "arms"}, use="meta_regression", covariates=["year"]
+    )
+    fit = results.fit("fit")
+    again = fit.refit(fit.evidence)
+    assert again.differences == pytest.approx(fit.differences, abs=1e-10)
+    assert again.se == pytest.approx(fit.se, abs=1e-10)
