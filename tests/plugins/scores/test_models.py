@@ -78,3 +78,23 @@ def test_a_missing_predictor_is_imputed_and_the_others_keep_their_values():
     )
     columns = ["estimate", "se"]
     assert found[columns].to_numpy() == pytest.approx(wanted[columns].to_numpy(), abs=2e-3)
+
+
+def test_an_update_is_judged_only_at_its_own_horizon():
+    scores = {"a": "higher", "u": {"recalibrate": {"score": "a", "update": "slope", "horizon": 2}}}
+    spec = {
+        "data": {"d": {"use": "patients", "scores": scores, "probabilities": ["a"]}},
+        "estimators": {"v": {"use": "validation", "of": "d", "horizon": 1}},
+    }
+    with pytest.raises(evirank.SpecError, match="horizon: 1 under 'recalibrate'"):
+        evirank.Runner().plan(spec, ["d"])
+
+
+def test_an_update_never_reverses_a_score():
+    scores = {"a": "higher", "u": {"recalibrate": {"score": "a", "update": "slope"}}}
+    spec = {
+        "data": {"d": {"use": "patients", "scores": scores, "probabilities": ["a"]}},
+        "estimators": {"v": {"use": "validation", "of": "d"}},
+    }
+    with pytest.raises(evirank.DataError, match="would reverse"):
+        evirank.run(spec, data={"d": FRAME.assign(a=1 - FRAME["a"])})

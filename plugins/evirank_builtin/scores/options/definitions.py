@@ -156,6 +156,18 @@ def probabilities_of(options: Mapping[str, Any]) -> frozenset[str]:
     return frozenset([*options["probabilities"], *models])
 
 
+def plan_updates(step: Step) -> None:
+    """Refuse to judge a recalibrated risk on another outcome than it was fitted to."""
+    horizon = step.options.get("horizon")
+    for source in step.inputs.values():
+        for name, definition in source.options.get("scores", {}).items():
+            update = definition.get("recalibrate") if isinstance(definition, dict) else None
+            used = name in (step.options["scores"] or [name])
+            if update and used and horizon is not None and update.get("horizon") != horizon:
+                message = f"{name!r} is recalibrated for another time than this; give it"
+                step.refuse(f"{message} horizon: {horizon:g} under 'recalibrate'", "horizon")
+
+
 def plan_scores(step: Step) -> None:
     """Refuse definitions that cannot be meant, and names that are not scores."""
     scores = step.options["scores"]

@@ -9,7 +9,7 @@ from evirank import Measure, Step, options_schema
 from evirank.wording import listing, suggest
 from evirank_builtin import options as shared
 from evirank_builtin.options import plan_estimator
-from evirank_builtin.scores.options.definitions import probabilities_of
+from evirank_builtin.scores.options.definitions import plan_updates, probabilities_of
 from evirank_builtin.scores.options.measures import SETTINGS, at_horizon
 
 _IMPUTATIONS: shared.Schema = {"type": "integer", "minimum": 2, "maximum": 1000}
@@ -165,6 +165,7 @@ def _plan_measure_options(step: Step, measure: Measure, measures: Mapping[str, M
 
 
 def _plan_scores(step: Step, measure: Measure) -> None:
+    plan_updates(step)
     readers = [source.options for source in step.inputs.values()]
     usable, kind = sorted({name for reader in readers for name in reader["scores"]}), "a score"
     if measure.probabilities:

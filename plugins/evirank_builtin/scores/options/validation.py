@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 from evirank import Measure, Step, options_schema
 from evirank.wording import listing, suggest
 from evirank_builtin import options as shared
-from evirank_builtin.scores.options.definitions import probabilities_of
+from evirank_builtin.scores.options.definitions import plan_updates, probabilities_of
 from evirank_builtin.scores.options.measures import SETTINGS, at_cutoff, at_horizon
 from evirank_builtin.scores.options.msc import MSC_OPTIONS, defaults, plan_imputation
 
@@ -130,6 +130,7 @@ def plan_validation(step: Step) -> None:
 
 
 def _plan_scores(step: Step, measures: Collection[Measure]) -> None:
+    plan_updates(step)
     readers = [source.options for source in step.inputs.values()]
     declared = [name for reader in readers for name in reader["scores"]]
     used = step.options["scores"] or declared

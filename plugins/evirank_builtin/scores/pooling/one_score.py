@@ -86,12 +86,15 @@ class Pooled(NamedTuple):
     cohorts: int
     logit: bool = False
     how: str = ""
+    common: bool = False
+    """Whether cohorts were assumed to agree, so that nothing can be said of a new one."""
 
     def limits(self, level: float) -> Floats:
         """Return the mean and its confidence limits, and then the limits for a new cohort."""
         tail, spread = (1 + level) / 2, np.sqrt(self.tau2 + self.se**2)
         half = special.stdtrit(self.df, tail) * self.se
-        reach = special.stdtrit(self.cohorts - 2, tail) * spread if self.cohorts > 2 else np.nan
+        predicts = self.cohorts > 2 and not self.common
+        reach = special.stdtrit(self.cohorts - 2, tail) * spread if predicts else np.nan
         values = self.mean + np.array([0, -half, half, -reach, reach])
         return np.asarray(special.expit(values) if self.logit else values)
 
@@ -166,10 +169,12 @@ def pool_values(measure: Measure, values: Values, model: Model, *, curve: bool =
         how += ", leaving out the cohorts with under two events"
     if not (used := variance > NO_VARIANCE).any():
         if curve:  # As when no patient reaches the threshold: that is a result.
-            return Pooled(float(y.mean()), 0.0, np.inf, 0.0, y.size, how=how)
+            return Pooled(float(y.mean()), 0.0, np.inf, 0.0, y.size, how=how, common=model.common)
         return Pooled(np.nan, np.nan, np.inf, np.nan, 0)
     fit = regress(np.ones((used.sum(), 1)), y[used], variance[used], model)
-    return Pooled(fit.coefficients[0], fit.se[0], fit.df, fit.tau2, int(used.sum()), logit, how)
+    return Pooled(
+        fit.coefficients[0], fit.se[0], fit.df, fit.tau2, int(used.sum()), logit, how, model.common
+    )
 
 
 def pool_score(
@@ -205,7 +210,9 @@ def _pool_counts(observed: Floats, expected: Floats, model: Model) -> Pooled:
         return Pooled(np.nan, np.nan, np.inf, np.nan, size)
     if model.common or size == 1:
         mean, se, _ = common_ratio(observed, expected)
-        return Pooled(mean, se, np.inf, 0.0 if model.common else np.nan, size, how=how)
+        return Pooled(
+            mean, se, np.inf, 0.0 if model.common else np.nan, size, how=how, common=model.common
+        )
     mean, se, tau2 = poisson_mixed(observed, expected)
     # With so many cohorts t is normal to 1%, and maximum likelihood needs no allowance.
     df = float(interval_df(tau2, size - 1)) if model.t_intervals and size <= 100 else np.inf

@@ -65,9 +65,7 @@ def read_published(context: Context) -> Cohorts:
     cohorts = _rows_by_cohort(sheet, sheet.labels(table.columns["cohort"]), scores)
     covariates = study_columns(sheet, table.columns["cohort"])["covariates"]
     sheet.raise_faults()
-    sizes = {
-        role: covariates[table.columns[role]] for role in ("n", "events") if role in table.columns
-    }
+    sizes = _sizes(context, table, cohorts)
     rho, several = context.options.get("correlation"), any(r.size > 1 for r in cohorts.values())
     if rho is not None and several:
         context.note(
@@ -77,7 +75,7 @@ def read_published(context: Context) -> Cohorts:
             "differences look, so try other values.",
         )
     summaries = [
-        replace(summary, case_mix=_counts(sizes, summary.cohort))
+        replace(summary, case_mix=sizes[summary.cohort])
         for name, estimates in found.items()
         for summary in _summaries(name, estimates, cohorts, scores, rho if several else None)
     ]
@@ -209,8 +207,26 @@ def _rows_by_cohort(sheet: Sheet, cohorts: Labels, scores: Labels) -> dict[str, 
     return dict(zip(names, parts, strict=True))
 
 
-def _counts(sizes: Mapping[str, Mapping[str, float | str]], cohort: str) -> dict[str, float]:
-    known = {role: float(values[cohort]) for role, values in sizes.items() if cohort in values}
-    if known.get("n") and "events" in known:
-        known["event_rate"] = known["events"] / known["n"]
-    return known
+def _sizes(
+    context: Context, table: _Table, cohorts: Mapping[str, Ints]
+) -> dict[str, dict[str, float]]:
+    """Return each cohort's patients and events, where its rows agree on them."""
+    sizes, unlike = {}, []
+    for cohort, rows in cohorts.items():
+        stated = {
+            role: {value for value in table.numbers[role][rows].tolist() if not np.isnan(value)}
+            for role in ("n", "events")
+        }
+        if any(len(values) > 1 for values in stated.values()):
+            unlike.append(cohort)
+            stated = {}
+        sizes[cohort] = known = {role: values.pop() for role, values in stated.items() if values}
+        if known.get("n") and "events" in known:
+            known["event_rate"] = known["events"] / known["n"]
+    if unlike:
+        context.note(
+            "sizes_differ",
+            f"In {listing(unlike)} the scores have different numbers of patients or events. Each "
+            "row's own serve for its standard error, and are in no total.",
+        )
+    return sizes

@@ -37,6 +37,13 @@ def recalibrated(
         updated = np.empty(cohort.size)
         for number in np.unique(cohort):
             updated[cohort == number] = model.predicted(cohort == number)
+            if np.ptp(own := risk[used][cohort == number]) and (
+                updated[cohort == number][own.argmax()] < updated[cohort == number][own.argmin()]
+            ):
+                raise DataError(
+                    f"{name} cannot have its slope recalibrated: without one of the cohorts the "
+                    "slope is negative, which would reverse the score; use update: intercept"
+                )
         if not np.isnan(updated).any():
             found = np.full(size, np.nan)
             found[used] = updated
