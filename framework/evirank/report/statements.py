@@ -30,7 +30,16 @@ def against_reference(fit: Effects, most: int) -> str:
 
     Of more than `most` that were better, only the two ends are named. Every harm is named.
     """
-    others, nouns = [name for name in fit.names if name != fit.reference], fit.nouns
+    others = [name for name in fit.names if name != fit.reference]
+    known = [name for name in others if fit.is_estimated(name)]
+    sentences = [_estimated(fit, known, most)] if known else []
+    if unknown := [name for name in others if name not in known]:
+        sentences.append(f"The data give no estimate against {fit.reference} for {_few(unknown)}.")
+    return " ".join(sentences)
+
+
+def _estimated(fit: Effects, others: Sequence[str], most: int) -> str:
+    nouns = fit.nouns
     compared = f"Compared with {fit.reference}"
     if fit.step.at:
         compared = f"{capitalised(fit.point)}, compared with {fit.reference}"
@@ -42,7 +51,7 @@ def against_reference(fit: Effects, most: int) -> str:
     groups = {verdict: names for verdict in verdicts if (names := fit.with_verdict(verdict))}
     everyone = count(len(others), nouns.treatment, nouns.treatments)
     if not groups:
-        ends = _range(fit, [n for n in others if not math.isnan(fit.pair(n, fit.reference)[0])])
+        ends = _range(fit, others)
         text = f"No {fit.level} interval showed a difference from {fit.reference} {fit.point}"
         text = f"{text.strip()}."
         return f"{text} Estimates ran {ends}.{_ratings(fit, others)}" if ends else text
@@ -129,6 +138,8 @@ def _effects_of(name: str, fits: Sequence[Effects]) -> str:
 
 def _effect(fit: Effects, name: str, brief: bool = False) -> str:
     """Return "OR 2.13, 95% CI 1.89 to 2.41; moderate certainty", or the same without headings."""
+    if not fit.is_estimated(name):
+        return fit.text(name)
     text = fit.text(name).replace(" (", ", " if brief else f", {fit.interval} ").removesuffix(")")
     text = text if brief else f"{fit.short} {text}"
     rating = fit.rating(name)

@@ -44,6 +44,7 @@ class Effects:
         self.nouns = self.outcome.nouns
         self.reference: str = step.reference
         self.level = format_level(level)
+        self._loose = set(step.bounded_by_prior)
         rows = step.rows["effect"]
         names = sorted({self.reference, *rows["treatment"], *rows["comparator"]})
         self._index = {name: at for at, name in enumerate(names)}
@@ -112,6 +113,8 @@ class Effects:
             return "reference"
         if name not in self or comparator not in self:
             return "no data"
+        if {name, comparator} & self._loose:
+            return "bounded by the prior"
         estimate, lower, upper, _ = self.pair(name, comparator)
         vanishing = self.null and self.decimals and round(estimate, self.decimals) == 0
         return format_estimate(estimate, lower, upper, None if vanishing else self.decimals)
@@ -127,7 +130,12 @@ class Effects:
         Where neither direction is better, the words are "higher" and "lower".
         """
         _, lower, upper, _ = self.pair(name, comparator)
-        return self.side(lower, upper)
+        return "" if {name, comparator} & self._loose else self.side(lower, upper)
+
+    def is_estimated(self, name: str) -> bool:
+        """Say whether the data give a treatment's effect against the reference."""
+        loose = {name, self.reference} & self._loose
+        return not (loose or np.isnan(self.pair(name, self.reference)[0]))
 
     def side(self, lower: float, upper: float) -> str:
         """Return the verdict on any interval of this fit's measure."""

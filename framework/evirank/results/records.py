@@ -143,6 +143,11 @@ class StepRecord:
         """Either "confidence" or, if it has described itself as `credible`, "credible"."""
         return "credible" if self.about.get("credible") else "confidence"
 
+    @property
+    def bounded_by_prior(self) -> Sequence[str]:
+        """The treatments whose effects only a prior limits, so that nothing is claimed of them."""
+        return tuple(self.about.get("bounded_by_prior", ()))
+
     def interval(self, level: str) -> str:
         """Name its intervals, such as "95% CI"."""
         return f"{level} {'CrI' if self.interval_kind == 'credible' else 'CI'}"

@@ -43,10 +43,14 @@ def run_summary(
     percent = format_level(run.level)
     standard = {ranking.steps[0].owner: ranking for ranking in rankings if ranking.standard}
     for name, fit in fits.items():
+        if fit.step.is_variant:
+            continue
         # Where a target is best, differences do not say which is nearer to it.
         if fit.outcome.better or not fit.headlines:
             yield _fit(fit, standard.get(name), lines_of(fit.step))
         yield from _headline_tables(fit)
+    if variants := [name for name, fit in fits.items() if fit.step.is_variant]:
+        yield Section("Variants", lines=[f"Also fitted, and in the report: {listing(variants)}."])
     for ranking in (ranking for ranking in rankings if not ranking.standard):
         yield _ranking(ranking, percent, lines_of(ranking.steps[0]))
     for step in steps.values():

@@ -30,7 +30,7 @@ def summary(review: Review) -> Iterator[Block]:
     if failed := [name for name, step in review.steps.items() if step.status == "failed"]:
         text = f"{listing(failed)} failed, and whatever depends on that is missing."
         yield Paragraph(text, "warning", "This report is incomplete:", see="Exclusions and notes")
-    if not review.analyses:
+    if not (review.analyses or review.fits):
         yield Paragraph("No analysis was finished, so there are no effects or rankings.")
     conditional = [
         ranking

@@ -61,6 +61,7 @@ def _page(results: Results, fit: Effects, lines: list[Line], number: int, pages:
     return effect_forest(lines, header, fit.outcome, "the first", "the second").picture(
         f"The {nouns.studies} of each direct comparison: {fit.step.label}{part}",
         f"Squares are the {nouns.studies}' estimates, with {fit.level} confidence intervals. A "
-        f"diamond pools the {nouns.studies} of one comparison alone.",
+        f"diamond pools the {nouns.studies} of one comparison alone, with its "
+        f"{fit.step.interval_kind} interval.",
         rest if number == MOST_PAGES < pages else "",
     )

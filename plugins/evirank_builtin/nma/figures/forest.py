@@ -130,7 +130,8 @@ def study_forest(results: Results, step: StepRecord) -> Iterator[Picture]:
     yield canvas.picture(
         f"{name} against {reference} in each {nouns.study}: {step.label}",
         f"Squares are the {nouns.studies}' estimates, the most precise first, and lines are "
-        f"{percent(results)} confidence intervals. The diamond is the model's estimate.",
+        f"{percent(results)} confidence intervals. The diamond is the model's estimate, with "
+        f"its {step.interval_kind} interval.",
         "" if outer is None else _explain_bands(canvas, results, step),
         direction_words(outcome),
         point_words(step),

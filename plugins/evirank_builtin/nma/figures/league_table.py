@@ -187,7 +187,7 @@ def _reading(results: Results, triangles: Sequence[_Triangle]) -> str:
     noun = triangles[0].outcome.nouns.treatment
     sentences = [
         f"Each cell compares the first {noun} (higher on the diagonal) with the second, and gives "
-        f"the {percent(results)} confidence interval."
+        f"the {percent(results)} interval."
     ]
     places = ("Below the diagonal, column against row", "Above it, row against column")
     for place, (what, _, outcome, _) in zip(places, triangles, strict=False):
