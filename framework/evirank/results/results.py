@@ -133,19 +133,35 @@ class Results:
 
     def participants(self, step: StepRecord) -> dict[str, float]:
         """Count each treatment's participants in a fit's studies; empty if an arm has no size."""
+        totals: dict[str, float] = {}
+        for (_, name), size in self._arm_sizes(step).items():
+            totals[name] = totals.get(name, 0) + size
+        return totals
+
+    def total_participants(self, step: StepRecord) -> float:
+        """Count a fit's participants, those of a crossover trial once; 0 if an arm has no size."""
+        crossover, groups = self._by_arm(step, "arm_crossover"), dict[tuple[str, ...], float]()
+        for arm, size in self._arm_sizes(step).items():
+            group = arm[:1] if crossover.get(arm) else arm
+            groups[group] = max(size, groups.get(group, 0))
+        return sum(groups.values())
+
+    def _arm_sizes(self, step: StepRecord) -> dict[tuple[str, str], float]:
         if not (rows := step.rows.get("study_effect")):
             return {}
-        sizes: dict[tuple[str, str], float] = {}
-        for source in (self.steps[name] for name in step.inputs):
-            if n := source.rows.get("arm_n"):
-                places = zip(n["study"], n["treatment"], strict=True)
-                sizes.update(zip(places, n["estimate"], strict=True))
+        known = self._by_arm(step, "arm_n") | self._by_arm(step, "arm_actual_n")
         sides = (rows["treatment"], rows["comparator"])
         arms = {arm for side in sides for arm in zip(rows["study"], side, strict=True)}
-        totals: dict[str, float] = {}
-        for study, name in sorted(arms):
-            totals[name] = totals.get(name, 0) + sizes.get((study, name), np.nan)
-        return totals if np.isfinite(list(totals.values())).all() else {}
+        sizes = {arm: known.get(arm, np.nan) for arm in sorted(arms)}
+        return sizes if np.isfinite(list(sizes.values())).all() else {}
+
+    def _by_arm(self, step: StepRecord, quantity: str) -> dict[tuple[str, str], float]:
+        values: dict[tuple[str, str], float] = {}
+        for source in (self.steps[name] for name in step.inputs):
+            if rows := source.rows.get(quantity):
+                arms = zip(rows["study"], rows["treatment"], strict=True)
+                values.update(zip(arms, rows["estimate"], strict=True))
+        return values
 
     @cached_property
     def rankings(self) -> list[Ranking]:

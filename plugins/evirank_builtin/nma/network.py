@@ -69,8 +69,8 @@ def _add_participants(context: Context, analysed: Evidence, offered: Evidence) -
     """Count people and events, where the data give them, and return a sentence on them."""
     totals = {}
     for role, name in (("n", "participants"), ("events", "events")):
-        parts, by_treatment = _sums(analysed, role)
-        totals[role] = _sums(offered, role)[0].sum(), parts.sum()
+        total, by_treatment = _sums(analysed, role)
+        totals[role] = _sums(offered, role)[0], total
         context.add(f"n_{name}", estimate=totals[role][1])
         context.add(f"treatment_{name}", treatment=analysed.treatments, estimate=by_treatment)
     everyone, people = totals["n"]
@@ -84,12 +84,13 @@ def _add_participants(context: Context, analysed: Evidence, offered: Evidence) -
     return f"{text}."
 
 
-def _sums(evidence: Evidence, role: str) -> tuple[Floats, Floats]:
-    """Return a count's parts, and its sum by treatment; a cohort counts for each of its scores."""
+def _sums(evidence: Evidence, role: str) -> tuple[float, Floats]:
+    """Return a count's total, and its sum by treatment; a cohort counts for each of its scores."""
     size, arms = len(evidence.treatments), evidence.arms
     if arms is not None and role in arms.values:
-        values = arms.values[role]
-        return values, np.asarray(np.bincount(arms.treatment, values, size), dtype=np.float64)
+        values = arms.actual(role)
+        total = arms.participants if role == "n" else values.sum()
+        return total, np.asarray(np.bincount(arms.treatment, values, size), dtype=np.float64)
     values = np.full(len(evidence.studies), np.nan)
     if evidence.outcome.nouns.study == "cohort" and role in evidence.covariates:
         values = np.asarray(evidence.covariate(role), dtype=np.float64)
@@ -98,4 +99,4 @@ def _sums(evidence: Evidence, role: str) -> tuple[Floats, Floats]:
         by_treatment += np.bincount(
             block.arms.ravel(), values[block.study].repeat(block.arms.shape[1]), size
         )
-    return values, by_treatment
+    return values.sum(), by_treatment

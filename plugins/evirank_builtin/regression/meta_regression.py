@@ -1,12 +1,13 @@
 """The `meta_regression` estimator, and what it says about itself."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from evirank import Context, DataError, Evidence, Fault, Fit
-from evirank.arrays import label_array
+from evirank.arrays import Floats, label_array
 from evirank.wording import count, listing
 from evirank_builtin.engine.evidence import (
     connected_network,
@@ -47,7 +48,7 @@ def estimate(context: Context) -> Fit:
     columns.refuse_too_many(context, 1 if common_slope else len(evidence.treatments) - 1)
     model = Model(
         columns=columns,
-        at=columns.point(context, options["at"]),
+        at=_point(context, columns),
         reference=reference_of(context, evidence.treatments, most_studied(evidence)),
         common_slope=common_slope,
         tau2=requested_tau2(context),
@@ -63,6 +64,40 @@ def estimate(context: Context) -> Fit:
     add_predictions(context, fitted.fit, fitted.regression.reduced.model.df)
     report_doubts(context, fitted)
     return replace(fitted.fit, offered=offered)
+
+
+def _held(context: Context, columns: Columns) -> dict[str, Any]:
+    """Return the main analysis's value of each covariate that a variant does not state itself."""
+    main = context.base.about.get("point", {}) if context.base else {}
+    return {
+        c.name: main[c.name]
+        for c in columns.covariates
+        if c.name in main and c.name not in context.options["at"]
+        if c.numeric != isinstance(main[c.name], dict)
+    }
+
+
+def _point(context: Context, columns: Columns) -> Floats:
+    """Return where the effects hold, and store that: numbers, or each category's share."""
+    point, held = columns.point(context, context.options["at"]), _held(context, columns)
+    stored: dict[str, Any] = {}
+    for covariate in columns.covariates:
+        name, levels, own = covariate.name, covariate.levels, columns.belonging_to(covariate.name)
+        if covariate.numeric:
+            point[own] = stored[name] = held.get(name, point[own][0])
+            continue
+        mix = zip(levels, [1 - point[own].sum(), *point[own]], strict=True)
+        shares = held.get(name) or {level: share for level, share in mix if share > 1e-9}
+        if lacking := [level for level in shares if level not in levels]:
+            raise context.spec_error(
+                f"the main analysis's effects are averaged over {name}, and no study here has "
+                f"{listing(map(repr, lacking))}; state the category to compare at, as in "
+                f"at: {{{name}: {levels[0]}}}",
+                "at",
+            )
+        point[own], stored[name] = [shares.get(level, 0) for level in levels[1:]], shares
+    context.describe(point=stored)
+    return point
 
 
 def _complete_cases(
@@ -104,8 +139,10 @@ def describe_model(context: Context, fitted: Fitted) -> None:
             f"with {slopes}{'' if model.common_slope else ' treatment'}, and are given at {where}. "
             "A slope compares studies, so it need not hold for patients within them."
         )
-        means = [name for name, _ in columns.covariates if name not in context.options["at"]]
+        held = _held(context, columns)
+        means = [n for n, _ in columns.covariates if n not in {*context.options["at"], *held}]
         source = f" The value of {listing(means)} is the mean over the studies." if means else ""
+        source += f" The value of {listing(held)} is the main analysis's." if held else ""
         context.note("effects_at", f"The effects and any ranking hold at {where}.{source}")
     else:
         context.note("no_covariates", "No covariates were named, so the effects are unadjusted.")

@@ -41,11 +41,15 @@ SENSITIVITY = {
 MULTIVERSE = {
     "share_first": Quantity("share of analyses led", style="percent"),
     "rank_range": Quantity(
-        "median rank (best to worst)", note="Ranges are over the analyses.", style="typed"
+        "median rank (best to worst)",
+        note="Ranges are over the analyses.",
+        style="typed",
+        limits=False,
     ),
     "effect_range": Quantity(
         "median MEASURE (least to greatest)",
         note="The range is that of the estimates over the analyses, not a confidence interval.",
+        limits=False,
     ),
     "share_first_by_choice": Quantity(
         "share of analyses led under each choice", style="percent", place="supplement"
