@@ -86,13 +86,14 @@ def _thin_lead(review: Review, fit: Effects) -> str:
 
 
 def _secondary(review: Review) -> Iterator[Block]:
-    """Count what was better and worse, so that a harm is not hidden in the appendix."""
+    """Count what was better and name what was worse, so that no harm hides in the appendix."""
     for fit in review.fits.values():
         if fit.step.topic.role == "secondary" and fit.outcome.better:
             better, worse = (len(fit.with_verdict(verdict)) for verdict in ("better", "worse"))
             others = count(len(fit.names) - 1, fit.nouns.treatment, fit.nouns.treatments)
             text = f"of {others}, {better or 'none'} did better than {fit.reference}"
-            text += f" and {worse or 'none'} worse."
+            harmful = f": {listing(fit.with_verdict('worse'), None)}" if worse else ""
+            text += f" and {worse or 'none'} worse{harmful}."
             yield Paragraph(text, opening=f"{fit.step.label}:", see=reference_title(fit))
 
 
