@@ -98,10 +98,16 @@ class CohortSummary:
     without_outcome: int = 0
     lost: int = 0
     """The patients who have an outcome, but were left out for lack of a score."""
-    lost_rows: frozenset[int] = frozenset()
-    """Their rows, which are never stored or sent."""
+    rows: Ints | None = None
+    """The rows of the patients analysed, which are never stored or sent."""
+    complete_rows: Ints | None = None
+    """Where scores were imputed, those of them who lacked none."""
+    below: Mapping[str, float] = field(default_factory=dict)
+    """By score, the patients under the measure's threshold; never stored or sent."""
+    withheld: bool = False
+    """Whether its rows, subtracted from others of the run, would show a few patients."""
     filled_in: int = 0
-    """Those who had a score imputed instead."""
+    """The patients who had a score imputed."""
     tiny: bool = False
     """Whether it has so few patients that not even its label may be shown."""
     counts: Mapping[str, tuple[float, float]] = field(default_factory=dict)
@@ -148,5 +154,3 @@ class Cohorts:
     """Whether the covariances between scores are known, as a comparison needs."""
     covariates: Mapping[str, Mapping[str, float | str]] = field(default_factory=dict)
     """Covariate, then cohort, to value."""
-    left_out: dict[tuple[str, Endpoint], Mapping[str, frozenset[int]]] = field(default_factory=dict)
-    """By step that has run and its endpoint, each cohort's rows that lacked a score."""

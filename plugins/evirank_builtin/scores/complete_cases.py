@@ -45,6 +45,11 @@ def rows_of(patients: Patients, rows: Bools | Ints | slice) -> Patients:
     )
 
 
+def row_numbers(patients: Patients) -> Ints:
+    """Return each patient's row in its table."""
+    return np.arange(patients.event.size) if patients.row is None else patients.row
+
+
 def in_fixed_order(patients: Patients, also: Collection[str] = ()) -> Patients:
     """Sort the rows by their values, so that random draws do not depend on the file's order."""
     keys = [patients.columns[name] for name in also]
@@ -56,6 +61,7 @@ def in_fixed_order(patients: Patients, also: Collection[str] = ()) -> Patients:
 
 def with_outcome(patients: Patients, rules: Rules) -> tuple[Patients, list[Remark]]:
     """Keep the rows that have an outcome, and the scores that enough of those rows have."""
+    patients = replace(patients, row=row_numbers(patients))
     known = ~np.isnan(patients.event if patients.time is None else patients.event + patients.time)
     remarks = []
     if not known.all():

@@ -35,7 +35,7 @@ from evirank_builtin.plotting.label_placement import name_ring, on_circle
 from evirank_builtin.plotting.legend import Entry, add_legend
 from evirank_builtin.plotting.text import SMALL, typeset, typeset_name
 from evirank_builtin.scores.report import claim
-from evirank_builtin.scores.validation.stored import by_cohort
+from evirank_builtin.scores.validation.stored import by_cohort, known
 
 MOST_SCORES, MOST_COHORTS = 15, 40
 _ABREAST, _GAP = 5, 18.0
@@ -53,7 +53,7 @@ def stages(results: Results, step: StepRecord) -> Iterator[Picture]:
     decimals = decimals_for(effects.where(effects["comparator"] == reference))
 
     def lines_of(part: Rows, comparator: str, mark: Mark, colour: str) -> list[Line]:
-        found = against(part, comparator)
+        found = against(known(part), comparator)
         cells = {name: [estimate_text(found[name], decimals)] for name in names if name in found}
         return [Line(name, [*found[name]], cells[name], mark, colour) for name in cells]
 
@@ -61,7 +61,9 @@ def stages(results: Results, step: StepRecord) -> Iterator[Picture]:
     events, members = step.rows["group_events"], step.about["groups"]
     blocks: dict[str, list[Line]] = {}
     comparators = []
-    for group in descending(dict(zip(events["group"], events["estimate"], strict=True))):
+    for group in descending(
+        dict(zip(events["group"], np.nan_to_num(events["estimate"]), strict=True))
+    ):
         comparator = reference if reference in members[group] else members[group][0]
         own = lines_of(rows.where(rows["group"] == group), comparator, "square", BLUE)
         if own and sum(map(len, blocks.values())) + len(own) + len(last) < MOST_LINES + 10:
@@ -181,7 +183,8 @@ def groups(results: Results, step: StepRecord) -> Iterator[Picture]:
     alike = (s.name for s in results.steps.values() if s.about.get("groups") == members)
     if not rows or len(members) < 2 or next(alike) != step.name:
         return
-    events = dict(zip(rows["group"], np.nan_to_num(rows["estimate"]), strict=True))
+    sizes = np.zeros(len(rows)) if np.isnan(rows["estimate"]).any() else rows["estimate"]
+    events = dict(zip(rows["group"], sizes, strict=True))
     shown = descending(events)[: len(SERIES)]
     uses = Counter(name for group in shown for name in members[group])
     kept, cut = first_few(descending(uses), MOST_NODES, step, f"in most {nouns.designs}")

@@ -1,5 +1,6 @@
 """The `msc` estimator, and what it says about itself."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,7 +17,7 @@ from evirank_builtin.scores.case_mix import CaseMix
 from evirank_builtin.scores.cohort_summaries import analyses_of, directions_of, gather, jobs_of
 from evirank_builtin.scores.complete_cases import LEAST_PATIENTS
 from evirank_builtin.scores.findings import describe_imputation, report_remarks, why_excluded
-from evirank_builtin.scores.near_sets import warn_of_near_sets
+from evirank_builtin.scores.near_sets import NearSets, withholding
 from evirank_builtin.scores.options.msc import imputation_of, measure_of
 from evirank_builtin.scores.performance import Analysis
 from evirank_builtin.scores.pooling.network import (
@@ -25,6 +26,7 @@ from evirank_builtin.scores.pooling.network import (
     cohort_evidence,
     fit_scores,
     has_rough_variances,
+    withhold_groups,
 )
 from evirank_builtin.scores.pooling.own_performance import add_performance
 from evirank_builtin.scores.pooling.reclassification import add_relative_rows, fit_relative
@@ -35,6 +37,7 @@ from evirank_builtin.scores.pooling.rubins_rules import (
     merged_imputations,
 )
 from evirank_builtin.scores.screening import performances, screened, with_shared_variances
+from evirank_builtin.scores.small_bands import SmallBands
 
 Model = Callable[[Performances], Fit]
 _DRAWS_PER_SCORE = 20
@@ -50,7 +53,8 @@ def estimate(context: Context) -> Fit:
     measure, tau2 = analysis.measure, requested_tau2(context)
     for name in (name for name, source in context.inputs.items() if not source.paired):
         raise SpecError(context.step.inputs[name].fault(_NO_CORRELATION))
-    (summaries,) = gather(context, [analysis], jobs_of(context, [analysis]))
+    jobs = jobs_of(context, [analysis])
+    (summaries,), sets = gather(context, [analysis], jobs), NearSets(context, jobs)
     complete_cases, reference = summaries, _reference(context, analysis, summaries)
     if context.options["impute"] == "auto" and not any(summary.imputed for summary in summaries):
         imputation = None
@@ -62,28 +66,47 @@ def estimate(context: Context) -> Fit:
     if tau2 == "by_score":
         summaries = with_shared_variances(context, measure, summaries)
     summaries = screened(context, measure, summaries, reference)
+    hidden = _in_small_bands(context, sets, summaries) | sets.withheld(summaries)
+    summaries, own = withholding(summaries, hidden), withholding(own, hidden)
     report_remarks(context, summaries)
     used = _included(summaries)
-    warn_of_near_sets(context, measure.endpoint, used)
     describe_analysis(context, analysis, used)
     cohorts = performances(used)
     model, evidence = _model(context, analysis, used, reference)
     # A robust error already holds the noise of imputations that each cohort made by itself.
     if imputation and (tau2 != "by_score" or imputation["absent_scores"] or measure.relative):
-        sets = data_sets(used, imputation["imputations"])
-        fit, whole = fit_imputed(model, sets, evidence), True
+        completed = data_sets(used, imputation["imputations"])
+        fit, whole = fit_imputed(model, completed, evidence), True
     else:
         fit, whole = model(cohorts), False
     if imputation:
         describe_imputation(context, imputation, used, whole=whole)
-        _add_complete_cases(context, model, complete_cases, fit)
+        _add_complete_cases(context, model, complete_cases, fit, sets, used)
     if measure.relative:
-        add_relative_rows(context, measure, tau2, fit.reference, cohorts)
+        add_relative_rows(context, measure, tau2, fit.reference, cohorts, hidden)
     else:
         add_heterogeneity(context, fit, list(directions_of(context)))
+        withhold_groups(context, used)
         add_performance(context, measure, summaries, own)
     report_unused(context, analysis, fit)
     return fit
+
+
+def _in_small_bands(
+    context: Context, sets: NearSets, summaries: Sequence[CohortSummary]
+) -> set[str]:
+    """Name the cohorts whose values at the step's threshold would show a few patients."""
+    if not any(summary.below for summary in summaries):
+        return set()
+    (hidden,) = SmallBands(context, sets.of(summaries)).hidden([summaries], {})
+    if hidden.pooled:
+        raise context.spec_error(
+            f"for {listing(sorted(hidden.pooled))}, under ten patients lie beyond this threshold, "
+            "or between it and one of an earlier step, so the result would show their outcomes; "
+            "choose another threshold, or leave that score out",
+            "threshold",
+        )
+    return {cohort for cohort, _ in hidden.own}
 
 
 def _included(summaries: Sequence[CohortSummary]) -> list[CohortSummary]:
@@ -126,21 +149,34 @@ def _model(
 
 
 def _add_complete_cases(
-    context: Context, model: Model, summaries: Sequence[CohortSummary], imputed_fit: Fit
+    context: Context,
+    model: Model,
+    summaries: Sequence[CohortSummary],
+    imputed_fit: Fit,
+    sets: NearSets,
+    imputed: Sequence[CohortSummary],
 ) -> None:
     """Store the analysis without imputation beside the one with it."""
     plain = [replace(summary, imputed=()) for summary in summaries]
     try:
-        if 0 < sum(summary.lost for summary in summaries) < LEAST_PATIENTS:
-            raise DataError("it would differ by under ten patients, and so could show them")
         plain = screened(context, measure_of(context.step), plain, imputed_fit.reference)
         fit = model(performances(_included(plain)))
+        if _few_imputed(imputed, plain) or not sets.admits("complete cases", sets.of(plain)):
+            raise DataError("it would differ by under ten patients, and so could show them")
     except DataError as error:
         context.add("complete_case_effect", estimate=[])
         context.note("no_complete_case_result", f"Without imputation there is no result: {error}")
         return
     add_effects(context, "complete_case_effect", fit)
     compare_with_complete_cases(context, imputed_fit, fit)
+
+
+def _few_imputed(imputed: Sequence[CohortSummary], plain: Sequence[CohortSummary]) -> bool:
+    """Say whether the cohorts of some score have only a few patients more once imputed."""
+    added, both = Counter[str](), performances(plain)
+    for summary in (summary for summary in imputed if summary.cohort in both):
+        added.update(dict.fromkeys(both[summary.cohort].scores, summary.filled_in))
+    return any(0 < patients < LEAST_PATIENTS for patients in added.values())
 
 
 def describe_analysis(context: Context, analysis: Analysis, used: Sequence[CohortSummary]) -> None:

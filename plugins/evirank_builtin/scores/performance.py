@@ -19,7 +19,6 @@ from evirank_builtin.scores.complete_cases import (
     Rules,
     complete,
     in_fixed_order,
-    lacking_rows,
     rows_of,
     up_to,
     with_outcome,
@@ -93,13 +92,11 @@ def summarise_cohort(job: CohortTask) -> list[CohortSummary]:
     """Summarise the patients who have an outcome and every required score that the cohort has."""
     everyone, absences = with_outcome(loaded := job.load(), job.rules)
     patients, losses = complete(everyone)
-    lost = frozenset(() if everyone.row is None else everyone.row[lacking_rows(everyone)].tolist())
     return [
         replace(
             summary,
             without_outcome=loaded.event.size - everyone.event.size,
             lost=everyone.event.size - patients.event.size,
-            lost_rows=lost,
             tiny=loaded.event.size < LEAST_PATIENTS,
         )
         for summary in summaries_of(job, patients, [*absences, *losses])
@@ -171,7 +168,15 @@ def _filled(
         case_mix=case_mix,
         remarks=(*summary.remarks, *found),
         calibration=calibration,
+        rows=patients.row,
+        below=_below(analysis, samples),
     )
+
+
+def _below(analysis: Analysis, samples: Mapping[str, Sample]) -> dict[str, float]:
+    if (threshold := analysis.options.get("threshold")) is None:
+        return {}
+    return {n: float((s.score < threshold).sum()) for n, s in samples.items() if n != TREAT_ALL}
 
 
 def _check_size(analysis: Analysis, patients: Patients) -> None:

@@ -97,9 +97,11 @@ def with_doubts(measure: Measure, summary: CohortSummary) -> CohortSummary:
 
 
 def is_withheld(measure: Measure, summary: CohortSummary) -> bool:
-    """Say whether a cohort's own values rest on one patient, or on a stand-in for no events."""
+    """Say whether a cohort's own values could show a patient, or stand in for no events."""
     if summary.options is None:
         return False  # It has been published.
+    if summary.withheld:
+        return True
     undefined = (measure.count_ratio or "horizon" in summary.options) and summary.case_mix.get(
         "events"
     ) == 0

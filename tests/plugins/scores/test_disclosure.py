@@ -136,18 +136,3 @@ def test_a_validation_shows_no_tiny_cohort_and_no_single_event(tmp_path):
     results, written = everything(frame, tmp_path, use="validation")
     assert b"MRN" not in written
     assert "K3" not in set(results.table()["study"])
-
-
-@pytest.mark.parametrize(("complete_in", "warned"), [("compared", True), ("declared", False)])
-def test_two_steps_on_nearly_the_same_patients_are_pointed_out(complete_in, warned):
-    frame = simulated_patients()
-    frame.loc[1, "b"] = np.nan
-    spec = msc_spec(RISKS)
-    spec["estimators"]["two"] = {
-        "use": "validation",
-        "of": "data",
-        "scores": ["a"],
-        "complete_in": complete_in,
-    }
-    codes = set(RUNNER.run(spec, data={"data": frame}).findings["code"])
-    assert ("patients_subtractable" in codes) == warned

@@ -64,8 +64,26 @@ def test_each_cohort(endpoint):
             found = own[(own["measure"] == "net_benefit") & (own["treatment"] == score)]
             if score == "treat_all":
                 found = rows(stroke(endpoint), "strategy_benefit", study=cohort)
-            assert list(found["estimate"]) == pytest.approx(curve["estimate"], rel=1e-7, abs=1e-10)
-            assert list(found["se"] / usual) == pytest.approx(curve["se"], rel=1e-7, abs=1e-10)
+            shown = found["estimate"].notna().to_numpy()
+            assert shown.all() or score != "treat_all"
+            for column, values in (("estimate", found["estimate"]), ("se", found["se"] / usual)):
+                exact = np.array(curve[column])[shown]
+                assert list(values[shown]) == pytest.approx(exact, rel=1e-7, abs=1e-10)
+
+
+def test_net_benefit_is_withheld_only_beside_a_small_band():
+    frame, thresholds = pd.read_csv(STROKE["file"]), np.arange(1, 11) / 20
+    table = rows(stroke("binary"), "performance", measure="net_benefit")
+    covering = []
+    for (cohort, score), own in table.groupby(["study", "treatment"]):
+        risks = frame.loc[frame["cohort"] == cohort, score]
+        below = [(risks < t).sum() for t in thresholds]
+        gaps = np.abs(np.subtract.outer(below, [0, *below, len(risks)]))
+        small = ((gaps > 0) & (gaps < 10)).any(axis=1)
+        covering += [(score, t) for t in thresholds[own["estimate"].isna().to_numpy() & ~small]]
+    # At most one more cohort at each point keeps the pooled value from giving the others away.
+    assert len(covering) == len(set(covering))
+    assert rows(stroke("binary"), "pooled_performance")["estimate"].notna().all()
 
 
 @pytest.mark.parametrize("measure", MEASURES)

@@ -1,5 +1,7 @@
 """Patients grouped by fixed cut points of a score, so that no group is small."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from evirank.arrays import Bools, Floats, Ints
@@ -7,16 +9,24 @@ from evirank.arrays import Bools, Floats, Ints
 RISK_BANDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
+def clear_cuts(places: Iterable[float], shown: Iterable[float], least: int) -> set[float]:
+    """Add to the cuts `shown` each in turn that has `least` patients between it and every other.
+
+    A cut is given by its place: the number of patients below it.
+    """
+    kept = set(shown)
+    for place in places:
+        if all(abs(place - other) >= least for other in kept):
+            kept.add(place)
+    return kept
+
+
 def groups_of(score: Floats, cuts: Floats, least: int) -> Ints:
     """Number the bands between sorted cuts, joining neighbours until each has `least` patients."""
     band = cuts.searchsorted(score, "right")
-    group, held, left = [0], 0, score.size
-    for size in np.bincount(band).tolist():
-        held, left = held + size, left - size
-        closed = held >= least and left >= least
-        group.append(group[-1] + closed)
-        held = 0 if closed else held
-    return np.asarray(np.array(group)[band])
+    ends = np.bincount(band).cumsum()
+    kept = sorted(clear_cuts(ends.tolist(), (0, score.size), least))
+    return np.asarray(np.searchsorted(kept, ends)[band] - 1)
 
 
 def coarsened(score: Floats, cuts: Floats, least: int) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from evirank import Context, DataError, Evidence, Fit, Measure, Nouns, Outcome
+from evirank import Context, DataError, Evidence, Fit, Measure, Nouns, Outcome, Rows
 from evirank.arrays import Floats, label_array
 from evirank.cohorts import CohortSummary, Performance
 from evirank_builtin.engine.evidence import network_of
@@ -31,6 +31,13 @@ _NOUNS = Nouns(
     design="group",
     designs="groups",
 )
+_GROUP_VALUES = (
+    "group_effect",
+    "group_residual",
+    "group_standardised_residual",
+    "group_q_inconsistency",
+)
+_NUMBERS = ("estimate", "se", "lower", "upper", "p_value")
 _MOMENT_METHODS = {
     "pooled": ("pooled within groups", "One between-cohort variance was pooled over the groups"),
     "group": (
@@ -148,6 +155,23 @@ def add_heterogeneity(context: Context, fit: Fit, listed: Sequence[str]) -> None
     own |= dict.fromkeys(["pooled", "by_score"], moments.pooled)
     weights = own.get(requested, value or 0.0)
     add_groups(context, fit.evidence, network, moments, weights, [fit.reference, *listed])
+
+
+def withhold_groups(context: Context, summaries: Sequence[CohortSummary]) -> None:
+    """Blank a group's events if they hold a withheld cohort's, and all its values if it is one."""
+    groups: dict[str, list[bool]] = {}
+    labels = {frozenset(scores): label for label, scores in context.about["groups"].items()}
+    for summary in summaries:
+        if summary.performance and (label := labels.get(frozenset(summary.performance.scores))):
+            groups.setdefault(label, []).append(summary.withheld)
+    lone = [label for label, marks in groups.items() if marks == [True]]
+    blanked = dict.fromkeys(_GROUP_VALUES, lone)
+    blanked["group_events"] = [label for label, marks in groups.items() if any(marks)]
+    for quantity, hidden in blanked.items():
+        for at, rows in enumerate(context.rows.get(quantity, ()) if hidden else ()):
+            gone = np.isin(rows["group"], label_array(hidden))
+            numbers = {name: np.where(gone, np.nan, rows[name]) for name in _NUMBERS}
+            context.rows[quantity][at] = Rows({**rows.columns, **numbers})
 
 
 def add_effects(context: Context, quantity: str, fit: Fit) -> None:

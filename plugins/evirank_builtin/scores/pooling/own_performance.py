@@ -35,6 +35,8 @@ def add_by_cohort(
     **columns: Any,
 ) -> None:
     """Store one row for each score in each cohort."""
+    if not cohorts:
+        return
     estimate = np.concatenate([p.estimates for p in cohorts.values()])
     se = np.sqrt(np.concatenate([p.covariance.diagonal() for p in cohorts.values()]))
     if of.concordance or of.bounds == (0, 1):
@@ -60,6 +62,8 @@ def add_covariances(context: Context, cohorts: Mapping[str, Performance]) -> Non
         for j, b in enumerate(p.scores)
         if a <= b
     ]
+    if not rows:
+        return
     names = ("study", "treatment", "comparator", "estimate")
     context.add("performance_covariance", **dict(zip(names, zip(*rows, strict=True), strict=True)))
 
@@ -112,7 +116,8 @@ def describe_pooling(context: Context, pooled: Mapping[str, Mapping[str, Pooled]
 
 def add_quartiles(context: Context, shown: Mapping[str, Performance], **labels: Any) -> None:
     """Store the median of each score's values in the cohorts, with the quartiles as its limits."""
-    values = _by_score(shown)
+    if not (values := _by_score(shown)):
+        return
     lower, median, upper = np.array([np.quantile(v, [0.25, 0.5, 0.75]) for v in values.values()]).T
     columns = {"treatment": list(values), "estimate": median, "lower": lower, "upper": upper}
     context.add("median_performance", **columns, **labels)
@@ -132,7 +137,7 @@ def add_performance(
         for s in summaries
         if s.performance and not is_withheld(measure, s)
     )
-    if not shown:
+    if not shown and not any(summary.withheld for summary in own):
         raise DataError("no cohort has two events and two non-events")
     add_by_cohort(context, "performance", measure, shown, p_value=None)
     add_covariances(context, shown)

@@ -42,6 +42,11 @@ def merged_imputations(summary: CohortSummary, imputations: int) -> CohortSummar
         },
         without_outcome=summary.without_outcome,
         filled_in=summary.lost,
+        complete_rows=summary.rows,
+        below={
+            name: round(sum(each.below[name] for each in completed) / imputations, 6)
+            for name in completed[0].below.keys() & scores
+        },
     )
 
 

@@ -20,14 +20,15 @@ from evirank_builtin.scores.complete_cases import (
     LEAST_PATIENTS,
     complete,
     rarer_outcome,
+    row_numbers,
     rows_of,
     with_outcome,
 )
 from evirank_builtin.scores.findings import report_remarks
 from evirank_builtin.scores.maths.risk_groups import RISK_BANDS
+from evirank_builtin.scores.near_sets import table_of
 from evirank_builtin.scores.options.msc import imputation_of
 from evirank_builtin.scores.performance import Analysis, CohortTask
-from evirank_builtin.scores.readers.loading import InFolder
 from evirank_builtin.scores.sites.summary_file import as_json
 
 _MOST_NAMED = 30
@@ -189,17 +190,10 @@ def guarded(
 
 def _cohort(context: Context, job: CohortTask) -> _Cohort:
     everyone = with_outcome(job.load(), job.rules)[0]
-    rows = _rows(everyone)
+    rows = row_numbers(everyone)
     columns = {name: rows[~np.isnan(everyone.columns[name])] for name in job.case_mix}
-    record = context.records[job.source]
-    table = str(record.files), record.options.get("sheet")
-    # Each cohort of a folder numbers its own rows.
-    key = (table, job.cohort) if isinstance(context.inputs[job.source].fetch, InFolder) else table
-    return _Cohort(context, job, key, rows, _rows(complete(everyone)[0]), columns)
-
-
-def _rows(patients: Patients) -> Ints:
-    return np.arange(patients.event.size) if patients.row is None else patients.row
+    whole = row_numbers(complete(everyone)[0])
+    return _Cohort(context, job, table_of(context, job), rows, whole, columns)
 
 
 def _near_sets(
@@ -239,7 +233,7 @@ def _restricted(cohort: _Cohort) -> CohortTask:
     """Leave out the patients who go, and keep the cohort's scores as they were."""
     job = cohort.job
     everyone = with_outcome(job.load(), job.rules)[0]
-    gone = np.setdiff1d(_rows(everyone), cohort.everyone)
+    gone = np.setdiff1d(row_numbers(everyone), cohort.everyone)
     job = replace(job, case_mix=list(cohort.columns))
     if not gone.size:
         return job
@@ -256,4 +250,4 @@ def _restricted(cohort: _Cohort) -> CohortTask:
 
 def _without(load: Callable[[], Patients], rows: Ints) -> Patients:
     patients = load()
-    return rows_of(patients, ~np.isin(_rows(patients), rows))
+    return rows_of(patients, ~np.isin(row_numbers(patients), rows))

@@ -10,20 +10,48 @@ from evirank.arrays import Floats, Ints, label_array
 from evirank.cohorts import CohortSummary
 from evirank_builtin.scores.maths.risk_groups import RISK_BANDS
 from evirank_builtin.scores.screening import is_withheld
+from evirank_builtin.scores.small_bands import SmallBands
 
 
-def add_calibration(context: Context, measure: Measure, summaries: Sequence[CohortSummary]) -> None:
+def band_edges(summaries: Sequence[CohortSummary]) -> dict[tuple[str, str], list[float]]:
+    """Return by cohort and score the number of patients up to the end of each band."""
+    return {
+        (summary.cohort, score): _edges(_in_bands(groups))
+        for summary in summaries
+        for score, groups in summary.calibration.items()
+    }
+
+
+def _edges(cells: Floats) -> list[float]:
+    return [round(edge, 6) for edge in cells[:, 0].cumsum().tolist()]
+
+
+def _in_bands(groups: Floats) -> Floats:
+    """Add each group to the band of its mean risk."""
+    cells = np.zeros((len(RISK_BANDS) + 1, 4))
+    np.add.at(cells, np.searchsorted(RISK_BANDS, groups[:, 1] / groups[:, 0], "right"), groups)
+    return cells
+
+
+def _joined(summary: CohortSummary, score: str, bands: SmallBands) -> Floats:
+    """Return a cohort's bands, joined wherever an edge has only a few patients to another cut."""
+    cells = _in_bands(summary.calibration.get(score, np.empty((0, 4))))
+    if not (held := cells[cells[:, 0] > 0]).size:
+        return cells
+    starts = [True, *(bands.shows(summary.cohort, score, edge) for edge in _edges(held)[:-1])]
+    return _in_bands(np.add.reduceat(held, np.flatnonzero(starts)))
+
+
+def add_calibration(
+    context: Context, measure: Measure, summaries: Sequence[CohortSummary], bands: SmallBands
+) -> None:
     """Store each score's curve in each cohort, and over all patients."""
     used = [summary for summary in summaries if summary.performance]
     names = label_array(summary.cohort for summary in used)
     hidden = np.array([is_withheld(measure, summary) for summary in used])
     for score in (scores := sorted({name for summary in used for name in summary.calibration})):
-        tables = [summary.calibration.get(score, np.empty((0, 4))) for summary in used]
-        cohort, groups = np.arange(len(used)).repeat([*map(len, tables)]), np.vstack(tables)
-        band = np.searchsorted(RISK_BANDS, groups[:, 1] / groups[:, 0], "right")
-        cells = np.zeros((len(used), len(RISK_BANDS) + 1, 4))
-        np.add.at(cells, (cohort, band), groups)
-        cells *= cells[..., :1] >= 10 - 1e-9  # A band that only some imputations have.
+        cells = np.array([_joined(summary, score, bands) for summary in used])
+        cells *= cells[..., :1] >= 10 - 1e-9  # A band that only some of a site's imputations have.
         cohort, band = np.nonzero(cells[..., 0] * ~hidden[:, None])
         own = cells[cohort, band]
         _add(context, "calibration", score, own, own[:, 3], np.inf, study=names[cohort])
@@ -33,7 +61,8 @@ def add_calibration(context: Context, measure: Measure, summaries: Sequence[Coho
     if scores:
         context.describe(
             "Calibration curves grouped a cohort's patients in fixed bands of risk, joined until "
-            "each held ten. The pooled curve added the cohorts' groups, with Wilson intervals "
+            "each held ten and no edge lay within ten of a threshold. "
+            "The pooled curve added the cohorts' groups, with Wilson intervals "
             "widened for the differences between cohorts."
         )
 

@@ -13,7 +13,7 @@ from evirank.wording import count, listing
 from evirank_builtin.scores.case_mix import CaseMix
 from evirank_builtin.scores.cohort_summaries import analyses_of, directions_of, gather, jobs_of
 from evirank_builtin.scores.findings import describe_imputation, report_remarks, why_excluded
-from evirank_builtin.scores.near_sets import warn_of_near_sets
+from evirank_builtin.scores.near_sets import NearSets, withholding
 from evirank_builtin.scores.options.msc import imputation_of
 from evirank_builtin.scores.performance import Analysis
 from evirank_builtin.scores.pooling.one_score import Pooled, Values, pool_score, pool_values
@@ -28,7 +28,8 @@ from evirank_builtin.scores.pooling.own_performance import (
 from evirank_builtin.scores.pooling.rubins_rules import merged_imputations
 from evirank_builtin.scores.quantities import TREAT_ALL, TREAT_NONE
 from evirank_builtin.scores.screening import is_withheld, part_of, performances, with_doubts
-from evirank_builtin.scores.validation.calibration_curves import add_calibration
+from evirank_builtin.scores.small_bands import Hidden, SmallBands
+from evirank_builtin.scores.validation.calibration_curves import add_calibration, band_edges
 from evirank_builtin.scores.validation.case_mix_regression import add_regressions
 from evirank_builtin.scores.validation.patient_flow import add_flow
 from evirank_builtin.scores.validation.ranking import add_p_scores
@@ -62,7 +63,8 @@ class _Part(NamedTuple):
 def estimate(context: Context) -> None:
     """Find each measure in each cohort, and pool it for each score."""
     analyses, imputation = analyses_of(context), imputation_of(context.step)
-    gathered = gather(context, analyses, jobs_of(context, analyses))
+    jobs = jobs_of(context, analyses)
+    gathered, sets = gather(context, analyses, jobs), NearSets(context, jobs)
     if imputation and any(summary.imputed for own in gathered for summary in own):
         imputed = [
             [merged_imputations(s, imputation["imputations"]) for s in own] for own in gathered
@@ -70,8 +72,14 @@ def estimate(context: Context) -> None:
     else:
         imputed, imputation = gathered, None
     parts = [_Part(a, _guarded(a, own)) for a, own in zip(analyses, imputed, strict=True)]
-    whole = [part for part in parts if not part.analysis.is_detail] or parts[:1]
     _refuse_empty(context, parts)
+    analysed = [*_analysed(parts).values()]
+    near = sets.withheld(analysed)
+    parts = [part._replace(summaries=withholding(part.summaries, near)) for part in parts]
+    parts = _without_near_subgroups(context, sets, parts)
+    bands = SmallBands(context, sets.of(analysed))
+    hidden = bands.hidden([part.summaries for part in parts], band_edges(_curves(parts)))
+    whole = [part for part in parts if not part.analysis.is_detail] or parts[:1]
     first = max(whole, key=lambda part: len(performances(part.summaries)))
     report_remarks(context, first.summaries, {part.title: part.summaries for part in whole})
     _describe(context, parts, first)
@@ -81,18 +89,52 @@ def estimate(context: Context) -> None:
     case_mix = CaseMix(
         list(context.inputs.values()), used, measure.endpoint, first.analysis.required
     )
-    warn_of_near_sets(context, measure.endpoint, used)
     add_flow(context, measure, first.summaries)
-    pooled = [(part, _add_part(context, part)) for part in parts if part.scores]
+    each = list(zip(parts, hidden, strict=True))
+    pooled = [(part, _add_part(context, part, gaps)) for part, gaps in each if part.scores]
     describe_pooling(
         context, {part.title: own for part, own in pooled if "subgroup" not in part.labels}
     )
     for part in whole:
         add_regressions(context, part.analysis.measure, part.summaries, part.scores, case_mix)
-        add_calibration(context, part.analysis.measure, part.summaries)
+        add_calibration(context, part.analysis.measure, part.summaries, bands)
     _note_subgroups(context, parts, first)
     _warn_of_curves_not_sent(context, parts, first)
-    add_p_scores(context, [part for part in parts if "subgroup" not in part.labels])
+    add_p_scores(context, [p for p, gaps in each if not ("subgroup" in p.labels or gaps.pooled)])
+
+
+def _analysed(parts: Sequence[_Part], subgroup: str | None = None) -> dict[str, CohortSummary]:
+    """Return a summary of each cohort that has some measure, of all its patients or a subgroup."""
+    own = (part for part in parts if part.labels.get("subgroup") == subgroup)
+    return {s.cohort: s for part in own for s in part.summaries if s.performance}
+
+
+def _curves(parts: Sequence[_Part]) -> list[CohortSummary]:
+    return [s for part in parts for s in part.summaries if s.performance and s.calibration]
+
+
+def _without_near_subgroups(
+    context: Context, sets: NearSets, parts: Sequence[_Part]
+) -> list[_Part]:
+    """Drop each subgroup that, or whose rest, is but a few patients from an earlier step's."""
+    labels = dict.fromkeys(part.labels["subgroup"] for part in parts if "subgroup" in part.labels)
+    everyone, near = sets.of([*_analysed(parts).values()]), []
+    for label in labels:
+        inside = sets.of([*_analysed(parts, label).values()])
+        outside = {
+            cohort: own._replace(rows=np.setdiff1d(own.rows, inside[cohort].rows))
+            for cohort, own in everyone.items()
+            if cohort in inside
+        }
+        if not sets.admits(label, inside, outside):
+            near.append(label)
+    if near:
+        context.note(
+            "near_subgroups_withheld",
+            f"Nothing is shown of {listing(near)}: the patients in or outside it differ from an "
+            "earlier step's by fewer than ten, whom subtraction would show.",
+        )
+    return [part for part in parts if part.labels.get("subgroup") not in near]
 
 
 def _guarded(analysis: Analysis, summaries: Sequence[CohortSummary]) -> list[CohortSummary]:
@@ -113,20 +155,22 @@ def _refuse_empty(context: Context, parts: Sequence[_Part]) -> None:
         context.warn("measure_not_estimable", f"N{message[1:]}.")
 
 
-def _add_part(context: Context, part: _Part) -> dict[str, Pooled]:
+def _add_part(context: Context, part: _Part, hidden: Hidden) -> dict[str, Pooled]:
     measure, model, labels = part.analysis.measure, model_of(context), part.labels
     curve = "threshold" in part.analysis.options
     pooled = {n: pool_score(measure, part.summaries, n, model, curve=curve) for n in part.scores}
+    for name in hidden.pooled & pooled.keys():
+        pooled[name] = pooled[name]._replace(mean=np.nan, se=np.nan, tau2=np.nan)
     if "subgroup" in labels:
         add_pooled(context, measure, pooled, "subgroup_", **labels)
         return pooled
     shown = {
-        summary.cohort: _own(summary, summary.performance)
+        summary.cohort: _own(summary, summary.performance, hidden)
         for summary in part.summaries
         if summary.performance and not is_withheld(measure, summary)
     }
     if measure.name == "net_benefit":
-        _add_strategies(context, part, shown)
+        _add_strategies(context, part, shown, hidden)
         shown = {cohort: part_of(found, pooled) for cohort, found in shown.items()}
     add_by_cohort(context, "performance", measure, shown, p_value=None, **labels)
     add_pooled(context, measure, pooled, **labels)
@@ -136,11 +180,15 @@ def _add_part(context: Context, part: _Part) -> dict[str, Pooled]:
     return pooled
 
 
-def _add_strategies(context: Context, part: _Part, shown: Mapping[str, Performance]) -> None:
+def _add_strategies(
+    context: Context, part: _Part, shown: Mapping[str, Performance], hidden: Hidden
+) -> None:
     """Store the net benefit of treating all and none, and each score's lead over treating all."""
     measure, model = part.analysis.measure, model_of(context)
 
     def limits(*scores: str) -> Floats:
+        if scores[0] in hidden.pooled:
+            return np.full(3, np.nan)
         values = Values.of(part.summaries, measure, *scores)
         return pool_values(measure, values, model, curve=True).limits(context.level)[:3]
 
@@ -156,10 +204,14 @@ def _add_strategies(context: Context, part: _Part, shown: Mapping[str, Performan
     add_by_cohort(context, "strategy_benefit", measure, own, **columns)
 
 
-def _own(summary: CohortSummary, found: Performance) -> Performance:
-    if not summary.own_variances:
-        return found
-    return found._replace(covariance=np.diag([summary.own_variances[n] for n in found.scores]))
+def _own(summary: CohortSummary, found: Performance, hidden: Hidden) -> Performance:
+    """Return a cohort's values and variances as they are stored: empty if they show a few."""
+    variances = found.covariance.diagonal()
+    if summary.own_variances:
+        variances = np.array([summary.own_variances[name] for name in found.scores])
+    gone = [(summary.cohort, name) in hidden.own for name in found.scores]
+    estimates, variances = np.where(gone, np.nan, [found.estimates, variances])
+    return Performance(found.scores, estimates, np.diag(variances))
 
 
 def _describe(context: Context, parts: Sequence[_Part], first: _Part) -> None:

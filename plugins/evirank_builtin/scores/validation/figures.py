@@ -17,6 +17,7 @@ from evirank_builtin.scores.report import claim
 from evirank_builtin.scores.validation.stored import (
     by_cohort,
     count_text,
+    known,
     leading_score,
     net_benefits,
     select,
@@ -118,7 +119,7 @@ def calibration(results: Results, step: StepRecord) -> Iterator[Picture]:
 
 def decision_curves(results: Results, step: StepRecord) -> Iterator[Picture]:
     """Draw net benefit against the threshold, pooled and then in the largest cohorts."""
-    pooled, own = net_benefits(step, pooled=True), net_benefits(step, pooled=False)
+    pooled, own = known(net_benefits(step, pooled=True)), known(net_benefits(step, pooled=False))
     if len(set(pooled["threshold"])) < 2:
         return
     scores = [name for name in step.about["scores"] if name in pooled["treatment"]][: len(SERIES)]

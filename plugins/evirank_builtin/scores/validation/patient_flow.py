@@ -23,6 +23,8 @@ def add_flow(context: Context, measure: Measure, summaries: Sequence[CohortSumma
     stages = {"analysed": analysed, "events": sum(s.case_mix.get("events", np.nan) for s in used)}
     if np.isnan(list(stages.values())).any():
         context.note("sizes_unknown", "Some cohorts' patients or events were not published.")
+    if any(summary.withheld for summary in used):
+        stages["events"] = np.nan  # Less the other cohorts', they would be the withheld ones'.
     if all(summary.options is not None for summary in used):
         losses = {
             "no outcome": sum(summary.without_outcome for summary in summaries),

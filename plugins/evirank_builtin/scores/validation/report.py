@@ -23,6 +23,7 @@ from evirank_builtin.scores.validation.stored import (
     by_cohort,
     by_score,
     count_text,
+    known,
     leading_score,
     net_benefits,
     select,
@@ -67,8 +68,10 @@ def _size(step: StepRecord) -> str:
     flow = step.rows["patient_flow"]
     n, events = (flow["estimate"][flow["stage"] == stage][0] for stage in ("analysed", "events"))
     cohorts = count(step.about["cohorts"], "cohort")
-    if np.isnan(n + events):
+    if np.isnan(n):
         return cohorts
+    if np.isnan(events):
+        return f"{cohorts} ({count(n, 'patient')})"
     when = f" by time {step.options['horizon']:g}" if "horizon" in step.options else ""
     return f"{cohorts} ({count(n, 'patient')}, {count(events, 'event')}{when})"
 
@@ -103,8 +106,8 @@ def _findings(step: StepRecord, level: str) -> Iterator[str]:
             f", the {kind} that discriminated best," if ranked and step.about["scores"][1:] else ""
         )
         yield f"For {score}{best} {listing(stated)}."
-    if gains := select(step, "gain_over_treat_all", treatment=score):
-        own = select(step, "pooled_performance", treatment=score, measure="net_benefit")
+    if gains := known(select(step, "gain_over_treat_all", treatment=score)):
+        own = known(select(step, "pooled_performance", treatment=score, measure="net_benefit"))
         clear = (gains["lower"] > 0) & (own["lower"] > 0)
         where = _spans(gains["threshold"].tolist(), clear.tolist()) or "no threshold examined"
         yield f"Using {score} was clearly better than treating all or none at {where}."
@@ -158,7 +161,7 @@ def _cohorts(step: StepRecord) -> Iterator[Table]:
         columns[f"Mean {covariate}"] = [
             format_number(means[n]) if n in means else "" for n in names
         ]
-    if columns and len(names) <= _MOST_COHORTS:
+    if columns and 0 < len(names) <= _MOST_COHORTS:
         yield Table(
             "The cohorts",
             ["Cohort", *columns],
@@ -206,7 +209,8 @@ def _net_benefit(step: StepRecord, level: str) -> Iterator[Table]:
         ["Threshold", *names[:-1], "Treat all"],
         lines,
         f"Pooled true positives per patient, less weighted false positives, with {level} "
-        "confidence intervals. Treating none has a net benefit of 0.",
+        "confidence intervals. Treating none has a net benefit of 0. An empty cell would have "
+        "shown the outcomes of under ten patients.",
     )
 
 

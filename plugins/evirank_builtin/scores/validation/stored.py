@@ -17,6 +17,11 @@ def select(step: StepRecord, quantity: str, **labels: object) -> Rows:
     return rows
 
 
+def known(rows: Rows) -> Rows:
+    """Leave out the rows that have no estimate."""
+    return rows.where(~np.isnan(rows["estimate"]))
+
+
 def net_benefits(step: StepRecord, *, pooled: bool) -> Rows:
     """Return the scores' net benefits, and that of treating all as if it were one more score."""
     quantities = (
@@ -38,8 +43,7 @@ def whole_measures(step: StepRecord) -> dict[str, str]:
 
 def by_score(rows: Rows, decimals: int | None = None) -> dict[str, str]:
     """Print each score's estimate with its interval."""
-    rows = rows.where(~np.isnan(rows["estimate"]))
-    if not rows:
+    if not (rows := known(rows)):
         return {}
     texts = format_estimates(rows, decimals or decimals_for(rows))
     return dict(zip(rows["treatment"], texts, strict=True))
@@ -47,8 +51,7 @@ def by_score(rows: Rows, decimals: int | None = None) -> dict[str, str]:
 
 def by_cohort(step: StepRecord, quantity: str, **labels: object) -> dict[str, float]:
     """Return one known number for each cohort."""
-    rows = select(step, quantity, **labels)
-    rows = rows.where(~np.isnan(rows["estimate"]))
+    rows = known(select(step, quantity, **labels))
     return dict(zip(rows["study"], rows["estimate"].tolist(), strict=True))
 
 
