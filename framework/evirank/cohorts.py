@@ -100,10 +100,16 @@ class CohortSummary:
     """The patients who have an outcome, but were left out for lack of a score."""
     rows: Ints | None = None
     """The rows of the patients analysed, which are never stored or sent."""
+    event_rows: Ints | None = None
+    """Those of them who had the event, by the horizon if there is one."""
     complete_rows: Ints | None = None
     """Where scores were imputed, those of them who lacked none."""
     below: Mapping[str, float] = field(default_factory=dict)
     """By score, the patients under the measure's threshold; never stored or sent."""
+    spans: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """Of a subgroup that is one band of a score, the cohort's patients below its two ends."""
+    ranked_as: Mapping[str, str] = field(default_factory=dict)
+    """By score, an earlier one that puts the cohort's patients in the same order."""
     withheld: bool = False
     """Whether its rows, subtracted from others of the run, would show a few patients."""
     filled_in: int = 0

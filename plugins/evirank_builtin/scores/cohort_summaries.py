@@ -94,7 +94,7 @@ def gather(
     computed = context.map(summarise_cohort, jobs, "cohorts")
     firsts, imputation = [*(own[0] for own in computed), *sent[0]], imputation_of(context.step)
     # A site that imputes sends curves and subgroups of its completed data only.
-    needed = analyses[0].alone and any(summary.imputed for summary in firsts)
+    needed = (analyses[0].alone or analyses[0].is_point) and any(s.imputed for s in firsts)
     if context.options["impute"] == "auto" and lost_share(firsts) <= MOST_LOST and not needed:
         imputation = None
     if imputation:

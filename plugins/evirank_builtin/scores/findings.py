@@ -10,6 +10,7 @@ from evirank.wording import count, listing
 _NOTES = {
     "cohort_excluded": "Excluded {cohorts}",
     "values_withheld": "These cohorts count where they can, but their own values are not shown",
+    "band_not_sent": "Sites withheld these scores, as under ten patients lie beside the threshold",
     "no_outcome": "Patients with no outcome were left out",
     "development_cohort": "Scores were left out of the cohorts in which they were developed",
     "score_not_recorded": "Scores never recorded in a cohort are absent from it",
@@ -50,7 +51,7 @@ _WARNINGS = {
 }
 CODES = (*_NOTES, *_WARNINGS)
 _LOSSES = ("cohort_excluded", "no_outcome", "incomplete_rows")
-_SERIOUS_LOSS = 0.05
+SERIOUS_LOSS = 0.05
 _MOST_CASES, _MOST_NAMES = 6, 12
 
 
@@ -90,11 +91,11 @@ def report_remarks(
         lost, total = losses.get(code, (0, 0))
         if lost and number > 1:
             opening += f", {lost:,.0f} of {count(total, 'patient')} in all"
-        serious = code in _WARNINGS or lost > _SERIOUS_LOSS * total
+        serious = code in _WARNINGS or lost > SERIOUS_LOSS * total
         (context.warn if serious else context.note)(code, f"{opening}: {'; '.join(cases)}.")
     if tiny := sum(summary.tiny for summary in summaries):
         lost, total = losses["tiny"]
-        (context.warn if lost > _SERIOUS_LOSS * total else context.note)(
+        (context.warn if lost > SERIOUS_LOSS * total else context.note)(
             "tiny_cohorts",
             f"With under ten patients, {tiny:,} of {count(len(summaries), 'cohort')} cannot be "
             "named or compared. If there should be none so small, look for stray labels in the "

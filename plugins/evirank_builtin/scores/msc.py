@@ -37,7 +37,7 @@ from evirank_builtin.scores.pooling.rubins_rules import (
     merged_imputations,
 )
 from evirank_builtin.scores.screening import performances, screened, with_shared_variances
-from evirank_builtin.scores.small_bands import SmallBands
+from evirank_builtin.scores.small_bands import SmallBands, too_few_sent
 
 Model = Callable[[Performances], Fit]
 _DRAWS_PER_SCORE = 20
@@ -96,6 +96,13 @@ def _in_small_bands(
     context: Context, sets: NearSets, summaries: Sequence[CohortSummary]
 ) -> set[str]:
     """Name the cohorts whose values at the step's threshold would show a few patients."""
+    if lacking := too_few_sent(context, [summaries])[0]:
+        raise context.spec_error(
+            f"sites withheld {listing(sorted(lacking))} at this threshold, where it splits off "
+            "under ten patients, and the other cohorts alone would give a biased result; ask for "
+            "another threshold, or leave that score out",
+            "threshold",
+        )
     if not any(summary.below for summary in summaries):
         return set()
     (hidden,) = SmallBands(context, sets.of(summaries)).hidden([summaries], {})

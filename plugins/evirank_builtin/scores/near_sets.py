@@ -18,7 +18,7 @@ from evirank_builtin.scores.readers.loading import InFolder
 from evirank_builtin.scores.screening import performances
 
 _MOST_NAMED = 12
-_ADVICE = "give the steps the same patients, with complete_in: declared and one impute"
+_ADVICE = "give the steps complete_in: declared, one impute and one outcome"
 
 
 def table_of(context: Context, job: CohortTask) -> object:
@@ -56,6 +56,14 @@ class _Stored(NamedTuple):
     patients: PatientSet
     means: PatientSet
     """Those behind its case mix."""
+    events: PatientSet | None = None
+
+    def gap(self, other: "_Stored") -> int:
+        """Count the few patients, or of the same patients the few events, in only one; or 0."""
+        gaps = [self.patients.apart(other.patients), self.means.apart(other.means)]
+        if self.events and other.events and not gaps[0]:
+            gaps.append(self.events.apart(other.events))
+        return next((gap for gap in gaps if 0 < gap < LEAST_PATIENTS), 0)
 
 
 class NearSets:
@@ -75,30 +83,29 @@ class NearSets:
         }
 
     def withheld(self, summaries: Sequence[CohortSummary]) -> set[str]:
-        """Name the cohorts that are near an earlier step's, and remember the others."""
+        """Name the cohorts that can have no rows, with a finding."""
+        near = self.near(summaries)
+        if cohorts := {cohort for gaps in near.values() for cohort in gaps}:
+            self._report(near, cohorts, performances(summaries))
+        return cohorts
+
+    def near(self, summaries: Sequence[CohortSummary]) -> dict[str, dict[str, int]]:
+        """Return by earlier step the cohorts that are a few from it, and remember the others."""
         near: dict[str, dict[str, int]] = {}
-        shown = []
         for summary in summaries:
-            if not summary.performance or summary.rows is None:
+            if not summary.performance or summary.rows is None or summary.event_rows is None:
                 continue
             patients = means = self._set(summary.cohort, summary.rows)
             if summary.complete_rows is not None and summary.filled_in < LEAST_PATIENTS:
                 means = self._set(summary.cohort, summary.complete_rows)
-            gaps = [
-                (other.step, gap)
-                for other in self._like(patients)
-                for gap in (patients.apart(other.patients), means.apart(other.means))
-                if 0 < gap < LEAST_PATIENTS
-            ]
-            for step, gap in gaps:
+            events = self._set(summary.cohort, summary.event_rows)
+            own = _Stored(self._context.step.name, "", patients, means, events)
+            gaps = {other.step: gap for other in self._like(patients) if (gap := own.gap(other))}
+            for step, gap in gaps.items():
                 near.setdefault(step, {})[summary.cohort] = gap
             if not gaps:
-                shown.append(_Stored(self._context.step.name, "", patients, means))
-        self._remember(shown)
-        cohorts = {cohort for gaps in near.values() for cohort in gaps}
-        if cohorts:
-            self._report(near, cohorts, performances(summaries))
-        return cohorts
+                self._remember([own])
+        return near
 
     def admits(self, view: str, *sides: Mapping[str, PatientSet]) -> bool:
         """Say whether a value may be pooled over the first of `sides`, and if so remember them.
@@ -139,9 +146,9 @@ class NearSets:
     ) -> None:
         self._context.note(
             "near_patients_withheld",
-            f"The patients of {listing(sorted(cohorts), _MOST_NAMED)} differ from those in "
-            f"{listing(near)} by fewer than ten, whom subtraction would show. They count in every "
-            f"pooled result, but have no rows of their own. To see those, {_ADVICE}.",
+            f"In {listing(sorted(cohorts), _MOST_NAMED)}, the patients or events differ from those "
+            f"of {listing(near)} by fewer than ten, whom subtraction would show. These cohorts "
+            f"count in pooled measures, but have no rows of their own. To see those, {_ADVICE}.",
         )
         if few := [step for step, gaps in near.items() if _few_in_all(gaps, found)]:
             cause = (

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from evirank import Measure, NotApplicable, Sample
-from evirank.arrays import Floats
+from evirank.arrays import Bools, Floats
 from evirank.cohorts import CohortSummary, Patients, Performance, Remark
 from evirank.wording import listing
 from evirank_builtin.scores.case_mix import case_mix_of
@@ -19,6 +20,7 @@ from evirank_builtin.scores.complete_cases import (
     Rules,
     complete,
     in_fixed_order,
+    row_numbers,
     rows_of,
     up_to,
     with_outcome,
@@ -27,8 +29,8 @@ from evirank_builtin.scores.maths.bootstrap import Statistic, bootstrap_counts
 from evirank_builtin.scores.maths.risk_groups import (
     RISK_BANDS,
     calibration_table,
-    coarsened,
     groups_of,
+    same_order,
 )
 from evirank_builtin.scores.measures import observable_risks, weights_of
 from evirank_builtin.scores.quantities import TREAT_ALL
@@ -58,6 +60,11 @@ class Analysis:
         return self.alone and bool({"threshold", "subgroup"} & set(self.options))
 
     @property
+    def is_point(self) -> bool:
+        """Whether it cuts the scores at a threshold."""
+        return "threshold" in self.options
+
+    @property
     def method(self) -> str:
         """How the covariance is found, as words that follow "by"."""
         if self.draws:
@@ -84,23 +91,47 @@ class CohortTask:
     """A case-mix column or a subgroup with fewer values is not summarised."""
     least_events: int = 0
     """Nor is a subgroup with fewer events or non-events."""
-    cuts: Mapping[str, Floats] = field(default_factory=dict)
-    """At a site, by score, all its file's thresholds, between which there must not be a few."""
 
 
 def summarise_cohort(job: CohortTask) -> list[CohortSummary]:
     """Summarise the patients who have an outcome and every required score that the cohort has."""
     everyone, absences = with_outcome(loaded := job.load(), job.rules)
     patients, losses = complete(everyone)
+    cut = any(a.is_point or (a.alone and a.measure.count_ratio) for a in job.analyses)
+    ranked_as = _ranked_as(loaded, job.rules) if cut else {}
     return [
         replace(
             summary,
             without_outcome=loaded.event.size - everyone.event.size,
             lost=everyone.event.size - patients.event.size,
+            ranked_as=ranked_as,
             tiny=loaded.event.size < LEAST_PATIENTS,
         )
         for summary in summaries_of(job, patients, [*absences, *losses])
     ]
+
+
+def _as_risks(patients: Patients, rules: Rules) -> dict[str, Floats]:
+    """Turn the scores so that higher means more risk."""
+    return {n: -x if rules.directions[n] == "lower" else x for n, x in patients.scores.items()}
+
+
+def _ranked_as(patients: Patients, rules: Rules) -> dict[str, str]:
+    """Find the scores, such as a recalibrated risk, whose bands are bands of an earlier one."""
+    scores, found = _as_risks(patients, rules), dict[str, str]()
+    for first, later in combinations(scores, 2):
+        if not found.keys() & {first, later} and same_order(scores[first], scores[later]):
+            found[later] = first
+    return found
+
+
+def _spans(scores: Mapping[str, Floats], rows: Bools) -> dict[str, tuple[float, float]]:
+    """Return the ends of a subgroup in each score of which it is one band."""
+    ends = {
+        name: (float((x < x[rows].min()).sum()), float((x <= x[rows].max()).sum()))
+        for name, x in scores.items()
+    }
+    return {name: (low, high) for name, (low, high) in ends.items() if high - low == rows.sum()}
 
 
 def summaries_of(
@@ -113,6 +144,10 @@ def summaries_of(
     )
     parts = {"": patients} | {label: rows_of(patients, rows) for label, rows in subgroups.items()}
     shared: dict[str, dict[str, Any]] = {label: {} for label in parts}
+    spans = {label: _spans(_as_risks(patients, job.rules), r) for label, r in subgroups.items()}
+    event_rows = {
+        label: row_numbers(own)[up_to(own, horizon).event == 1] for label, own in parts.items()
+    }
     summaries = []
     for analysis in job.analyses:
         summary = CohortSummary(
@@ -126,6 +161,9 @@ def summaries_of(
         if (label := analysis.options.get("subgroup", "")) in parts:
             own = up_to(parts[label], analysis.options.get("horizon"))
             summary = _filled(summary, job, analysis, own, shared[label])
+            summary = replace(
+                summary, rows=own.row, event_rows=event_rows[label], spans=spans.get(label, {})
+            )
         summaries.append(summary)
     return summaries
 
@@ -161,14 +199,13 @@ def _filled(
         risks = {name: s for name, s in samples.items() if name in job.rules.probabilities}
         case_mix |= {f"{name}_sd_lp": _spread(sample) for name, sample in risks.items()}
         if analysis.measure.count_ratio:
-            calibration = {name: _calibration(s, job.cuts.get(name)) for name, s in risks.items()}
+            calibration = {name: _calibration(s) for name, s in risks.items()}
     return replace(
         summary,
         performance=performance,
         case_mix=case_mix,
         remarks=(*summary.remarks, *found),
         calibration=calibration,
-        rows=patients.row,
         below=_below(analysis, samples),
     )
 
@@ -225,8 +262,8 @@ def _samples(
 ) -> dict[str, Sample]:
     measure, rules = analysis.measure, job.rules
     scores = {
-        name: -values if rules.directions[name] == "lower" else values
-        for name, values in patients.scores.items()
+        name: values
+        for name, values in _as_risks(patients, rules).items()
         if name in (analysis.scores or patients.scores)
         if name in rules.probabilities or not measure.probabilities
     }
@@ -235,9 +272,6 @@ def _samples(
         raise NotApplicable("no reference score")
     if not scores:
         raise NotApplicable("none of the scores to be compared")
-    if "threshold" in analysis.options:
-        for name in scores.keys() & job.cuts.keys():
-            scores[name] = coarsened(scores[name], job.cuts[name], LEAST_PATIENTS)
     if analysis.alone and measure.name == "net_benefit":
         scores[TREAT_ALL] = np.ones(patients.event.size)
     event = patients.event == 1
@@ -275,9 +309,8 @@ def _spread(sample: Sample) -> float:
     return float(special.logit(sample.score.clip(0.001, 0.999)).std(ddof=1))
 
 
-def _calibration(sample: Sample, cuts: Floats | None) -> Floats:
-    score = sample.score if cuts is None else coarsened(sample.score, cuts, LEAST_PATIENTS)
-    group = groups_of(score, np.array(RISK_BANDS), LEAST_PATIENTS)
+def _calibration(sample: Sample) -> Floats:
+    group = groups_of(sample.score, np.array(RISK_BANDS), LEAST_PATIENTS)
     return calibration_table(group, sample.score, sample.event, weights_of(sample))
 
 

@@ -38,6 +38,8 @@ VALIDATION = {
     "patient_flow": Quantity("patients"),
     "cohort_patients": Quantity("patients"),
     "cohort_events": Quantity("events"),
+    "score_cohorts": Quantity("cohorts"),
+    "score_patients": Quantity("patients"),
     "cohort_lacking": Quantity("patients lacking a score"),
     "cohort_mean": Quantity("mean"),
     "subgroup_patients": Quantity("patients"),

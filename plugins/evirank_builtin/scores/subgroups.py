@@ -49,14 +49,19 @@ class Split(NamedTuple):
 def safe_subgroups(
     patients: Patients, splits: Sequence[Split], least: int, least_events: int
 ) -> dict[str, Bools]:
-    """Return the subgroups that show no patient, alone or subtracted from any other set."""
+    """Return the subgroups that show no patient, alone or subtracted from any other set.
+
+    Only a site, which sets `least_events`, chooses by outcomes, since that biases a pooled value.
+    A store keeps no cohort's subgroup, and looks at the outcomes of all cohorts together.
+    """
 
     def rarer(rows: Bools) -> float:
         events = patients.event[rows].sum()
         return float(min(events, rows.sum() - events))
 
     def shows_nobody(rows: Bools) -> bool:
-        return not rows.any() or (rows.sum() >= LEAST_PATIENTS and rarer(rows) != 1)
+        single = least_events and rarer(rows) == 1
+        return not rows.any() or (rows.sum() >= LEAST_PATIENTS and not single)
 
     found: dict[str, Bools] = {}
     for split in splits:

@@ -114,7 +114,11 @@ def test_no_two_thresholds_of_a_site_have_a_few_patients_between_them():
     cutoffs = {"a": [k / 100 for k in range(31, 70)]}
     sent = evirank.summarise(validation_spec(cutoffs=cutoffs), data={"data": frame})
     analyses = json.loads(sent.text)["analyses"]
-    shares = [a["cohorts"][0]["estimates"][0] for a in analyses if a["measure"] == "sensitivity"]
+    points = [(a["options"], a["cohorts"][0]) for a in analyses if a["measure"] == "sensitivity"]
+    shares = [share for _, cohort in points for share in cohort["estimates"]]
+    risks = frame.loc[frame["outcome"] == 1, "a"]
+    exact = [(risks >= options["cutoff"]).mean() for options, own in points if own["scores"]]
+    assert shares == pytest.approx(exact)
     steps = -np.diff(np.round(np.array(shares) * frame["outcome"].sum()))
     assert steps[steps > 0].min() >= 10
     curves = [c for a in analyses for c in a["cohorts"][0]["calibration"].values()]

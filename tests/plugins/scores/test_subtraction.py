@@ -1,5 +1,6 @@
 """Subtracting the stored rows of simulated patients from each other leaves none, or ten or more."""
 
+import json
 from itertools import combinations
 
 import numpy as np
@@ -148,7 +149,9 @@ def test_a_later_step_has_no_rows_on_a_cohort_that_differs_by_one_patient(tmp_pa
     alone = run(frame, later)
     for quantity in {"effect", "pooled_performance"} & set(own["quantity"]):
         found, wanted = results.steps["s1"].rows[quantity], alone.steps["s0"].rows[quantity]
-        np.testing.assert_array_equal(found.limits, wanted.limits)
+        shown = ~np.isnan(found["estimate"] + wanted["estimate"])  # Not beside a small band.
+        assert shown.sum() >= 3
+        np.testing.assert_array_equal(found.limits[shown], wanted.limits[shown])
 
 
 def test_two_data_steps_and_imputation_are_guarded_too():
@@ -189,3 +192,107 @@ def test_subgroups_are_not_subtractable_across_steps():
     results = run(frame, *steps)
     assert_no_small_band([0, 300, *stored(results, "subgroup_patients")["estimate"]])
     assert set(stored(results, "subgroup_pooled_performance")["step"]) == {"s0", "s2"}
+
+
+def send(frame, *steps, **data):
+    spec = msc_spec(RISKS | data)
+    spec["estimators"] = {
+        f"s{at}": {"use": "validation", "of": "data", **step} for at, step in enumerate(steps)
+    }
+    return evirank.summarise(spec, data={"data": frame}).text
+
+
+def at_centre(folder, text, step):
+    (folder / "site.json").write_text(text)
+    data = {"sites": {"use": "cohort_summaries", "file": str(folder / "site.json")}}
+    steps = {"s0": {"use": "validation", "of": "sites", **step}}
+    return RUNNER.run({"data": data, "estimators": steps})
+
+
+def first_cohorts(text):
+    return [analysis["cohorts"][0] for analysis in json.loads(text)["analyses"]]
+
+
+@pytest.mark.parametrize("impute", [0, 3])
+def test_a_centre_pools_exact_points_or_none(tmp_path, impute):
+    frame = with_one_small_band()
+    frame.loc[::7, "b"] = np.nan
+    step = {"thresholds": [0.3, 0.4], "cutoffs": {"a": [0.4]}, "impute": impute}
+    results = at_centre(tmp_path, send(frame, step), step)
+    assert "K1" in messages(results, "small_bands_not_sent")
+    found, wanted = (
+        stored(each, "pooled_performance", treatment="a").dropna(subset="threshold")
+        for each in (results, run(frame, step))
+    )
+    assert list(found["threshold"]) == [0.3]
+    assert found["estimate"].item() == pytest.approx(wanted["estimate"].iloc[0])
+
+
+def test_a_comparison_is_not_made_of_the_sites_that_happen_to_send(tmp_path):
+    step = {"use": "msc", "measure": "net_benefit", "scores": ["a", "b"]}
+    text = send(with_one_small_band(), *(step | {"threshold": t} for t in (0.3, 0.4)))
+    with pytest.raises(evirank.SpecError, match="sites withheld a"):
+        at_centre(tmp_path, text, step | {"threshold": 0.4})
+
+
+def test_a_sites_imputations_do_not_differ_in_any_band():
+    frame = simulated_patients(cohorts=1, size=400, missing=0.1)
+    ratio, *points = first_cohorts(
+        send(frame, {"measures": ["oe_ratio", "net_benefit"], "impute": 4})
+    )
+    assert len({str(each["calibration"]["b"]) for each in ratio["imputed"]}) == 1
+    assert all(len({str(each["estimates"]) for each in p["imputed"]}) == 1 for p in points)
+
+
+def test_two_horizons_one_event_apart():
+    frame = simulated_patients(cohorts=2, size=300).assign(status=1)
+    frame.loc[frame["cohort"] == "K0", "time"] = np.repeat([1, 2, 3], [100, 1, 199])
+    frame.loc[frame["cohort"] == "K1", "time"] = np.repeat([1, 2, 3], 100)
+    steps = [{"measures": ["brier"], "horizon": horizon} for horizon in (1, 2)]
+    assert set(stored(run(frame, *steps), "performance", step="s1")["study"]) == {"K1"}
+    first, second = first_cohorts(send(frame, *steps))
+    assert first["estimates"]
+    assert not second["estimates"] + list(second["case_mix"])
+
+
+def test_the_bands_of_scores_and_subgroups_in_one_order_are_not_subtractable():
+    frame = simulated_patients(cohorts=1, size=400)
+    frame = frame.assign(a=np.linspace(0.005, 0.9, 400), b=lambda f: f["a"] * 1.01)
+    step = {"measures": ["oe_ratio"], "subgroups": {"a": {"cuts": [0.305]}}}
+    whole, below, _ = first_cohorts(send(frame, step))
+    edges = [np.cumsum([band[0] for band in curve]) for curve in whole["calibration"].values()]
+    assert_no_small_band([0, below["case_mix"]["n"], *np.concatenate(edges)])
+    results = run(frame, step)
+    edges = stored(results, "pooled_calibration").groupby("treatment")["patients"].cumsum()
+    assert_no_small_band([0, stored(results, "subgroup_patients")["estimate"].iloc[0], *edges])
+
+
+def test_pooled_curves_do_not_give_back_a_cohort_with_one_event():
+    frame = simulated_patients(size=400)
+    frame.loc[frame["cohort"] == "K3", "outcome"] = 0
+    frame.loc[3, "outcome"] = 1
+    results = run(frame, {"scores": ["a"], "thresholds": [0.3, 0.4]})
+    pooled, own = (
+        stored(results, q)["patients"].sum() for q in ("pooled_calibration", "calibration")
+    )
+    assert pooled == own == 1200
+    shown = stored(results, "performance", measure="net_benefit")
+    assert list(shown.groupby("threshold").size()) == [2, 2]
+
+
+def test_subgroups_are_not_chosen_by_their_outcomes_and_their_losses_are_counted():
+    frame = simulated_patients(cohorts=40, size=30).assign(age=np.arange(1200) // 40)
+    frame.loc[frame["age"] < 12, "outcome"] = (frame["age"] == 0).astype(int)
+    frame.loc[41, "outcome"] = 1
+    frame.loc[(frame["cohort"] == "K0") & (frame["age"] < 5), "age"] = 20
+    step = {"measures": ["oe_ratio"], "scores": ["a"], "subgroups": {"age": {"cuts": [12]}}}
+    results = run(frame, step)
+    assert stored(results, "subgroup_events", subgroup="age: under 12")["estimate"].item() == 40
+    assert "30 of 1,200" in messages(results, "subgroup_patients_lost")
+
+
+def test_a_subgroup_with_one_event_in_all_is_not_shown():
+    frame = simulated_patients(cohorts=1).assign(age=np.arange(150))
+    frame.loc[:19, "outcome"] = [1] + [0] * 19
+    results = run(frame, {"subgroups": {"age": {"cuts": [20]}}})
+    assert stored(results, "subgroup_pooled_performance").empty

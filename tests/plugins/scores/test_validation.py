@@ -83,7 +83,10 @@ def test_net_benefit_is_withheld_only_beside_a_small_band():
         covering += [(score, t) for t in thresholds[own["estimate"].isna().to_numpy() & ~small]]
     # At most one more cohort at each point keeps the pooled value from giving the others away.
     assert len(covering) == len(set(covering))
-    assert rows(stroke("binary"), "pooled_performance")["estimate"].notna().all()
+    pooled = rows(stroke("binary"), "pooled_performance")
+    empty = pooled.loc[pooled["estimate"].isna(), ["treatment", "threshold"]]
+    assert empty.to_numpy().tolist() == [["pdd", 0.1]]
+    assert 0 < (frame["pdd"] < 0.1).sum() < 10
 
 
 @pytest.mark.parametrize("measure", MEASURES)
@@ -245,3 +248,19 @@ def test_row_order_and_the_unit_of_time_change_nothing(seed):
 def test_the_reference_is_the_first_score_listed():
     scores = {"scores": dict.fromkeys("cab", "higher")}
     assert run_msc(simulated_patients(), scores).steps["fit"].reference == "c"
+
+
+def test_msc_pools_a_scores_own_net_benefit_as_validation_does():
+    frame = simulated_patients(size=300)
+    compared = run_msc(frame, ABC, measure="net_benefit", threshold=0.4)
+    alone = rows(validate(frame, ABC, thresholds=[0.4]), "pooled_performance", threshold=0.4)
+    assert list(rows(compared, "pooled_performance")["estimate"]) == pytest.approx(
+        list(alone["estimate"])
+    )
+
+
+def test_a_score_is_credited_with_its_own_cohorts_and_patients():
+    results = validate(simulated_patients(), subgroups={"age": {"cuts": [60]}})
+    sizes = rows(results, "subgroup_patients").groupby("treatment")["estimate"].sum()
+    assert sizes.to_dict() == {"a": 600, "b": 600, "c": 450}
+    assert "c (3 cohorts, 450 patients)" in str(results)

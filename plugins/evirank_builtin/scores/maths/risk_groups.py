@@ -29,11 +29,14 @@ def groups_of(score: Floats, cuts: Floats, least: int) -> Ints:
     return np.asarray(np.searchsorted(kept, ends)[band] - 1)
 
 
-def coarsened(score: Floats, cuts: Floats, least: int) -> Floats:
-    """Give each group's patients its middle score, so that no cut splits off a few of them."""
-    group = groups_of(score, cuts, least)
-    sizes = np.bincount(group)
-    return np.asarray(np.sort(score)[sizes.cumsum() - (sizes + 1) // 2][group])
+def same_order(a: Floats, b: Floats) -> bool:
+    """Say whether two scores that vary never disagree on which of two patients is higher."""
+    both = ~np.isnan(a + b)
+    a, b = a[both], b[both]
+    # Nearly every pair of scores disagrees within the first few patients.
+    parts = ((a[:size], b[:size]) for size in (50, a.size))
+    agree = all((np.diff(y[np.lexsort([y, x])]) >= 0).all() for x, y in parts)
+    return bool(agree and a.size and np.ptp(a) and np.ptp(b))
 
 
 def calibration_table(group: Ints, risk: Floats, case: Bools, weights: Floats) -> Floats:

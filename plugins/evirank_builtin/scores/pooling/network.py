@@ -177,6 +177,6 @@ def withhold_groups(context: Context, summaries: Sequence[CohortSummary]) -> Non
 def add_effects(context: Context, quantity: str, fit: Fit) -> None:
     """Store every ordered pair of another fit of the same cohorts."""
     pairs = Pairs(label_array(fit.treatments), *np.nonzero(~np.eye(len(fit.se), dtype=bool)))
-    value, se, df = pairs.estimates(fit)
+    value, se, df = pairs.estimates(fit)[:3]
     scale = fit.outcome.scale
     context.add_estimates(quantity, estimate=value, se=se, df=df, scale=scale, **pairs.columns)

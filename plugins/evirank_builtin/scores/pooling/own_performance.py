@@ -145,7 +145,8 @@ def add_performance(
         sorted({name for found in kept.values() for name in found.scores}),
         model_of(context),
     )
-    pooled = {name: pool_score(measure, summaries, name, model) for name in scores}
+    curve = "threshold" in context.options and measure.name == "net_benefit"
+    pooled = {name: pool_score(measure, summaries, name, model, curve=curve) for name in scores}
     add_pooled(context, measure, pooled)
     describe_pooling(context, {measure.title or measure.name: pooled})
     if measure.concordance:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evirank import Context, DataError
-from evirank.arrays import Floats, Ints
+from evirank.arrays import Ints
 from evirank.cohorts import CohortSummary, Endpoint, Patients, Remark
 from evirank.wording import count, listing
 from evirank_builtin.scores.cohort_summaries import analyses_of, directions_of, gather, jobs_of
@@ -25,11 +25,11 @@ from evirank_builtin.scores.complete_cases import (
     with_outcome,
 )
 from evirank_builtin.scores.findings import report_remarks
-from evirank_builtin.scores.maths.risk_groups import RISK_BANDS
 from evirank_builtin.scores.near_sets import table_of
 from evirank_builtin.scores.options.msc import imputation_of
 from evirank_builtin.scores.performance import Analysis, CohortTask
 from evirank_builtin.scores.sites.summary_file import as_json
+from evirank_builtin.scores.sites.withholding import without_subtractable
 
 _MOST_NAMED = 30
 
@@ -47,14 +47,11 @@ def summarise_site(
     """Summarise the cohorts of all steps, but none that is small enough to show a patient."""
     limits = Limits(max(min_patients, LEAST_PATIENTS), max(min_events, 2))
     analyses = [_analyses(context, contexts) for context in contexts]
-    cuts = _cuts(contexts, analyses)
-    rules: dict[str, Any] = {
-        "least_values": limits.patients,
-        "least_events": limits.events,
-        "cuts": cuts,
-    }
     jobs = [
-        [replace(job, **rules) for job in jobs_of(*pair)]
+        [
+            replace(job, least_values=limits.patients, least_events=limits.events)
+            for job in jobs_of(*pair)
+        ]
         for pair in zip(contexts, analyses, strict=True)
     ]
     steps = zip(contexts, analyses, guarded(contexts, jobs), strict=True)
@@ -77,27 +74,13 @@ def _analyses(context: Context, contexts: Sequence[Context]) -> list[Analysis]:
     return analyses_of(context)
 
 
-def _cuts(contexts: Sequence[Context], analyses: Sequence[Sequence[Analysis]]) -> dict[str, Floats]:
-    """Return by score every threshold of the file, with the bands of any calibration curve."""
-    found: dict[str, set[float]] = {}
-    for context, own in zip(contexts, analyses, strict=True):
-        risks = {name for source in context.inputs.values() for name in source.probabilities}
-        for analysis in own:
-            cuts = [*RISK_BANDS] if analysis.alone and analysis.measure.count_ratio else []
-            if "threshold" in analysis.options:
-                cuts = [analysis.options["threshold"]]
-            for name in analysis.scores or risks if cuts else ():
-                found.setdefault(name, set()).update(cuts)
-    return {name: np.array(sorted(cuts), dtype=np.float64) for name, cuts in found.items()}
-
-
 def _summarise(
     context: Context, analyses: Sequence[Analysis], jobs: Sequence[CohortTask], limits: Limits
 ) -> list[dict[str, Any]]:
     gathered, endpoint = gather(context, analyses, jobs), analyses[0].measure.endpoint
     report_remarks(context, gathered[0])
     kept = [
-        [s for summary in own if (s := _sendable(summary, limits, endpoint, analysis.is_detail))]
+        [s for summary in own if (s := _sendable(summary, limits, endpoint, analysis))]
         for analysis, own in zip(analyses, gathered, strict=True)
     ]
     rule = f"{limits.patients} patients analysed, with {limits.events} events"
@@ -119,11 +102,12 @@ def _summarise(
     titles = listing(dict.fromkeys(a.measure.title or a.measure.name for a in analyses))
     context.note("summarised", f"Summarised the {titles} of {listing(sizes, _MOST_NAMED)}.")
     risks = {name for source in context.inputs.values() for name in source.probabilities}
+    kept = without_subtractable(context, analyses, jobs, kept)
     return [as_json(own, directions_of(context), risks) for own in kept if own]
 
 
 def _sendable(
-    summary: CohortSummary, limits: Limits, endpoint: Endpoint, detail: bool
+    summary: CohortSummary, limits: Limits, endpoint: Endpoint, analysis: Analysis
 ) -> CohortSummary | None:
     """Return what may leave of a cohort. Its imputations may, even if its complete cases not."""
 
@@ -137,7 +121,7 @@ def _sendable(
         return summary
     # In one risk band or subgroup, the complete cases could be all but a few of the patients.
     summary = replace(summary, calibration={})
-    if large(summary) and not detail:
+    if large(summary) and not (analysis.is_detail or analysis.is_point):
         return summary
     remark = Remark("cohort_excluded", "too few complete cases")
     return replace(summary, performance=None, case_mix={}, remarks=(remark,))

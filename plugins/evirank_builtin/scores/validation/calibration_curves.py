@@ -8,6 +8,8 @@ from scipy import special
 from evirank import Context, Measure
 from evirank.arrays import Floats, Ints, label_array
 from evirank.cohorts import CohortSummary
+from evirank.wording import listing
+from evirank_builtin.scores.complete_cases import LEAST_PATIENTS, rarer_outcome
 from evirank_builtin.scores.maths.risk_groups import RISK_BANDS
 from evirank_builtin.scores.screening import is_withheld
 from evirank_builtin.scores.small_bands import SmallBands
@@ -33,7 +35,7 @@ def _in_bands(groups: Floats) -> Floats:
     return cells
 
 
-def _joined(summary: CohortSummary, score: str, bands: SmallBands) -> Floats:
+def joined_bands(summary: CohortSummary, score: str, bands: SmallBands) -> Floats:
     """Return a cohort's bands, joined wherever an edge has only a few patients to another cut."""
     cells = _in_bands(summary.calibration.get(score, np.empty((0, 4))))
     if not (held := cells[cells[:, 0] > 0]).size:
@@ -49,15 +51,23 @@ def add_calibration(
     used = [summary for summary in summaries if summary.performance]
     names = label_array(summary.cohort for summary in used)
     hidden = np.array([is_withheld(measure, summary) for summary in used])
+    # The pooled curve less the others would give back a withheld cohort's. Only many with one
+    # event cover for each other, and without those the curve would be too high.
+    near = np.array([summary.withheld for summary in used])
+    single = np.array([rarer_outcome(s.case_mix, measure.endpoint) == 1 for s in used]) & hidden
+    left_out = near | (single & ((single & ~near).sum() < LEAST_PATIENTS))
     for score in (scores := sorted({name for summary in used for name in summary.calibration})):
-        cells = np.array([_joined(summary, score, bands) for summary in used])
+        cells = np.array([joined_bands(summary, score, bands) for summary in used])
         cells *= cells[..., :1] >= 10 - 1e-9  # A band that only some of a site's imputations have.
         cohort, band = np.nonzero(cells[..., 0] * ~hidden[:, None])
         own = cells[cohort, band]
         _add(context, "calibration", score, own, own[:, 3], np.inf, study=names[cohort])
-        cells = cells[:, cells[..., 0].any(axis=0)]
+        cells = cells[~left_out][:, cells[~left_out, :, 0].any(axis=0)]
         size, df = _effective_size(cells)
         _add(context, "pooled_calibration", score, cells.sum(axis=0), size, df)
+    if scores and left_out.any():
+        message = "The pooled calibration curves leave out the cohorts whose own are withheld:"
+        context.note("calibration_without_withheld", f"{message} {listing(names[left_out])}.")
     if scores:
         context.describe(
             "Calibration curves grouped a cohort's patients in fixed bands of risk, joined until "

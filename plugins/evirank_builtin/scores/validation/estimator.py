@@ -12,7 +12,12 @@ from evirank.cohorts import CohortSummary, Performance
 from evirank.wording import count, listing
 from evirank_builtin.scores.case_mix import CaseMix
 from evirank_builtin.scores.cohort_summaries import analyses_of, directions_of, gather, jobs_of
-from evirank_builtin.scores.findings import describe_imputation, report_remarks, why_excluded
+from evirank_builtin.scores.findings import (
+    SERIOUS_LOSS,
+    describe_imputation,
+    report_remarks,
+    why_excluded,
+)
 from evirank_builtin.scores.near_sets import NearSets, withholding
 from evirank_builtin.scores.options.msc import imputation_of
 from evirank_builtin.scores.performance import Analysis
@@ -28,10 +33,11 @@ from evirank_builtin.scores.pooling.own_performance import (
 from evirank_builtin.scores.pooling.rubins_rules import merged_imputations
 from evirank_builtin.scores.quantities import TREAT_ALL, TREAT_NONE
 from evirank_builtin.scores.screening import is_withheld, part_of, performances, with_doubts
-from evirank_builtin.scores.small_bands import Hidden, SmallBands
+from evirank_builtin.scores.small_bands import Hidden, SmallBands, too_few_sent
+from evirank_builtin.scores.subgroups import Split
 from evirank_builtin.scores.validation.calibration_curves import add_calibration, band_edges
 from evirank_builtin.scores.validation.case_mix_regression import add_regressions
-from evirank_builtin.scores.validation.patient_flow import add_flow
+from evirank_builtin.scores.validation.patient_flow import add_flow, add_score_sizes, total_of
 from evirank_builtin.scores.validation.ranking import add_p_scores
 
 
@@ -76,9 +82,12 @@ def estimate(context: Context) -> None:
     analysed = [*_analysed(parts).values()]
     near = sets.withheld(analysed)
     parts = [part._replace(summaries=withholding(part.summaries, near)) for part in parts]
-    parts = _without_near_subgroups(context, sets, parts)
     bands = SmallBands(context, sets.of(analysed))
-    hidden = bands.hidden([part.summaries for part in parts], band_edges(_curves(parts)))
+    parts = _without_near_subgroups(context, sets, bands, parts)
+    points = [part.summaries for part in parts]
+    hidden = bands.hidden(points, band_edges(_curves(parts)))
+    for gaps, lacking in zip(hidden, too_few_sent(context, points), strict=True):
+        gaps.pooled.update(lacking)
     whole = [part for part in parts if not part.analysis.is_detail] or parts[:1]
     first = max(whole, key=lambda part: len(performances(part.summaries)))
     report_remarks(context, first.summaries, {part.title: part.summaries for part in whole})
@@ -90,6 +99,7 @@ def estimate(context: Context) -> None:
         list(context.inputs.values()), used, measure.endpoint, first.analysis.required
     )
     add_flow(context, measure, first.summaries)
+    add_score_sizes(context, analysed)
     each = list(zip(parts, hidden, strict=True))
     pooled = [(part, _add_part(context, part, gaps)) for part, gaps in each if part.scores]
     describe_pooling(
@@ -114,27 +124,48 @@ def _curves(parts: Sequence[_Part]) -> list[CohortSummary]:
 
 
 def _without_near_subgroups(
-    context: Context, sets: NearSets, parts: Sequence[_Part]
+    context: Context, sets: NearSets, bands: SmallBands, parts: Sequence[_Part]
 ) -> list[_Part]:
-    """Drop each subgroup that, or whose rest, is but a few patients from an earlier step's."""
+    """Drop each subgroup that, or whose rest, rests on a few patients beyond what is stored."""
     labels = dict.fromkeys(part.labels["subgroup"] for part in parts if "subgroup" in part.labels)
     everyone, near = sets.of([*_analysed(parts).values()]), []
     for label in labels:
-        inside = sets.of([*_analysed(parts, label).values()])
+        inside = sets.of(own := [*_analysed(parts, label).values()])
         outside = {
             cohort: own._replace(rows=np.setdiff1d(own.rows, inside[cohort].rows))
             for cohort, own in everyone.items()
             if cohort in inside
         }
-        if not sets.admits(label, inside, outside):
+        if _rests_on_one(context, parts, label) or not (
+            bands.admits(own) and sets.admits(label, inside, outside)
+        ):
             near.append(label)
     if near:
         context.note(
             "near_subgroups_withheld",
-            f"Nothing is shown of {listing(near)}: the patients in or outside it differ from an "
-            "earlier step's by fewer than ten, whom subtraction would show.",
+            f"Nothing is shown of {listing(near)}: the patients in or outside it hold a single "
+            "event or non-event, or differ from others that are shown by fewer than ten.",
         )
     return [part for part in parts if part.labels.get("subgroup") not in near]
+
+
+def _rests_on_one(context: Context, parts: Sequence[_Part], label: str) -> bool:
+    """Say whether a subgroup, its rest, or those in no subgroup, hold one event or non-event."""
+    split = next(s for s in Split.all_of(context.options["subgroups"]) if label in s.labels)
+    own = performances(_analysed(parts, label).values())
+
+    def counts(subgroup: str | None, score: str) -> Floats:
+        found = _analysed(parts, subgroup)
+        mixes = [found[c].case_mix for c in own.keys() & found.keys() if score in own[c].scores]
+        events, n = (sum(mix[key] for mix in mixes) for key in ("events", "n"))
+        return np.array([events, n - events])
+
+    for score in {name for found in own.values() for name in found.scores}:
+        whole, inside = counts(None, score), counts(label, score)
+        rest = whole - sum(counts(other, score) for other in split.labels)
+        if any(side.min() == 1 for side in (inside, whole - inside, rest)):
+            return True
+    return False
 
 
 def _guarded(analysis: Analysis, summaries: Sequence[CohortSummary]) -> list[CohortSummary]:
@@ -252,6 +283,7 @@ def _warn_of_curves_not_sent(context: Context, parts: Sequence[_Part], first: _P
     held, lacking = performances(s for s in first.summaries if s.cohort in sent), set[str]()
     for part in (part for part in parts if "threshold" in part.analysis.options):
         scores, absent = set(part.scores), held.keys() - performances(part.summaries).keys()
+        absent -= {summary.cohort for summary in part.summaries}  # Their sites withheld it.
         lacking |= {cohort for cohort in absent if scores & set(held[cohort].scores)}
     for part in (p for p in parts if p.analysis.measure.count_ratio and not p.analysis.is_detail):
         from_rows = (s for s in part.summaries if s.performance and s.options is not None)
@@ -264,11 +296,12 @@ def _warn_of_curves_not_sent(context: Context, parts: Sequence[_Part], first: _P
 def _note_subgroups(context: Context, parts: Sequence[_Part], first: _Part) -> None:
     own = [p for p in parts if "subgroup" in p.labels and p.title == first.title]
     for part in own:
-        sizes = [s.case_mix for s in part.summaries if s.performance]
         for key, quantity in (("n", "subgroup_patients"), ("events", "subgroup_events")):
-            context.add(
-                quantity, estimate=sum(mix[key] for mix in sizes), subgroup=part.labels["subgroup"]
-            )
+            sizes = [total_of(part.summaries, key, score) for score in part.scores]
+            labels = {"treatment": part.scores, "subgroup": part.labels["subgroup"]}
+            context.add(quantity, estimate=sizes, **labels)
+    for split in Split.all_of(context.options["subgroups"]):
+        _report_lost(context, split, own, first)
     if own:
         context.describe(
             "Each subgroup was validated in each cohort that had ten such patients, unless that "
@@ -277,3 +310,19 @@ def _note_subgroups(context: Context, parts: Sequence[_Part], first: _Part) -> N
     if empty := [part.labels["subgroup"] for part in own if not part.scores]:
         message = f"No cohort can show {listing(empty)}: the patients in or outside it are too few"
         context.warn("subgroup_empty", f"{message}, or the data spell that value differently.")
+
+
+def _report_lost(context: Context, split: Split, parts: Sequence[_Part], first: _Part) -> None:
+    """Count the patients who are in none of a column's subgroups."""
+    own = [s for part in parts if part.labels["subgroup"] in split.labels for s in part.summaries]
+    total = total_of(first.summaries, "n")
+    if not (lost := total - total_of(own, "n")) > 0:
+        return
+    message = (
+        f"The subgroups by {split.column} leave out {lost:,.0f} of {count(total, 'patient')}: "
+        "those with no listed value, and those in or beside a subgroup too small in its cohort."
+    )
+    if sent := any(source.summaries for source in context.inputs.values()):
+        message += " Sites send only subgroups with enough events, which can make O:E too high."
+    serious = sent or lost > SERIOUS_LOSS * total
+    (context.warn if serious else context.note)("subgroup_patients_lost", message)

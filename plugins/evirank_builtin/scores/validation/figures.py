@@ -87,6 +87,8 @@ def _forest_lines(
 def calibration(results: Results, step: StepRecord) -> Iterator[Picture]:
     """Draw a panel for each risk, with its pooled curve over those of the largest cohorts."""
     pooled, own = step.rows["pooled_calibration"], step.rows["calibration"]
+    if not pooled:
+        return
     scores = [name for name in step.about["scores"] if name in pooled["treatment"]][:_MOST_PANELS]
     top = min(1.0, 1.05 * max(pooled["predicted"].max(), pooled["estimate"].max()))
     side, canvas = 190 if len(scores) in (1, 2, 4) else 135, Canvas()

@@ -1,12 +1,14 @@
 """Who was analysed: the flow of patients, and each cohort's size, case mix and gaps."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from evirank import Context, Measure
 from evirank.cohorts import CohortSummary
-from evirank_builtin.scores.screening import is_withheld
+from evirank_builtin.scores.quantities import TREAT_ALL
+from evirank_builtin.scores.screening import is_withheld, performances
 
 
 def add_flow(context: Context, measure: Measure, summaries: Sequence[CohortSummary]) -> None:
@@ -19,12 +21,10 @@ def add_flow(context: Context, measure: Measure, summaries: Sequence[CohortSumma
     for name in dict.fromkeys(n for source in context.inputs.values() for n in source.case_mix):
         means = [summary.case_mix.get(name, np.nan) for summary in shown]
         context.add("cohort_mean", study=cohorts, estimate=means, covariate=name)
-    analysed = sum(summary.case_mix.get("n", np.nan) for summary in used)
-    stages = {"analysed": analysed, "events": sum(s.case_mix.get("events", np.nan) for s in used)}
-    if np.isnan(list(stages.values())).any():
+    analysed = total_of(used, "n")
+    stages = {"analysed": analysed, "events": total_of(used, "events")}
+    if not all({"n", "events"} <= summary.case_mix.keys() for summary in used):
         context.note("sizes_unknown", "Some cohorts' patients or events were not published.")
-    if any(summary.withheld for summary in used):
-        stages["events"] = np.nan  # Less the other cohorts', they would be the withheld ones'.
     if all(summary.options is not None for summary in used):
         losses = {
             "no outcome": sum(summary.without_outcome for summary in summaries),
@@ -39,3 +39,23 @@ def add_flow(context: Context, measure: Measure, summaries: Sequence[CohortSumma
         context.add("cohort_lacking", study=cohorts, estimate=lacking)
     context.add("patient_flow", stage=list(stages), estimate=list(stages.values()))
     context.describe(cohorts=len(used))
+
+
+def total_of(summaries: Sequence[CohortSummary], key: str, score: str = "") -> float:
+    """Add up the patients or events of the cohorts analysed, or of those that have a score."""
+    if key == "events" and any(summary.withheld for summary in summaries):
+        return np.nan  # Less the other cohorts', they would be the withheld ones'.
+    return sum(
+        summary.case_mix.get(key, np.nan)
+        for summary in summaries
+        if summary.performance and (not score or score in summary.performance.scores)
+    )
+
+
+def add_score_sizes(context: Context, summaries: Sequence[CohortSummary]) -> None:
+    """Store the cohorts and patients in which each score was validated."""
+    cohorts = Counter(name for found in performances(summaries).values() for name in found.scores)
+    scores = sorted(cohorts.keys() - {TREAT_ALL})
+    context.add("score_cohorts", treatment=scores, estimate=[cohorts[name] for name in scores])
+    patients = [total_of(summaries, "n", name) for name in scores]
+    context.add("score_patients", treatment=scores, estimate=patients)

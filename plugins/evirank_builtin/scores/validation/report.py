@@ -76,6 +76,25 @@ def _size(step: StepRecord) -> str:
     return f"{cohorts} ({count(n, 'patient')}, {count(events, 'event')}{when})"
 
 
+def _own_size(step: StepRecord, score: str) -> tuple[float, float]:
+    """Return the cohorts and the patients of one score; NaN where they were not stored."""
+    found = (select(step, q, treatment=score) for q in ("score_cohorts", "score_patients"))
+    cohorts, patients = (rows["estimate"][0] if rows else np.nan for rows in found)
+    return cohorts, patients
+
+
+def _named(step: StepRecord, score: str) -> str:
+    """Return a score's name and, if some cohorts lack it, what it rests on."""
+    cohorts, patients = _own_size(step, score)
+    if not cohorts < step.about["cohorts"]:
+        return score
+    sizes = [
+        count(cohorts, "cohort"),
+        *([] if np.isnan(patients) else [count(patients, "patient")]),
+    ]
+    return f"{score} ({', '.join(sizes)})"
+
+
 def _value(step: StepRecord, score: str, measure: str, level: str = "") -> str:
     """Return "0.79 (0.78 to 0.81; in a new cohort 0.77 to 0.82)", or "" if there is none."""
     rows = select(step, "pooled_performance", measure=measure)
@@ -105,7 +124,7 @@ def _findings(step: StepRecord, level: str) -> Iterator[str]:
         best = (
             f", the {kind} that discriminated best," if ranked and step.about["scores"][1:] else ""
         )
-        yield f"For {score}{best} {listing(stated)}."
+        yield f"For {_named(step, score)}{best} {listing(stated)}."
     if gains := known(select(step, "gain_over_treat_all", treatment=score)):
         own = known(select(step, "pooled_performance", treatment=score, measure="net_benefit"))
         clear = (gains["lower"] > 0) & (own["lower"] > 0)
@@ -128,7 +147,7 @@ def _results(step: StepRecord, level: str) -> Iterator[str]:
         order = dict.fromkeys(
             rows["treatment"][rows["estimate"].argsort()[[0, -1]]] if rows else ()
         )
-        ends = [f"{_value(step, score, name, level)} for {score}" for score in order]
+        ends = [f"{_value(step, score, name, level)} for {_named(step, score)}" for score in order]
         if ends:
             yield f"The {title} {'ran from' if ends[1:] else 'was'} {' to '.join(ends)}."
 
@@ -138,7 +157,7 @@ def _lines(step: StepRecord) -> Iterator[str]:
     for name, title in whole_measures(step).items():
         yield f"{capitalised(title)}:"
         values = ((score, _value(step, score, name)) for score in step.about["scores"])
-        yield from (f"- {score}: {text}" for score, text in values if text)
+        yield from (f"- {_named(step, score)}: {text}" for score, text in values if text)
 
 
 def _flow(step: StepRecord) -> Iterator[Table]:
@@ -186,6 +205,9 @@ def _scores_by_measures(step: StepRecord, level: str) -> Iterator[Table]:
         if medians := by_score(select(step, "median_performance", measure=name), 2):
             columns[f"Median {title} (quartiles)"] = [two_lines(medians.get(s, "")) for s in scores]
     if columns:
+        sizes = zip(*(_own_size(step, score) for score in scores), strict=True)
+        counts = zip(("Cohorts", "Patients"), sizes, strict=True)
+        columns = {head: cells(*map(count_text, own)) for head, own in counts} | columns
         yield Table(
             "Each score's performance across the cohorts",
             ["Score", *columns],
@@ -273,9 +295,11 @@ def _subgroups(step: StepRecord, level: str) -> Iterator[Table]:
     for score in step.about["scores"]:
         for subgroup in dict.fromkeys(rows["subgroup"]):
             own = rows.where((rows["treatment"] == score) & (rows["subgroup"] == subgroup))
+            if not own:
+                continue
             texts = dict(zip(own["measure"], format_estimates(own, 2), strict=True))
             sizes = (
-                select(step, q, subgroup=subgroup)["estimate"].sum()
+                select(step, q, subgroup=subgroup, treatment=score)["estimate"].sum()
                 for q in ("subgroup_patients", "subgroup_events")
             )
             names = cells(score, subgroup, *map(count_text, sizes))
