@@ -26,7 +26,8 @@ def calibration(sets):
     """Return the posterior's share below the true B - A, D - C and tau, in simulated networks.
 
     Everything is drawn from the prior. Baselines are flat, given 1 to 6 events in each study. The
-    effects are N(0, 1), and the draws are reweighted to that prior from the vague one.
+    effects are N(0, 1), and the draws are reweighted to that prior from the vague one. Sets in
+    which that leaves too few draws are passed over.
     """
     rng, shares = np.random.default_rng(1), []
     study, arm = np.array([(s, "ABCD".index(t)) for s, d in enumerate(DESIGNS) for t in d]).T
@@ -39,14 +40,15 @@ def calibration(sets):
         totals = tries @ np.eye(len(DESIGNS))[study]
         events = tries[((totals >= 1) & (totals <= 6)).argmax(axis=0)[study], np.arange(arm.size)]
         arms = Arms(study, arm, {"events": events * 1.0, "n": np.full(arm.size, 200.0)})
-        model = BayesianModel("logit", Prior("half_normal", 1), 2000, seed, "")
+        model = BayesianModel("logit", Prior("half_normal", 1), 2000, seed, "", 0.95)
         posterior = model.posterior(replace(empty, arms=arms))
         weights = special.softmax(
             np.log(posterior.weights + 1e-300) - 2 * posterior.effects.var(axis=1)
         )
         errors = posterior.effects - d
         below = np.c_[errors[:, [1, 3]] < errors[:, [0, 2]], posterior.tau_draws < tau]
-        shares.append(weights @ below)
+        if weights @ weights < 1 / 30:  # This depends on the data alone, so it adds no bias.
+            shares.append(weights @ below)
     return np.array(shares)
 
 

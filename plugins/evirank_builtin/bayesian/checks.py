@@ -8,7 +8,7 @@ from evirank import Arms, Context, DataError, Evidence, NotApplicable
 from evirank.arrays import Ints, label_array
 from evirank.wording import listing
 from evirank_builtin.bayesian.fitting import BayesianModel, likelihood_of
-from evirank_builtin.bayesian.maths.posterior import Posterior
+from evirank_builtin.bayesian.maths.posterior import Posterior, credible_shares
 from evirank_builtin.bayesian.maths.tau import Prior, TauPosterior
 from evirank_builtin.bayesian.priors import default_prior, stretched, words
 from evirank_builtin.bayesian.rows import (
@@ -16,7 +16,6 @@ from evirank_builtin.bayesian.rows import (
     add_model_fit,
     add_tau,
     point_columns,
-    shares_of,
 )
 from evirank_builtin.engine.fitting import exact_linear
 from evirank_builtin.engine.pairs import evidence_in
@@ -37,7 +36,8 @@ def _model(context: Context) -> BayesianModel:
     prior = default_prior(linear.evidence) if linear.tau2_method else linear.tau2**0.5
     context.note("bayesian_refit", "The studies were refitted with the defaults of bayesian_nma.")
     seed = int(context.rng.integers(2**63))
-    return BayesianModel(likelihood_of(linear.evidence), prior, _DRAWS, seed, fit.reference)
+    likelihood = likelihood_of(linear.evidence)
+    return BayesianModel(likelihood, prior, _DRAWS, seed, fit.reference, context.level)
 
 
 def _posterior(model: BayesianModel, evidence: Evidence) -> Posterior:
@@ -59,7 +59,7 @@ def prior_sensitivity(context: Context) -> None:
         prior = stretched(model.prior, factor)
         draws = model.draws if factor == 1 else min(model.draws, _DRAWS)
         posterior = _posterior(replace(model, prior=prior, draws=draws), evidence)
-        summary = posterior.summarise(*pairs, shares_of(context))
+        summary = posterior.summarise(*pairs, credible_shares(context.level))
         assert isinstance(posterior.tau, TauPosterior)
         add_tau(context, "prior_tau", posterior.tau, factor=factor)
         add_differences(context, "prior_effect", evidence, pairs, summary, factor=factor)

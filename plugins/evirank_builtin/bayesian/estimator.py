@@ -11,7 +11,7 @@ from evirank.wording import count, listing
 from evirank_builtin.bayesian.draws import keep_draws
 from evirank_builtin.bayesian.fitting import BayesianModel, Likelihood, count_model, likelihood_of
 from evirank_builtin.bayesian.maths.laplace import CountModel
-from evirank_builtin.bayesian.maths.posterior import Deviance, Posterior, Summary
+from evirank_builtin.bayesian.maths.posterior import Deviance, Posterior, Summary, credible_shares
 from evirank_builtin.bayesian.maths.tau import Prior, TauPosterior
 from evirank_builtin.bayesian.priors import prior_of
 from evirank_builtin.bayesian.rows import (
@@ -19,7 +19,6 @@ from evirank_builtin.bayesian.rows import (
     add_model_fit,
     add_tau,
     point_columns,
-    shares_of,
 )
 from evirank_builtin.engine.evidence import evidence_of, informative, most_studied, reference_of
 from evirank_builtin.engine.heterogeneity import add_empty
@@ -52,7 +51,8 @@ def estimate(context: Context) -> Fit:
         credible=True,
     )
     prior, seed = prior_of(context, evidence), int(context.rng.integers(2**63))
-    model = BayesianModel(likelihood, prior, int(context.options["draws"]), seed, reference)
+    draws = int(context.options["draws"])
+    model = BayesianModel(likelihood, prior, draws, seed, reference, context.level)
     posterior = model.posterior(evidence)
     fit = model.fit(evidence, posterior, _add_pairs(context, "effect", evidence, posterior))
     if isinstance(posterior.tau, TauPosterior) and isinstance(prior, Prior):
@@ -68,10 +68,7 @@ def estimate(context: Context) -> Fit:
         _report_counts(context, evidence, count_model(evidence, link)[0], posterior)
     else:
         _report_normal(context, evidence)
-    context.describe(
-        "Estimates are medians, with equal-tailed credible intervals; in the checks that refit "
-        "parts of the network, intervals are normal approximations to the posterior."
-    )
+    context.describe("Estimates are medians, with equal-tailed credible intervals.")
     return replace(fit, offered=offered)
 
 
@@ -80,7 +77,9 @@ def _add_pairs(
 ) -> Summary:
     """Store every ordered pair, and return the summary of the upper triangle."""
     a, b = np.triu_indices(len(evidence.treatments), 1)
-    upper = posterior.summarise(a, b, shares_of(context), new_study=quantity == "prediction")
+    upper = posterior.summarise(
+        a, b, credible_shares(context.level), new_study=quantity == "prediction"
+    )
     first, second = np.r_[a, b], np.r_[b, a]
     order = np.lexsort((second, first))
     quantiles = np.c_[upper.quantiles, -upper.quantiles[[0, 2, 1]]]
@@ -91,7 +90,7 @@ def _add_pairs(
 
 def _add_heterogeneity(context: Context, tau: TauPosterior, prior: Prior) -> None:
     add_tau(context, "tau", tau)
-    median, lower, upper = tau.quantiles(shares_of(context)) ** 2
+    median, lower, upper = tau.quantiles(credible_shares(context.level)) ** 2
     context.add("tau2", estimate=median, lower=lower, upper=upper)
     at = np.linspace(0, 1.2 * tau.quantiles(0.999), _DENSITY_POINTS)
     if prior.family == "uniform":

@@ -4,16 +4,18 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 import numpy as np
+from scipy import special
 
-from evirank import Arms, DataError, Draws, Evidence, Fault, Fit, Linear
+from evirank import Arms, DataError, Evidence, Fault, Fit, Linear
 from evirank.arrays import Bools, Ints
 from evirank_builtin.bayesian.maths.laplace import CountModel
 from evirank_builtin.bayesian.maths.likelihoods import Counts, Link
 from evirank_builtin.bayesian.maths.normal import normal_posterior
-from evirank_builtin.bayesian.maths.posterior import Deviance, Posterior, Summary
+from evirank_builtin.bayesian.maths.posterior import Deviance, Posterior, Summary, credible_shares
 from evirank_builtin.bayesian.maths.sampling import count_posterior
 from evirank_builtin.bayesian.maths.tau import Prior, TauPosterior
 from evirank_builtin.engine.evidence import connected_network, shown_reference
+from evirank_builtin.engine.pairs import PosteriorDraws
 
 Likelihood = Link | Literal["normal_arms", "normal_contrasts"]
 _LINKS: dict[str, tuple[Link, set[str]]] = {
@@ -48,6 +50,7 @@ class BayesianModel:
     draws: int
     seed: int
     reference: str
+    level: float
     held: float = 0.0
     """The tau of a refit that holds it."""
     cost: ClassVar[float] = 8.0
@@ -79,25 +82,31 @@ class BayesianModel:
         return replace(posterior, deviance=_of_all_arms(evidence, kept, posterior.deviance))
 
     def fit(self, evidence: Evidence, posterior: Posterior, pairs: Summary | None = None) -> Fit:
-        """Return the medians and SDs. `pairs` has them first, for the upper triangle."""
+        """Return the medians, SDs and limits. `pairs` has them for the upper triangle."""
         size = len(evidence.treatments)
         a, b = np.triu_indices(size, 1)
-        pairs = pairs or posterior.summarise(a, b, np.array([0.5]))
-        medians, sds = np.zeros((2, size, size))
-        medians[a, b], sds[a, b] = pairs.quantiles[0], pairs.sd
+        pairs = pairs or posterior.summarise(a, b, credible_shares(self.level))
+        medians, sds, lower = table = np.zeros((3, size, size))
+        (medians[a, b], lower[a, b], upper), sds[a, b] = pairs
+        medians[b, a], lower[b, a], sds[b, a] = -medians[a, b], -upper, pairs.sd
         if self.likelihood not in ("normal_arms", "normal_contrasts"):
             # What only the prior bounds must not be ranked, split or rated as if it were known.
             reach = count_model(evidence, self.likelihood)[0].reach()
-            medians[~(reach & reach.T)] = sds[~(reach & reach.T)] = np.nan
+            table[:, ~(reach & reach.T)] = np.nan
+        near = np.where(medians > 0, medians - lower, (medians - lower).T) + np.eye(size)
+        tail = 2 * special.ndtr(special.ndtri((1 - self.level) / 2) * np.abs(medians) / near)
+        credible = np.array([lower, -lower.T, tail])
         tau = posterior.tau
         tau = float(tau.quantiles(0.5)) if isinstance(tau, TauPosterior) else tau
         return Fit(
             treatments=evidence.treatments,
-            differences=medians - medians.T,
-            se=sds + sds.T,
+            differences=medians,
+            se=sds,
             outcome=evidence.outcome,
             reference=shown_reference(evidence, self.reference),
-            distribution=Draws(values=posterior.effects, weights=posterior.weights),
+            distribution=PosteriorDraws(
+                values=posterior.effects, weights=posterior.weights, credible=credible
+            ),
             tau2=tau**2,
             evidence=evidence,
             offered=evidence,

@@ -5,14 +5,9 @@ from typing import Any
 import numpy as np
 
 from evirank import Context, Evidence
-from evirank.arrays import Floats, Ints, label_array
-from evirank_builtin.bayesian.maths.posterior import Deviance, Summary
+from evirank.arrays import Ints, label_array
+from evirank_builtin.bayesian.maths.posterior import Deviance, Summary, credible_shares
 from evirank_builtin.bayesian.maths.tau import TauPosterior
-
-
-def shares_of(context: Context) -> Floats:
-    """Return the shares below the median and the two credible limits."""
-    return np.array([1, 1 - context.level, 1 + context.level]) / 2
 
 
 def add_differences(
@@ -39,7 +34,7 @@ def add_differences(
 
 def add_tau(context: Context, quantity: str, tau: TauPosterior, **labels: Any) -> None:
     """Store tau's median, credible limits and SD."""
-    median, lower, upper = tau.quantiles(shares_of(context))
+    median, lower, upper = tau.quantiles(credible_shares(context.level))
     context.add(quantity, estimate=median, lower=lower, upper=upper, se=tau.sd, **labels)
 
 

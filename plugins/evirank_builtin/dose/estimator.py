@@ -51,9 +51,11 @@ def estimate(context: Context) -> Fit:
     refusal = "no study compares treatments that the curves can tell apart"
     constraint = Constraint(terms, tau2, reference, context.intervals == "auto", refusal)
     fit, estimates = constraint.solve(evidence)
-    fit = _at_stated(fit, estimates, shown, reference) if stated else replace(fit, offered=offered)
+    fit = replace(fit, offered=offered)
+    if stated:
+        fit = _at_stated(fit, estimates, shown, reference)
     _describe(context, curves)
-    context.describe(curve_studies=len(evidence.studies))
+    context.describe(studies=len(evidence.studies))
     doses = {agent: np.union1d(own, stated.get(agent, own)) for agent, own in studied.items()}
     grids = {agent: np.linspace(0, own[-1], _CURVE_POINTS) for agent, own in doses.items()}
     unknown = _add_doses(context, "dose_effect", fit, curves, estimates, doses)
@@ -71,7 +73,7 @@ def estimate(context: Context) -> Fit:
 
 
 def _at_stated(fit: Fit, estimates: Estimable, terms: Mapping[str, Floats], reference: str) -> Fit:
-    """Return the fit of treatments that no study need have had, and so without the studies."""
+    """Return the fit of treatments that no study need have had, and that therefore has no refit."""
     names = tuple(sorted(terms))
     differences, se = estimates.differences(np.array([terms[name] for name in names]))
     return replace(
@@ -80,8 +82,8 @@ def _at_stated(fit: Fit, estimates: Estimable, terms: Mapping[str, Floats], refe
         differences=differences,
         se=se,
         reference=reference,
-        evidence=None,
-        offered=None,
+        # With two treatments, a report would take all the studies for trials of that pair.
+        evidence=fit.evidence if len(names) > 2 else None,
         refit=None,
     )
 

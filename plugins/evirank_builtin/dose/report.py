@@ -15,7 +15,7 @@ def curves(results: Results, step: StepRecord) -> Iterator[Passage]:
     agents = count(len(set(step.rows["dose_effect"]["treatment"])), "agent")
     text = (
         f"The effects of {agents} are each read off {SHAPES[step.options['curve']]} in the dose, "
-        f"fitted to {count(step.about['curve_studies'], 'study', 'studies')}."
+        f"fitted to {count(step.about['studies'], 'study', 'studies')}."
     )
     yield Passage("summary", [Paragraph(text)])
     yield Passage("results", [Paragraph(text, see=f"Dose-response curves: {step.label}")])

@@ -2,26 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import special
 
-from evirank import Context, Evidence, Fit, StepRecord
+from evirank import Context, Draws, Evidence, Fit
 from evirank.arrays import Bools, Floats, Ints, Labels, label_array
 from evirank.formatting import format_p
 
 ALPHA = 0.05
 
 
-class Estimates(NamedTuple):
-    """Differences on the analysis scale. `df` is infinite for a normal interval."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PosteriorDraws(Draws):
+    """Draws that come with each pair's credible limits, at the run's level."""
 
+    credible: Floats
+    """(3, T, T) `Estimates.lower`, `upper` and `tail`."""
+
+    def among(self, chosen: Ints) -> Self:
+        return replace(super().among(chosen), credible=self.credible[:, chosen[:, None], chosen])
+
+
+class _Columns(NamedTuple):
     value: Floats
     se: Floats
     df: Floats
+    lower: Floats
+    upper: Floats
+    tail: Floats
+    """What stands for a p-value: it is below 1 - level just where the limits exclude 0."""
+
+
+class Estimates(_Columns):
+    """Differences on the analysis scale. `df` is infinite for a normal interval.
+
+    `lower`, `upper` and `tail` are NaN, and may be left out, unless a posterior gives them.
+    """
+
+    def __new__(cls, value: Floats, se: Floats, df: Floats, *credible: Floats) -> Self:
+        return super().__new__(cls, value, se, df, *credible or np.full((3, *value.shape), np.nan))
+
+    @classmethod
+    def _make(cls, columns: Iterable[Any]) -> Self:  # type: ignore[override]
+        return cls(*columns)
 
     @classmethod
     def of(cls, value: Floats, variance: Floats, df: Floats | float | None = None) -> Estimates:
@@ -91,7 +118,10 @@ class Pairs:
         a, b = moved[self.a], moved[self.b]
         blank = np.where((a < 0) | (b < 0), np.nan, 0.0)
         df = np.broadcast_to(np.inf if fit.df is None else fit.df, fit.se.shape)
-        return Estimates(fit.differences[a, b] + blank, fit.se[a, b] + blank, df[a, b] * 1.0)
+        own = fit.distribution
+        credible = own.credible[:, a, b] + blank if isinstance(own, PosteriorDraws) else ()
+        value, se = fit.differences[a, b] + blank, fit.se[a, b] + blank
+        return Estimates(value, se, df[a, b] * 1.0, *credible)
 
 
 class Comparisons(NamedTuple):
@@ -132,6 +162,8 @@ def add_pairs(
     """Store estimates with their intervals, on the scale of the step's first input."""
     fit: Fit = next(iter(context.inputs.values()))
     df = np.where(np.isnan(estimates.value), np.nan, estimates.df)
+    if not np.isnan(estimates.lower).all():
+        labels = _mixed_limits(context, estimates, fit.outcome.scale) | labels
     context.add_estimates(
         quantity,
         estimate=estimates.value,
@@ -143,17 +175,15 @@ def add_pairs(
     )
 
 
-def stored_limits(record: StepRecord, pairs: Pairs) -> dict[str, Any]:
-    """Return a Bayesian fit's credible limits, as columns that override those of `add_pairs`."""
-    if record.interval_kind != "credible":
-        return {}
-    rows = record.rows["effect"]
-    known = dict(
-        zip(zip(rows["treatment"], rows["comparator"], strict=True), rows.limits, strict=True)
+def _mixed_limits(context: Context, estimates: Estimates, scale: str) -> dict[str, Any]:
+    """Return the credible limits, and Wald's with a p-value only where there are none."""
+    wald = np.isnan(estimates.lower)
+    half = special.stdtrit(estimates.df, (1 + context.level) / 2) * estimates.se
+    limits = np.where(
+        wald, [estimates.value - half, estimates.value + half], [estimates.lower, estimates.upper]
     )
-    wanted = zip(*pairs.columns.values(), strict=True)
-    limits = np.array([known.get(pair, [np.nan] * 3) for pair in wanted])
-    return {"lower": limits[:, 1], "upper": limits[:, 2], "p_value": None}
+    lower, upper = np.exp(limits.clip(-700, 700)) if scale == "log" else limits
+    return {"lower": lower, "upper": upper, "p_value": np.where(wald, p_values(estimates), np.nan)}
 
 
 def p_text(value: float) -> str:
@@ -165,7 +195,8 @@ def p_text(value: float) -> str:
 def p_values(estimates: Estimates) -> Floats:
     """Return two-sided p-values against no difference."""
     t = estimates.value / np.where(estimates.se > 0, estimates.se, np.nan)
-    return np.asarray(2 * special.stdtr(estimates.df, -np.abs(t)))
+    wald = 2 * special.stdtr(estimates.df, -np.abs(t))
+    return np.where(np.isnan(estimates.tail), wald, estimates.tail)
 
 
 def holm(p: Floats) -> Ints:

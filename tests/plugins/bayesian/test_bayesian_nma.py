@@ -217,3 +217,18 @@ def test_exported_draws_have_the_posterior(tmp_path):
     arviz = json.loads(texts["fit.arviz.json"])
     columns = [f"d[{name}]" for name in arviz["coords"]["treatment"]]
     np.testing.assert_allclose(arviz["posterior"]["d"], [table[columns]])
+
+
+def test_checks_print_the_quantiles_of_the_posterior():
+    """One study with few events has a skewed posterior, which every check must repeat."""
+    frame = counts(("S", "A", 1, 50), ("S", "B", 9, 50), ("T", "B", 9, 50), ("T", "C", 8, 50))
+    checks = {"p": {"use": "pairwise"}, "n": {"use": "node_split"}}
+    results = run_bayesian(frame, checks=checks, model="common", reference="B")
+    main = pairs(results).loc["A", "B"]
+    assert main.estimate / main.lower > 3 * main.upper / main.estimate
+    network = pairs(results, "network", "n").loc["A", "B"]
+    assert (network.lower, network.upper) == pytest.approx((main.lower, main.upper))
+    direct = pairs(results, "direct", "p").loc["A", "B"]
+    assert np.log(direct.lower / main.lower) == pytest.approx(0, abs=0.5)
+    assert np.log(direct.upper / main.upper) == pytest.approx(0, abs=0.2)
+    assert np.isnan(direct.p_value)

@@ -125,3 +125,9 @@ def test_benefit_levels_off_while_harm_still_rises():
     assert scalar(results, "benefit_beyond", "level").estimate == pytest.approx(np.exp(-3), 1e-3)
     assert "harm still rose above A 20" in str(results)
     assert [p.title for p in results.figures("level")] == ["Benefit and harm by dose: level"]
+
+
+def test_stated_doses_keep_the_counts_of_studies_and_participants():
+    results = run_doses(exact_trials(lambda x: x / 100), MEANS, at={"A": [15, 40]})
+    step = results.steps["fit"]
+    assert (step.studies, sum(results.participants(step).values())) == (12, 4800)

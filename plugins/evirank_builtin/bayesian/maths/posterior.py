@@ -26,6 +26,11 @@ class Deviance(NamedTuple):
     """Of observed minus fitted."""
 
 
+def credible_shares(level: float) -> Floats:
+    """Return the shares below the median and the two credible limits."""
+    return np.array([1, 1 - level, 1 + level]) / 2
+
+
 class Summary(NamedTuple):
     """Of m differences."""
 
