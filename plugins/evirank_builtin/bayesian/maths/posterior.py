@@ -28,7 +28,7 @@ class Deviance(NamedTuple):
 
 def credible_shares(level: float) -> Floats:
     """Return the shares below the median and the two credible limits."""
-    return np.array([1, 1 - level, 1 + level]) / 2
+    return np.array([0.5, (1 - level) / 2, (1 + level) / 2])
 
 
 class Summary(NamedTuple):
