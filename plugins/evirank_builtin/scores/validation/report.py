@@ -128,8 +128,10 @@ def _findings(step: StepRecord, level: str) -> Iterator[str]:
     if gains := known(select(step, "gain_over_treat_all", treatment=score)):
         own = known(select(step, "pooled_performance", treatment=score, measure="net_benefit"))
         clear = (gains["lower"] > 0) & (own["lower"] > 0)
-        where = _spans(gains["threshold"].tolist(), clear.tolist()) or "no threshold examined"
+        where = _spans(gains["threshold"].tolist(), clear.tolist()) or "no threshold shown"
         yield f"Using {score} was clearly better than treating all or none at {where}."
+    if empty := len(select(step, "gain_over_treat_all", treatment=score)) - len(gains):
+        yield f"Its net benefit at {count(empty, 'threshold')} is withheld, to protect patients."
 
 
 def _spans(thresholds: list[float], marked: list[bool]) -> str:
