@@ -203,6 +203,8 @@ def _assumptions(found: Findings) -> str:
         parts.append(f"an important difference is {factor}{about['important']:g}")
     if "baseline_risk" in about:
         parts.append(f"the risk with {found.reference} is {about['baseline_source']}")
+    if lacking := [n for n in found.effects.names if n not in (*found.names, found.reference)]:
+        parts.append(f"the data give no estimate against {found.reference} for {listing(lacking)}")
     if "no_baseline_risk" in about:
         parts.append(f"no absolute effect is given, as {about['no_baseline_risk']}")
     return f"{found.label}: {listing(parts)}." if parts else ""

@@ -199,7 +199,7 @@ def _evidence(context: Context, arms: ArmTable, sheet: Sheet) -> Evidence:
 def _beside_results(arms: ArmTable) -> dict[str, Floats]:
     """Return the follow-up, and what totals need in cluster and crossover trials."""
     design = arms.design
-    kept = {r: design[r] for r in ("follow_up", "actual_events", "actual_n") if r in design}
+    kept = {r: v for r, v in design.items() if r in ("follow_up", "actual_events", "actual_n")}
     if "crossover_correlation" in design:
         kept["crossover"] = 1.0 * ~np.isnan(design["crossover_correlation"])
     return kept

@@ -22,6 +22,8 @@ def test_absolute_effects_take_a_posterior_s_own_limits():
         found = rows.loc["A", ["estimate", "lower", "upper"]].tolist()
         assert found == pytest.approx([1000 * ratio / (9 + ratio) for ratio in odds])
         assert "B" not in rows["estimate"].dropna()  # With no events, only the prior bounds it.
+    table = next(iter(results.passages(results.steps["grade"]))).blocks[0]
+    assert "no estimate against P for B" in table.note
 
 
 @pytest.mark.parametrize(
