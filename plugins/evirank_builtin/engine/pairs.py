@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from evirank.arrays import Bools, Floats, Ints, Labels, label_array
 from evirank.formatting import format_p
 
 ALPHA = 0.05
+_SCORES = np.linspace(-4, 4, 321)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -25,6 +27,28 @@ class PosteriorDraws(Draws):
 
     def among(self, chosen: Ints) -> Self:
         return replace(super().among(chosen), credible=self.credible[:, chosen[:, None], chosen])
+
+    def z_scores(self, wald: Floats, who: Ints, margins: Floats, sign: int) -> Floats:
+        if not margins.any():
+            return super().z_scores(wald, who, margins, sign)
+        # A search over margins asks thousands of times, so each pair is sorted once.
+        scores = np.zeros(wald.shape)
+        for at in np.unique(who):
+            mine = who == at
+            for rival, own in enumerate(sign * self._quantiles[at, :, ::sign]):
+                scores[mine, rival] = -np.interp(margins[mine], own, _SCORES, left=-8, right=8)
+        return scores
+
+    @cached_property
+    def _quantiles(self) -> Floats:
+        """(T, T, scores) of each row minus each column, at the normal `_SCORES`."""
+        size, shares, levels = self.values.shape[1], self.shares, special.ndtr(_SCORES)
+        table = np.zeros((size, size, levels.size))
+        for a, b in zip(*np.triu_indices(size, 1), strict=True):
+            order = (lead := self.values[:, a] - self.values[:, b]).argsort()
+            table[a, b] = np.interp(levels, shares[order].cumsum() - shares[order] / 2, lead[order])
+            table[b, a] = -table[a, b, ::-1]
+        return table
 
 
 class _Columns(NamedTuple):

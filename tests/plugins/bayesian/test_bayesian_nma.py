@@ -12,6 +12,7 @@ from scipy import integrate, special, stats
 
 import evirank
 from evirank_builtin.bayesian.maths import sampling
+from evirank_builtin.engine.pairs import PosteriorDraws
 from tests.benchmarks.bayesian import calibration
 from tests.support.bayesian import COUNTS, READERS, run_bayesian, run_case, table_of
 from tests.support.paths import REFERENCE, expected
@@ -232,3 +233,15 @@ def test_checks_print_the_quantiles_of_the_posterior():
     assert np.log(direct.lower / main.lower) == pytest.approx(0, abs=0.5)
     assert np.log(direct.upper / main.upper) == pytest.approx(0, abs=0.2)
     assert np.isnan(direct.p_value)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_chances_beyond_a_margin_are_the_shares_of_the_draws(sign):
+    rng = np.random.default_rng(1)
+    values, weights = rng.gamma([1, 2, 5], size=(8000, 3)), rng.uniform(0.5, 1, 8000)
+    draws = PosteriorDraws(values=values, weights=weights, credible=np.zeros((3, 3, 3)))
+    who, margins = np.array([0, 1, 2, 2, 1]), np.array([0.5, -1, 2, 99, -99])
+    leads = sign * (values[:, who, None] - values[:, None])
+    wanted = np.average(leads > margins[:, None], axis=0, weights=weights)
+    found = special.ndtr(draws.z_scores(np.zeros((5, 3)), who, margins, sign))
+    np.testing.assert_allclose(found, wanted, atol=0.003)
