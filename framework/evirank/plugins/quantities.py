@@ -31,7 +31,7 @@ class Quantity:
     a column of intervals beside a fit's effects; as a rating of each pair, wherever its effect is
     shown, from the labels `text`, `mark` and `reason`; or in no table."""
     limits: bool = True
-    """Whether a ranking prints its interval."""
+    """Whether its limits are an interval, which rankings print and headings name."""
     p_values: Literal["shown", "hidden", "leading"] = "shown"
     """Of a long table, the rows with the smallest "leading" p-values are shown."""
     of_leader: str = ""

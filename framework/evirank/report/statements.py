@@ -20,7 +20,7 @@ def size_of(results: Results, fit: Effects) -> str:
     treatments = count(len(fit.names), nouns.treatment, nouns.treatments)
     if studies is None:
         return treatments
-    people = sum(results.participants(fit.step).values())
+    people = results.total_participants(fit.step)
     size = f" with {count(people, 'participant')}" if people else ""
     return f"{count(studies, nouns.study, nouns.studies)}{size}, comparing {treatments}"
 

@@ -22,9 +22,9 @@ def number_columns(step: StepRecord, quantity: str, rows: Rows, level: str) -> d
     limits, heading = has(rows, "lower"), capitalised(step.meaning(quantity).title)
     if quantity in rows.labels and step.outcome:  # A label's column already has that title.
         heading = capitalised(step.outcome.name)
-    columns = {
-        heading + (f" ({step.interval(level)})" if limits else ""): estimates(step, quantity, rows)
-    }
+    if limits and step.meaning(quantity).limits:
+        heading += f" ({step.interval(level)})"
+    columns = {heading: estimates(step, quantity, rows)}
     if not limits and has(rows, "se"):
         name = "SE of log" if "log" in rows["scale"] else "SE"
         columns[name] = ["" if np.isnan(se) else format_number(se) for se in rows["se"]]
