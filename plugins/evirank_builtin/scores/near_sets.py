@@ -23,7 +23,8 @@ _ADVICE = "give the steps complete_in: declared, one impute and one outcome"
 
 def table_of(context: Context, job: CohortTask) -> object:
     """Return a key that is equal for the cohorts whose rows are numbered alike."""
-    record = context.records[job.source]
+    if (record := context.records.get(job.source)) is None:
+        return job.source  # A rerun, which stores no rows and is compared with no other step.
     table = str(record.files), str(record.options.get("sheet"))
     # Each cohort of a folder numbers its own rows.
     return (table, job.cohort) if isinstance(context.inputs[job.source].fetch, InFolder) else table
