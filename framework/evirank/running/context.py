@@ -6,7 +6,7 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -50,6 +50,8 @@ class Context:
     """The DataFrames that the caller gave, by the name of their data step."""
     products: Mapping[str, Any] = field(default_factory=dict)
     """What the steps so far returned."""
+    finished: Mapping[str, StepRecord] = field(default_factory=dict)
+    """What the steps so far stored."""
     shared: dict[object, Any] = field(default_factory=dict)
     """What `once` and `rerun` keep for the length of the run."""
     rows: dict[str, list[Rows]] = field(default_factory=dict)
@@ -70,7 +72,7 @@ class Context:
     @property
     def base(self) -> StepRecord | None:
         """For a variant, or a step from `Step.vary`: what the step from which it differs stored."""
-        return self.records.get(self.step.base.name) if self.step.base else None
+        return self.finished.get(self.step.base.name) if self.step.base else None
 
     @property
     def frame(self) -> pd.DataFrame | None:
@@ -94,18 +96,26 @@ class Context:
 
         Data are read again only where they differ from those of the last rerun.
         """
-        products = {}
+        return self._rerun(step)[0]
+
+    def _rerun(self, step: Step) -> tuple[Any, dict[str, Any]]:
+        """Return a step's product, and the facts that it described."""
+        products, records = {}, {}
         for name, source in {**step.inputs, **step.together}.items():
             if name in self.products:
-                products[name] = self.products[name]
+                products[name], records[name] = self.products[name], self.finished[name]
                 continue
             key = self.step.name, name
             if key not in self.shared or self.shared[key][0] != source.options:
-                self.shared[key] = source.options, self.rerun(source)
-            products[name] = self.shared[key][1]
+                self.shared[key] = source.options, *self._rerun(source)
+            options, products[name], about = self.shared[key]
+            assert source.base
+            base = self.finished[source.base.name]
+            records[name] = replace(base, name=name, options=options, about=about, rows={})
         kept: dict[str, Any] = {part.name: getattr(self, part.name) for part in fields(self)} | {
             "step": step,
             "inputs": {name: products[name] for name in step.inputs},
+            "records": {name: records[name] for name in step.inputs},
             "products": products,
             "intervals": step.options.get("intervals", self.intervals),
             "progress": no_progress,
@@ -122,7 +132,7 @@ class Context:
             raise kind(f"{type(error).__name__} {UNQUOTED}") from error
         if files := kept["about"].get("data"):
             self.about.setdefault("data", {}).update(files)
-        return product
+        return product, kept["about"]
 
     @cached_property
     def rng(self) -> np.random.Generator:

@@ -49,11 +49,10 @@ def execute(
     records: dict[str, StepRecord] = {}
     errors: list[SpecError | DataError] = []
     for step in progress(plan.steps, "steps", len(plan.steps)):
-        wanted = (*step.inputs, *step.needed.values(), *([step.base.name] if step.base else []))
         context = Context(
             step=step,
             inputs={name: products[name] for name in step.inputs if name in products},
-            records={name: records[name] for name in wanted if name in records},
+            records={name: records[name] for name in (*step.inputs, *step.needed.values())},
             level=run.level,
             intervals=step.options.get("intervals", plan.settings["intervals"]),
             seed=run.seed,
@@ -61,6 +60,7 @@ def execute(
             progress=progress,
             frames=frames,
             products=products,
+            finished=records,
             shared=shared,
         )
         started = time.perf_counter()
