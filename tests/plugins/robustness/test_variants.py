@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from evirank import DataError, SpecError
+from evirank.results.numbers import number_columns
 from tests.support.paths import SPECS
 from tests.support.running import RUNNER, by_treatment, nma_spec, run_ok
 
@@ -102,3 +103,12 @@ def test_a_variant_holds_the_mix_of_categories_or_asks_for_one():
     spec = regression("zone", variants={"far": {"filter": {"zone": "far"}}})
     with pytest.raises(SpecError, match=r"no study here has 'near'.*at: \{zone: far\}"):
         RUNNER.run(spec, data={"data": table})
+
+
+def test_a_multiverse_s_ranges_are_not_headed_as_intervals():
+    checks = {"many": {"use": "multiverse", "choices": {"model": ["common", "random"]}}}
+    results = run_ok(nma_spec({"use": "arms", "measure": "OR"}, checks=checks), data=TRIALS)
+    step = results.steps["many"]
+    for quantity in ("rank_range", "effect_range"):
+        (heading,) = number_columns(step, quantity, step.rows[quantity], "95%")
+        assert heading.endswith(("(best to worst)", "(least to greatest)"))
