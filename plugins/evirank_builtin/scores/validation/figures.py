@@ -122,12 +122,14 @@ def calibration(results: Results, step: StepRecord) -> Iterator[Picture]:
 def decision_curves(results: Results, step: StepRecord) -> Iterator[Picture]:
     """Draw net benefit against the threshold, pooled and then in the largest cohorts."""
     pooled, own = known(net_benefits(step, pooled=True)), known(net_benefits(step, pooled=False))
-    if len(set(pooled["threshold"])) < 2:
+    scores = [name for name in step.about["scores"] if (pooled["treatment"] == name).sum() > 1]
+    if not (scores := scores[: len(SERIES)]):
         return
-    scores = [name for name in step.about["scores"] if name in pooled["treatment"]][: len(SERIES)]
     reading = (
         "A risk is useful at the thresholds where it lies above treating all and treating none."
     )
+    if len(own) < len(net_benefits(step, pooled=False)):
+        reading += " Lines pass over any points that are withheld to protect patients."
     canvas, (x, y) = Canvas(), _decision_axes(pooled, 300, 190)
     best = pooled.where(pooled["treatment"] == leading_score(step))
     if band := leading_score(step) in scores:
