@@ -22,6 +22,7 @@ ESTIMATORS = {
     "mantel_haenszel": {},
     "penalised_logistic": {},
     "component_nma": {},
+    "bayesian_nma": {},
 }
 BOTH = {"of": ["nma", "second"]}
 METRICS = {
@@ -40,6 +41,9 @@ CHECKS = {
     "subgroups": {"by": "year", "cuts": [2008]},
     "sensitivity": {"of": ["nma", "mantel_haenszel"]},
     "transitivity": {"covariates": ["year"]},
+    "certainty": {"important": 1.25},
+    "thresholds": {},
+    "multiverse": {"choices": {"tau2": ["reml", "dl", "ml"], "intervals": ["auto", "normal"]}},
 }
 BOOTSTRAP = {"covariance": "bootstrap", "draws": 200}
 MEASURES = {
@@ -95,6 +99,12 @@ def consortium(scale, seed):
         },
         "metrics": {},
         "checks": {},
+    }
+    spec["estimators"]["validation"] = {"use": "validation", "of": "patients"}
+    spec["estimators"]["validation, censored"] = {
+        "use": "validation",
+        "of": "censored",
+        "horizon": 1,
     }
     frames = {"patients": frame.drop(columns=["time", "status"])}
     return spec, frames | {"censored": frame.drop(columns="outcome")}
