@@ -27,8 +27,11 @@ data:
 estimators:
   auc: {use: msc, title: Discrimination, of: hospitals, reference: updated_df}
   # Only predicted risks have a Brier score, so the joint ranking is of those two.
-  risk_auc: {use: msc, title: AUC of the risks, of: hospitals, scores: [updated_df, cad_basic]}
-  brier: {use: msc, title: Brier score, of: hospitals, measure: brier}
+  # All three steps use the same patients, so that none can be singled out by subtraction.
+  risk_auc:
+    {use: msc, title: AUC of the risks, of: hospitals, scores: [updated_df, cad_basic],
+     complete_in: declared}
+  brier: {use: msc, title: Brier score, of: hospitals, measure: brier, complete_in: declared}
 
 metrics:
   auc_ranking: {use: p_score, of: auc}

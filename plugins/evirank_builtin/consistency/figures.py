@@ -41,13 +41,13 @@ def forest(results: Results, step: StepRecord) -> Iterator[Picture]:
             cells = [estimate_text(limits, decimals), format_p(p) if source == "indirect" else ""]
             stub = f"{a} against {b}" if source == "direct" else ""
             lines.append(Line(source.capitalize(), [*limits], cells, mark, colour, stub=stub))
-    header = ["Comparison", effect_header(results, outcome), "p"]
+    header = ["Comparison", effect_header(results, outcome, results.steps[step.inputs[0]]), "p"]
     rest = (
         f"Of {len(tests):,} such comparisons, only the {MOST_PAIRS} with the smallest p are shown."
     )
     yield effect_forest(lines, header, outcome, "the first", "the second").picture(
         split_title(step),
-        f"Estimates with {percent(results)} confidence intervals, for the comparisons that have "
+        f"Estimates with {percent(results)} intervals, for the comparisons that have "
         "both kinds of evidence. The p-value tests whether the two differ. The test has little "
         "power, so a large p does not show that they agree.",
         WHY_DIRECT_DIFFERS,

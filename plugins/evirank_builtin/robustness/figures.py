@@ -69,7 +69,7 @@ def _side_by_side(
                     titles.get(part, str(part)), [*found[name]], cells, colour=SERIES[at], stub=stub
                 )
             )
-    header = [capitalised(outcome.nouns.treatment), effect_header(results, outcome)]
+    header = [capitalised(outcome.nouns.treatment), effect_header(results, outcome, fit)]
     listed, by = f"the {outcome.nouns.treatment} listed", step.about.get("by", label)
     fits = (results.steps[name] for name in step.inputs)
     kinds = " or ".join(dict.fromkeys(record.interval_kind for record in fits))

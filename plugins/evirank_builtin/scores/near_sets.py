@@ -93,6 +93,9 @@ class NearSets:
     def near(self, summaries: Sequence[CohortSummary]) -> dict[str, dict[str, int]]:
         """Return by earlier step the cohorts that are a few from it, and remember the others."""
         near: dict[str, dict[str, int]] = {}
+        # A pooled value that differs by many patients over all its cohorts shows none of them.
+        totals = self._totals(self.of(summaries))
+        far = {key for key, total in totals.items() if key[1] and total >= LEAST_PATIENTS}
         for summary in summaries:
             if not summary.performance or summary.rows is None or summary.event_rows is None:
                 continue
@@ -101,7 +104,10 @@ class NearSets:
                 means = self._set(summary.cohort, summary.complete_rows)
             events = self._set(summary.cohort, summary.event_rows)
             own = _Stored(self._context.step.name, "", patients, means, events)
-            gaps = {other.step: gap for other in self._like(patients) if (gap := own.gap(other))}
+            others = (
+                other for other in self._like(patients) if (other.step, other.view) not in far
+            )
+            gaps = {other.step: gap for other in others if (gap := own.gap(other))}
             for step, gap in gaps.items():
                 near.setdefault(step, {})[summary.cohort] = gap
             if not gaps:
@@ -115,17 +121,20 @@ class NearSets:
         is stored by under ten patients, over all cohorts together.
         """
         for side in sides:
-            gaps: dict[tuple[str, str], int] = {}
-            for patients in side.values():
-                for other in self._like(patients):
-                    key = other.step, other.view
-                    gaps[key] = gaps.get(key, 0) + patients.apart(other.patients)
-            if any(0 < gap < LEAST_PATIENTS for gap in gaps.values()):
+            if any(0 < gap < LEAST_PATIENTS for gap in self._totals(side).values()):
                 return False
         for at, side in enumerate(sides):
             step = self._context.step.name
             self._remember([_Stored(step, f"{view} {at}", own, own) for own in side.values()])
         return True
+
+    def _totals(self, sets: Mapping[str, PatientSet]) -> Counter[tuple[str, str]]:
+        """Count, by earlier step and view, the patients by which these cohorts differ in all."""
+        totals = Counter[tuple[str, str]]()
+        for patients in sets.values():
+            for other in self._like(patients):
+                totals[other.step, other.view] += patients.apart(other.patients)
+        return totals
 
     def _set(self, cohort: str, rows: Ints) -> PatientSet:
         return PatientSet(cohort, self._tables[cohort], np.sort(rows))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import evirank
+from tests.support.paths import SPECS
 from tests.support.running import RUNNER, messages
 from tests.support.scores import msc_spec, simulated_patients
 
@@ -296,3 +297,9 @@ def test_a_subgroup_with_one_event_in_all_is_not_shown():
     frame.loc[:19, "outcome"] = [1] + [0] * 19
     results = run(frame, {"subgroups": {"age": {"cuts": [20]}}})
     assert stored(results, "subgroup_pooled_performance").empty
+
+
+def test_the_advice_to_use_the_same_patients_restores_every_cohort():
+    results = evirank.run(SPECS / "heart.yaml")
+    assert not {"near_patients_withheld", "patients_subtractable"} & set(results.findings["code"])
+    assert len(set(results.rows("brier", "study_effect")["study"])) == 4

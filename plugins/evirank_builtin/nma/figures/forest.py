@@ -136,6 +136,9 @@ def study_forest(results: Results, step: StepRecord) -> Iterator[Picture]:
         direction_words(outcome),
         point_words(step),
         cut if len(rows) > len(kept) else "",
+        f"The diamond pools {step.studies} {nouns.studies}; some have their own values withheld."
+        if len(rows) < (step.studies or 0)
+        else "",
         manuscript=_CLAIM if results.effects(step.name) in results.main_fits else 0,
     )
 

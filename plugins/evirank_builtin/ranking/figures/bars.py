@@ -87,6 +87,6 @@ def _effect_column(
     decimals = decimals_for(rows.where(rows["comparator"] == reference))
     texts = {n: estimate_text(e, decimals) for n, e in against(rows, reference).items()}
     texts[reference] = "reference"
-    head = effect_header(results, outcome)
+    head = effect_header(results, outcome, fit)
     head = f"{fit.label}: {head}" if named else head
     return {head: [texts.get(name, "") for name in names]}
