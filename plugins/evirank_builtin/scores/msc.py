@@ -66,7 +66,9 @@ def estimate(context: Context) -> Fit:
     if tau2 == "by_score":
         summaries = with_shared_variances(context, measure, summaries)
     summaries = screened(context, measure, summaries, reference)
-    hidden = _in_small_bands(context, sets, summaries) | sets.withheld(summaries)
+    hidden = _in_small_bands(context, sets, summaries) | sets.withheld(
+        summaries, [analysis.measure.name]
+    )
     summaries, own = withholding(summaries, hidden), withholding(own, hidden)
     report_remarks(context, summaries)
     used = _included(summaries)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evirank import Context
+from evirank import Context, DataError
 from evirank.arrays import Ints
 from evirank.cohorts import CohortSummary, Performance
 from evirank.wording import listing
@@ -83,9 +83,18 @@ class NearSets:
             if s.performance and s.rows is not None
         }
 
-    def withheld(self, summaries: Sequence[CohortSummary]) -> set[str]:
-        """Name the cohorts that can have no rows, with a finding."""
+    def withheld(self, summaries: Sequence[CohortSummary], measures: Collection[str]) -> set[str]:
+        """Name the cohorts that can have no rows, with a finding; refuse where that hides none."""
         near = self.near(summaries)
+        measured: dict[str, set[str]] = self._context.shared.setdefault(_Stored, {})
+        measured[self._context.step.name] = set(measures)
+        alike = [step for step in near if measured.get(step, set()).intersection(measures)]
+        if alike and len(performances(summaries)) == 1:
+            raise DataError(
+                f"the only cohort's patients or events differ from those of {listing(alike)} by "
+                f"fewer than ten, whose values the two results would show; {_ADVICE}, or keep "
+                "only one of the steps"
+            )
         if cohorts := {cohort for gaps in near.values() for cohort in gaps}:
             self._report(near, cohorts, performances(summaries))
         return cohorts

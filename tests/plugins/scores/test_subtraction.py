@@ -171,14 +171,25 @@ def test_the_same_patients_withhold_nothing():
 
 
 @pytest.mark.parametrize("use", ["validation", "msc"])
-@pytest.mark.parametrize("cohorts", [1, 4])
-def test_every_cohort_may_be_withheld_and_a_single_one_is_pointed_out(tmp_path, use, cohorts):
-    frame = simulated_patients(cohorts=cohorts)
-    frame.loc[: 4 * cohorts - 1, "b"] = np.nan
+def test_every_cohort_may_be_withheld(tmp_path, use):
+    frame = simulated_patients(cohorts=4)
+    frame.loc[:15, "b"] = np.nan
     results = run(frame, {"scores": ["a"]}, {"use": use}, out=tmp_path)
     assert stored(results, "performance", step="s1").empty
     assert len(stored(results, "pooled_performance", step="s1"))
-    assert ("patients_subtractable" in set(results.findings["code"])) == (cohorts == 1)
+    assert "patients_subtractable" not in set(results.findings["code"])
+
+
+@pytest.mark.parametrize("use", ["validation", "msc"])
+def test_a_single_cohort_is_not_measured_twice_on_nearly_the_same_patients(use):
+    frame = simulated_patients(cohorts=1)
+    frame.loc[:3, "b"] = np.nan
+    with pytest.raises(evirank.DataError) as raised:
+        run(frame, {"scores": ["a"]}, {"use": use})
+    assert "complete_in: declared" in str(raised.value)
+    assert not raised.value.results.steps["s1"].rows
+    advised = run(frame, {"scores": ["a"], "complete_in": "declared"}, {"use": use})
+    assert len(stored(advised, "performance", step="s1"))
 
 
 def test_complete_cases_are_not_shown_where_a_score_has_a_few_imputed():

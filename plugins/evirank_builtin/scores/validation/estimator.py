@@ -80,7 +80,7 @@ def estimate(context: Context) -> None:
     parts = [_Part(a, _guarded(a, own)) for a, own in zip(analyses, imputed, strict=True)]
     _refuse_empty(context, parts)
     analysed = [*_analysed(parts).values()]
-    near = sets.withheld(analysed)
+    near = sets.withheld(analysed, [analysis.measure.name for analysis in analyses])
     parts = [part._replace(summaries=withholding(part.summaries, near)) for part in parts]
     bands = SmallBands(context, sets.of(analysed))
     parts = _without_near_subgroups(context, sets, bands, parts)
