@@ -38,6 +38,11 @@ class Outcome:
     nouns: Nouns = Nouns()
 
     @property
+    def null(self) -> float:
+        """The effect that means no difference, as printed."""
+        return 1.0 if self.scale == "log" else 0.0
+
+    @property
     def sign(self) -> int:
         """The factor that turns a difference into a benefit."""
         if self.better is None:

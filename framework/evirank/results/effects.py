@@ -48,8 +48,7 @@ class Effects:
         rows = step.rows["effect"]
         names = sorted({self.reference, *rows["treatment"], *rows["comparator"]})
         self._index = {name: at for at, name in enumerate(names)}
-        self.null = 1.0 if self.outcome.scale == "log" else 0.0
-        """The effect that means no difference."""
+        self.null = self.outcome.null
         self._effects = self._matrices(rows)
         self.decimals = decimals_for(rows.where(rows["comparator"] == self.reference))
         against = self._effects[:, self._index[self.reference], 0].copy()

@@ -18,7 +18,6 @@ from evirank_builtin.plotting.captions import (
     effect_header,
     effect_title,
     estimate_text,
-    null_of,
     outcome_of,
 )
 from evirank_builtin.plotting.colours import BLUE, INK, ORANGE, PALE, WHITE, tint
@@ -146,8 +145,8 @@ def invariant_intervals(results: Results, step: StepRecord) -> Iterator[Picture]
     near = [Line("", [*p.limits], outer=[p.invariant[p.nearer]] * 2) for p in shown]
     what = outcome.nouns.study if step.options["by"] == "study" else "comparison"
     header = [capitalised(what), effect_header(results, outcome), "Nearer limit", "Then chosen"]
-    axis = axis_for(near, log, null_of(outcome))
-    canvas = forest(lines, header, axis, effect_title(outcome), null_of(outcome))
+    axis = axis_for(near, log, outcome.null)
+    canvas = forest(lines, header, axis, effect_title(outcome), outcome.null)
     key = [
         Entry("Invariant interval", tint(OUTER_COLOUR, 0.55), "line", 4),
         Entry("Own interval stays inside", BLUE, "s"),

@@ -11,7 +11,6 @@ from evirank_builtin.plotting.captions import (
     descending,
     direction_words,
     effect_title,
-    null_of,
     outcome_of,
     percent,
 )
@@ -73,7 +72,7 @@ def _panels(fits: Sequence[StepRecord], marks: dict[str, float]) -> tuple[Canvas
         x = Axis(0, 1.03 * top, 0, width).moved(column * (width + _GAP))
         y = down.moved(row * (height + _BELOW))
         axes = plot_area(canvas, x, y, labelled=(True, not column))
-        axes.axhline(null_of(outcome), color=GREY, linewidth=0.6, linestyle="--")
+        axes.axhline(outcome.null, color=GREY, linewidth=0.6, linestyle="--")
         if agent in marks:
             axes.axvline(marks[agent], color=GREY, linewidth=0.8)
         for fit, rows, colour in zip(fits, lines, (BLUE, ORANGE), strict=False):

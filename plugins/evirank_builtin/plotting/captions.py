@@ -17,11 +17,6 @@ def outcome_of(step: StepRecord) -> Outcome:
     return step.outcome
 
 
-def null_of(outcome: Outcome) -> float:
-    """Return the effect that means no difference."""
-    return 1.0 if outcome.scale == "log" else 0.0
-
-
 def percent(results: Results) -> str:
     """Return the level of the run's intervals, as "95%"."""
     return format_level(results.run.level)
@@ -89,7 +84,7 @@ def first_few(
     nouns, reference = outcome_of(step).nouns, step.reference
     start = f"Of {len(ordered):,} {nouns.treatments}, only the"
     if reference in ordered[most:]:
-        kept = [*ordered[: most - 1], str(reference)]
+        kept = [*ordered[: most - 1], reference]
         return kept, f"{start} {most - 1} {by} and {reference} are shown."
     return list(ordered[:most]), f"{start} {most} {by} are shown."
 

@@ -10,7 +10,7 @@ import numpy as np
 from evirank import Outcome
 from evirank_builtin.plotting.axes import Axis, straightened
 from evirank_builtin.plotting.canvas import Canvas
-from evirank_builtin.plotting.captions import effect_title, favours, null_of
+from evirank_builtin.plotting.captions import effect_title, favours
 from evirank_builtin.plotting.colours import BLUE, GREY, INK, PALE, WHITE, tint
 from evirank_builtin.plotting.text import SMALL, Text, typeset, typeset_name
 
@@ -194,7 +194,7 @@ def effect_forest(
     width: float = PLOT_WIDTH,
 ) -> Canvas:
     """Draw effects of `treatment` against `comparator`, saying which side favours which."""
-    null = null_of(outcome)
+    null = outcome.null
     axis = axis_for(lines, outcome.scale == "log", null, width)
     sides = favours(outcome, treatment, comparator)
     return forest(lines, header, axis, effect_title(outcome), null, sides)

@@ -61,10 +61,7 @@ def evirank_metrics() -> Iterator[Metric]:
         citation="Rücker G, Schwarzer G (2015). Ranking treatments in frequentist network "
         "meta-analysis works without resampling methods. BMC Medical Research "
         "Methodology 15, 58.\n"
-        "Mavridis D, Porcher R, Nikolakopoulou A, Salanti G, Ravaud P (2020). "
-        "Extensions of the probabilistic ranking metrics of competing treatments in "
-        "network meta-analysis to reflect clinically important relative differences "
-        "on many outcomes. Biometrical Journal 62, 375-385.",
+        f"{MAVRIDIS}",
         compute="evirank_builtin.ranking.p_score:compute",
         quantities=RANKING,
         report="evirank_builtin.ranking.report:p_scores",

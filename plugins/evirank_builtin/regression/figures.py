@@ -11,7 +11,6 @@ from evirank_builtin.plotting.captions import (
     descending,
     direction_words,
     effect_title,
-    null_of,
     outcome_of,
     percent,
     thinned,
@@ -51,7 +50,7 @@ def _bubbles(results: Results, step: StepRecord, covariate: str, lines: Rows) ->
         limits[np.isin(owners, names)] * [1, np.nan, np.nan],
     ]
     across = Axis.around(lines["at"], 0, width, pad=0.08)
-    down = axis_for([Line("", each) for each in drawn], log, null_of(outcome))
+    down = axis_for([Line("", each) for each in drawn], log, outcome.null)
     down = Axis.around([down.low, down.high], 0.7 * width, 0, log)
     radii = np.maximum(width / 28 * studies["se"].min(initial=np.inf) / studies["se"], 1.2)
     canvas = Canvas()
@@ -60,7 +59,7 @@ def _bubbles(results: Results, step: StepRecord, covariate: str, lines: Rows) ->
         axes, own = plot_area(canvas, x, y, labelled=labelled), owners == names[panel]
         line = lines.where(lines["treatment"] == names[panel])
         axes.fill_between(line["at"], line["lower"], line["upper"], color=tint(BLUE, 0.15), lw=0)
-        axes.axhline(null_of(outcome), color=GREY, linewidth=0.6, linestyle="--")
+        axes.axhline(outcome.null, color=GREY, linewidth=0.6, linestyle="--")
         areas = (2 * radii[own]) ** 2
         axes.scatter(at[own], limits[own, 0], areas, facecolors="none", edgecolors=INK, lw=0.6)
         axes.plot(line["at"], line["estimate"], color=BLUE, linewidth=1.4)

@@ -17,7 +17,6 @@ from evirank_builtin.scores.performance import CohortTask
 from evirank_builtin.scores.readers.loading import InFolder
 from evirank_builtin.scores.screening import performances
 
-_MOST_NAMED = 12
 _ADVICE = "give the steps complete_in: declared, one impute and one outcome"
 
 
@@ -165,7 +164,7 @@ class NearSets:
     ) -> None:
         self._context.note(
             "near_patients_withheld",
-            f"In {listing(sorted(cohorts), _MOST_NAMED)}, the patients or events differ from those "
+            f"In {listing(sorted(cohorts))}, the patients or events differ from those "
             f"of {listing(near)} by fewer than ten, whom subtraction would show. These cohorts "
             f"count in pooled measures, but have no rows of their own. To see those, {_ADVICE}.",
         )

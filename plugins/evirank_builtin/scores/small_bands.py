@@ -21,7 +21,6 @@ from evirank_builtin.scores.near_sets import PatientSet
 
 NOT_SENT = "band_not_sent"
 """The remark, whose text is a score, by which a site says that it has withheld a value."""
-_MOST_NAMED = 12
 _MOST_NOT_SENT = 0.05
 
 
@@ -161,7 +160,7 @@ class SmallBands:
             return
         message = (
             "Where under ten patients lie between two thresholds, or beyond one, subtraction would "
-            f"show their outcomes. So some values of {listing(cohorts, _MOST_NAMED)} are withheld."
+            f"show their outcomes. So some values of {listing(cohorts)} are withheld."
         )
         if scores := sorted({score for hidden in found for score in hidden.pooled}):
             message += f" So are some pooled values of {listing(scores)}; the others are exact."
@@ -188,7 +187,7 @@ def too_few_sent(context: Context, points: Sequence[Sequence[CohortSummary]]) ->
     if cohorts:
         context.warn(
             "small_bands_not_sent",
-            f"Sites withheld values of {listing(sorted(cohorts), _MOST_NAMED)} at thresholds with "
+            f"Sites withheld values of {listing(sorted(cohorts))} at thresholds with "
             "under ten patients beside them. The other cohorts are no fair sample, so a pooled "
             f"point is empty where over {_MOST_NOT_SENT:.0%} of the patients are lacking, and may "
             "be slightly biased where fewer are. Ask for fewer thresholds, further apart.",

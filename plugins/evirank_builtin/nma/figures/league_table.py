@@ -13,7 +13,6 @@ from evirank_builtin.plotting.canvas import Canvas
 from evirank_builtin.plotting.captions import (
     against,
     first_few,
-    null_of,
     order_words,
     outcome_of,
     percent,
@@ -151,7 +150,7 @@ def _content(
     if limits is None or np.isnan(limits[0]):
         words = ("", "") if limits is None else ("not", "estimable")
         return FAINT, typeset(words[0], size=_TINY), typeset(words[1], size=_TINY)
-    null = null_of(outcome)
+    null = outcome.null
     clear = bool(limits[1] > null or limits[2] < null)
     lead = (limits[0] - null) * (outcome.sign if outcome.better else 1)
     fill = tint(BLUE if lead > 0 else ORANGE, _STRONG if clear else _WEAK) if lead else FAINT
@@ -193,5 +192,5 @@ def _reading(results: Results, triangles: Sequence[_Triangle]) -> str:
     for place, (what, _, outcome, _) in zip(places, triangles, strict=False):
         side = "below" if outcome.better == "lower" else "above"
         meaning = "favours the first" if outcome.better else "means that the first is higher"
-        sentences.append(f"{place}: {what}; a value {side} {null_of(outcome):g} {meaning}.")
+        sentences.append(f"{place}: {what}; a value {side} {outcome.null:g} {meaning}.")
     return " ".join(sentences)
