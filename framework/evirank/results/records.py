@@ -165,7 +165,7 @@ class StepRecord:
 
     @property
     def _plan(self) -> Mapping[str, Any]:
-        return dict(self.about.get("plan") or {"standard": "." in self.name})
+        return self.about.get("plan") or {"standard": "." in self.name}
 
     @property
     def outcome(self) -> Outcome | None:

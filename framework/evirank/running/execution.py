@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 
 from evirank.errors import DataError, NotApplicable, PluginError, SpecError
 from evirank.model.fit import Fit
-from evirank.model.rows import Rows
 from evirank.plugins.descriptors import Check
 from evirank.results.meanings import meanings
 from evirank.results.records import RunRecord, Status, StepRecord
@@ -120,8 +119,7 @@ def _saved_text(step: Step, error: Exception, text: str) -> str:
 def _record(context: Context, status: Status, message: str, seconds: float) -> StepRecord:
     step = context.step
     rows = context.rows if status == "done" else {}
-    # Stacking is done once: the parts are replaced by their whole.
-    rows.update({quantity: [Rows.stack(parts)] for quantity, parts in rows.items()})
+
     planned = {
         "standard": step.automatic,
         "title": step.title,

@@ -9,12 +9,13 @@ import numpy as np
 from evirank.arrays import label_array
 from evirank.model.evidence import Evidence
 from evirank.model.fit import Fit
+from evirank.model.rows import Rows
 from evirank.running.context import Context
 from evirank.running.inspection import check_product
 
 
 def record_product(context: Context, product: object) -> None:
-    """Check what a step returned, and add the rows and facts that follow from it."""
+    """Check what a step returned, add what follows from it, and join each quantity's rows."""
     check_product(context.step, product)
     declared = context.step.plugin.returns
     described = product if declared else next(iter(context.inputs.values()), None)
@@ -32,6 +33,8 @@ def record_product(context: Context, product: object) -> None:
         _add_effects(context, product)
         if product.evidence is not None:
             _add_study_effects(context, product.evidence)
+    for parts in context.rows.values():
+        parts[:] = [Rows.stack(parts)]
     _withhold(context, [product, *context.inputs.values()])
 
 

@@ -39,7 +39,8 @@ def _bubbles(results: Results, step: StepRecord, covariate: str, lines: Rows) ->
     direct = (studies["treatment"] == reference) | (studies["comparator"] == reference)
     everything = studies.where(direct & np.array([study in values for study in studies["study"]]))
     studies = thinned(everything, MOST_BUBBLES)
-    owners, limits = studies.facing(reference)["treatment"], studies.facing(reference).limits
+    facing = studies.facing(reference)
+    owners, limits = facing["treatment"], facing.limits
     at = np.array([values[study] for study in studies["study"]])
     ordered = descending({name: np.sum(owners == name) for name in set(lines["treatment"])})
     names, log = ordered[:MOST_BUBBLE_PANELS], outcome.scale == "log"

@@ -125,7 +125,7 @@ def _with_some_tau2(fit: Fit, part: Fit) -> Fit:
 
 def _report_gaps(context: Context, label: str, parts: list[Fit], lacking: Pairs) -> None:
     if len(lacking):
-        split = f" falls into {len(parts)} parts, fitted separately, and" * (len(parts) > 1)
+        split = f" falls into {len(parts)} parts, fitted separately, and" if len(parts) > 1 else ""
         context.note(
             "subgroup_not_estimable",
             f"Subgroup {label}{split} gives no estimate of {count(len(lacking), 'comparison')}: "

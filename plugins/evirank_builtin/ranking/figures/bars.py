@@ -35,13 +35,15 @@ def any_quantity(results: Results, step: StepRecord, quantity: str) -> Iterator[
     header, axis = [capitalised(nouns.treatment), "Value"], axis_for(lines, log, null)
     words = step.meaning(quantity)
     fixed = [label for label in rows.labels if len(set(rows[label])) == 1]
-    canvas = forest(lines, header, axis, capitalised(words.title) + log * " (log scale)", null)
+    canvas = forest(
+        lines, header, axis, capitalised(words.title) + (" (log scale)" if log else ""), null
+    )
     yield canvas.picture(
         f"{capitalised(words.title)}: {step.label}",
         words.note or step.summary,
         *(f"{capitalised(step.meaning(label).title)}: {rows[label][0]}." for label in fixed),
         f"{capitalised(nouns.treatments)} are sorted from the largest value to the smallest.",
-        bounded * "Lines are the intervals that the metric gives.",
+        "Lines are the intervals that the metric gives." if bounded else "",
         cut,
     )
 
@@ -72,8 +74,8 @@ def p_scores(results: Results, step: StepRecord) -> Iterator[Picture]:
     yield canvas.picture(
         f"P-scores: {step.label}",
         f"A P-score is the mean certainty that a {nouns.treatment} is better than a competitor"
-        + (len(step.inputs) > 1) * " on all outcomes at once"
-        + margins * ", allowing for the clinically important values in the spec"
+        + (" on all outcomes at once" if len(step.inputs) > 1 else "")
+        + (", allowing for the clinically important values in the spec" if margins else "")
         + ". It does not show how large the differences are, so read it with the effects.",
         cut,
         manuscript=60 if len(step.inputs) > 1 else 0,

@@ -97,7 +97,7 @@ def _curves(
         f"P-scores by {_short(along)}{_suffix(held)}: {step.label}",
         f"Each line is one {nouns.treatment}'s P-score as the value on the horizontal axis "
         "changes, and the dotted line is their mean. Lines run straight between the grid's values.",
-        bool(rest) * f"Grey lines are {len(rest)} more of the {len(names)} {nouns.treatments}.",
+        f"Grey lines are {len(rest)} more of the {len(names)} {nouns.treatments}." if rest else "",
         _held_words(held),
         bool(changes)
         * f"Dashed lines mark where the lead changes: {listing((t for _, t in changes), 4)}.",

@@ -60,8 +60,8 @@ def diagram(results: Results, step: StepRecord) -> Iterator[Picture]:
         f"Where lines lead down from one {nouns.treatment} to another, the upper one has a P-score "
         "at least as high on every outcome. Where they do not, the outcomes do not settle the "
         "order. The diagram does not show how large the differences are.",
-        (size < len(everyone)) * f"{cut} are shown.",
-        bool(lacking) * f"Left out for lack of an outcome: {listing(lacking)}.",
+        f"{cut} are shown." if size < len(everyone) else "",
+        f"Left out for lack of an outcome: {listing(lacking)}." if lacking else "",
     )
 
 

@@ -145,7 +145,7 @@ def rank_heat(results: Results, step: StepRecord) -> Iterator[Picture]:
         f"Each ring is an outcome and each sector a {outcome_of(step).nouns.treatment}. Numbers "
         "are P-scores in percent on that outcome alone, and darker is better.",
         cut,
-        (len(outcomes) > len(rings)) * f"Only the first {len(rings)} outcomes are shown.",
+        f"Only the first {len(rings)} outcomes are shown." if len(outcomes) > len(rings) else "",
     )
 
 

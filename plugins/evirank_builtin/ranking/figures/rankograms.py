@@ -53,7 +53,7 @@ def summary(results: Results, step: StepRecord) -> Iterator[Picture]:
         f"Ranks and their uncertainty: {step.label}",
         f"Squares are median ranks and lines are {percent(results)} intervals. SUCRA is the mean "
         f"share of competitors that a {nouns.treatment} beats.",
-        ("p_best" in shown) * "P(best) is its probability of ranking first.",
+        "P(best) is its probability of ranking first." if "p_best" in shown else "",
         cut,
     )
 

@@ -33,13 +33,14 @@ def recalibrated(
             weights[own] = outcome.weights * (patients.time[own] > settings["horizon"]).any()
     if (used := (cohort >= 0) & ~np.isnan(risk)).any():
         slope, cohort, weights = settings["update"] == "slope", cohort[used], weights[used]
-        model = Recalibration(risk[used], case[used], _CLIP, slope=slope, weights=weights)
+        risk = risk[used]
+        model = Recalibration(risk, case[used], _CLIP, slope=slope, weights=weights)
         updated = np.empty(cohort.size)
         for number in np.unique(cohort):
-            updated[cohort == number] = model.predicted(cohort == number)
-            if np.ptp(own := risk[used][cohort == number]) and (
-                updated[cohort == number][own.argmax()] < updated[cohort == number][own.argmin()]
-            ):
+            left_out = cohort == number
+            before, after = risk[left_out], model.predicted(left_out)
+            updated[left_out] = after
+            if after[before.argmax()] < after[before.argmin()]:
                 raise DataError(
                     f"{name} cannot have its slope recalibrated: without one of the cohorts the "
                     "slope is negative, which would reverse the score; use update: intercept"
