@@ -14,12 +14,14 @@ from evirank.arrays import Bools, Floats, Ints
 from evirank_builtin.engine.maths.network import Network
 
 _ALONE = 1 - 1e-8
-_BATCH_CELLS = 2_000_000
+_SMALL_LEVERAGE = 0.04
+_BATCH_CELLS = 200_000
 
 
 class Robust(NamedTuple):
-    """The errors of m differences."""
+    """m differences in each of F fits, all as (F, m)."""
 
+    value: Floats
     se: Floats
     df: Floats
     single: Bools
@@ -27,59 +29,87 @@ class Robust(NamedTuple):
 
 
 def score_variances(moments: Floats) -> Floats:
-    """Split (K, K) between-cohort variances of differences into one for each score.
+    """Split (F, K, K) between-cohort variances of differences into (F, K), one for each score.
 
     They are least squares estimates from m_ab = s_a + s_b, cut at 0. A pair that has no
     estimate, NaN, takes the largest.
     """
-    size = len(moments)
-    filled = np.where(np.isnan(moments), np.nanmax(moments, initial=0), moments)
-    np.fill_diagonal(filled, 0)
-    sums = filled.sum(axis=1)
-    shares = sums / 2 if size == 2 else (sums - sums.sum() / 2 / (size - 1)) / (size - 2)
-    return np.asarray(shares.clip(0))
+    size, largest = moments.shape[1], np.nanmax(moments, axis=(1, 2), initial=0, keepdims=True)
+    sums = (np.where(np.isnan(moments), largest, moments) * (1 - np.eye(size))).sum(axis=2)
+    if size == 2:
+        return np.asarray(sums.clip(0) / 2)
+    return np.asarray(
+        (sums - sums.sum(axis=1, keepdims=True) / 2 / (size - 1)).clip(0) / (size - 2)
+    )
 
 
-def cluster_robust(network: Network, a: Ints, b: Ints) -> Robust:
-    """Return the CR2 errors of a minus b, with Satterthwaite's df; each study is a cluster.
+def cluster_robust(network: Network, variances: Floats, keep: Bools, a: Ints, b: Ints) -> Robust:
+    """Return a minus b with CR2 errors and Satterthwaite's df; each study is a cluster.
+
+    Each of F fits adds its (F, K) `variances` to the arms of the studies that its (F, N) `keep`
+    marks. Those must connect all treatments.
 
     Notes
     -----
-    With R R = C, G_i = R X_i' W_i X_i R, u_i = R X_i' W_i e_i and g_i = (I - G_i)^(-1/2) R c, the
-    variance is the sum of (g_i' u_i)². Its df is (c' C c)² / |O|², at most N - 1, where
+    With R R' = C, G_i = R' X_i' W_i X_i R, u_i = R' X_i' W_i e_i and g_i = (I - G_i)^(-1/2) R' c,
+    the variance is the sum of (g_i' u_i)². Its df is (c' C c)² / |O|², at most N - 1, where
     O_ij = [i = j] g_i' G_i g_i - (G_i g_i)' (G_j g_j).
     """
-    solution = network.model.solve()
-    values, vectors = np.linalg.eigh(solution.covariance)
-    paths = network.paths @ (vectors * np.sqrt(values.clip(0))) @ vectors.T
-    effects = network.paths @ solution.coefficients
-    grams, scores = [], []
-    for _, arms, loadings, y, variance in network.blocks:
-        whitened = loadings / np.sqrt(variance)[..., None]
-        x = whitened @ (paths[arms] - paths[arms[:, :1]])
-        residuals = y[..., None] / np.sqrt(variance)[..., None] - whitened @ effects[arms, None]
-        grams.append(x.mT @ x)
-        scores.append(x.mT @ residuals)
-    leverage, axes = np.linalg.eigh(np.concatenate(grams))
-    alone = leverage > _ALONE
-    stretch = np.where(alone, np.inf, 1 - leverage)[..., None] ** -0.5
-    pulls = axes.mT @ np.concatenate(scores)
+    grams, scores = _normal_equations(network, variances, keep)
+    root = np.linalg.inv(np.linalg.cholesky(grams.sum(axis=1, keepdims=True))).mT
+    grams, scores = root.mT @ grams @ root, root.mT @ scores
+    coefficients = scores.sum(axis=1, keepdims=True)
+    stretch, alone = _adjustments(grams)
+    pulls = (stretch @ (scores - grams @ coefficients))[..., 0]
 
-    def of_contrasts(contrasts: Floats) -> tuple[Floats, Floats, Floats]:
-        along = axes.mT @ contrasts.T
-        g, whole = stretch * along, (contrasts**2).sum(axis=1)
-        lone = (along[alone] ** 2).sum(axis=0)
-        variance = ((g * pulls).sum(axis=1) ** 2).sum(axis=0) + lone
-        h = leverage[..., None] * g
-        own, turned = (g * h).sum(axis=1), (axes @ h).transpose(2, 0, 1)
-        squares = (own * (own - 2 * (h**2).sum(axis=1))).sum(axis=0)
-        squares += ((turned.mT @ turned) ** 2).sum(axis=(1, 2))
-        return variance, whole**2 / np.maximum(squares, 1e-12 * whole**2), lone / whole
+    def of_contrasts(differences: Floats) -> Floats:
+        contrasts = differences @ root[:, 0]
+        model, lone = (contrasts**2).sum(axis=2), ((contrasts @ alone) * contrasts).sum(axis=2)
+        variance = ((contrasts @ pulls.mT) ** 2).sum(axis=2) + lone
+        g = contrasts[:, None] @ stretch
+        h = g @ grams
+        own, shared = (np.einsum("fnmp,fnmp->fnm", x, h) for x in (g, h))
+        squares = (own * (own - 2 * shared)).sum(axis=1)
+        squares += ((h.swapaxes(1, 2).mT @ h.swapaxes(1, 2)) ** 2).sum(axis=(2, 3))
+        # Where every cohort has the same difference, as in a tie, the residuals show no error.
+        se = np.sqrt(np.where(variance > 1e-12 * model, variance, model))
+        df = model**2 / np.maximum(squares, 1e-12 * model**2)
+        return np.array([(contrasts @ coefficients[:, 0])[..., 0], se, df, lone / model])
 
-    step = 1 + _BATCH_CELLS // max(leverage.size, leverage.shape[1] ** 2)
-    contrasts = np.split(paths[a] - paths[b], range(step, a.size, step))
-    variance, df, lone = map(np.concatenate, zip(*map(of_contrasts, contrasts), strict=True))
+    step = 1 + _BATCH_CELLS // max(pulls.size, root.size)
+    parts = np.split(network.paths[a] - network.paths[b], range(step, a.size, step))
+    value, se, df, lone = np.concatenate([*map(of_contrasts, parts)], axis=2)
     # One cohort gives the model's own error, which is normal.
-    most = len(leverage) - 1
-    df = np.minimum(df, most) if most else np.full(a.size, np.inf)
-    return Robust(np.sqrt(variance), df, lone > 1 - _ALONE)
+    most = keep.sum(axis=1, keepdims=True) - 1
+    return Robust(value, se, np.where(most, np.minimum(df, most), np.inf), lone > 1 - _ALONE)
+
+
+def _adjustments(grams: Floats) -> tuple[Floats, Floats]:
+    """Return (F, N, p, p) (I - G)^(-1/2), and (F, p, p) the projection on what one study informs.
+
+    The first is 0 in those directions, as no residual shows their error.
+    """
+    identity = np.eye(grams.shape[-1])
+    # At a small leverage, two Newton-Schulz steps are right to 1e-12 and far quicker than `eigh`.
+    stretch, half_rest = identity + grams / 2, (identity - grams) / 2
+    for _ in range(2):
+        stretch = stretch @ (1.5 * identity - half_rest @ stretch @ stretch)
+    large = np.einsum("fnpq,fnpq->fn", grams, grams) > _SMALL_LEVERAGE**2
+    leverage, axes = np.linalg.eigh(grams[large])
+    lone, alone = leverage[:, None] > _ALONE, np.zeros_like(grams[:, 0])
+    stretch[large] = (axes / np.sqrt(np.where(lone, np.inf, 1 - leverage[:, None]))) @ axes.mT
+    np.add.at(alone, np.nonzero(large)[0], (axes * lone) @ axes.mT)
+    return stretch, alone
+
+
+def _normal_equations(network: Network, variances: Floats, keep: Bools) -> tuple[Floats, Floats]:
+    """Return (F, N, p, p) X_i' W_i X_i and (F, N, p, 1) X_i' W_i y_i; 0 for a study left out."""
+    paths, parts = network.paths, []
+    for study, arms, loadings, y, variance in network.blocks:
+        added = (loadings * variances[:, arms][:, :, None]) @ loadings.mT
+        factor = np.linalg.cholesky(added + variance[..., None] * np.eye(y.shape[1]))
+        rows = np.dstack([loadings @ (paths[arms] - paths[arms[:, :1]]), y])
+        whitened = np.linalg.inv(factor) @ rows * keep[:, study, None, None]
+        parts.append(whitened[..., :-1].mT @ whitened)
+    products = np.concatenate(parts, axis=1)
+    return products[..., :-1], products[..., -1:]

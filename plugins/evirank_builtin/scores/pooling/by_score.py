@@ -1,25 +1,25 @@
 """The default model of scores: a between-cohort variance for each score, and robust intervals."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from evirank import Context, Evidence, Fit, Linear, Normal, StudentT
-from evirank.arrays import Floats, Ints, label_array
+from evirank.arrays import Bools, Floats, Ints, label_array
 from evirank.wording import count, listing
-from evirank_builtin.engine.evidence import connected_network, network_of
-from evirank_builtin.engine.fitting import Refits, fit_network, linear_of
+from evirank_builtin.engine.evidence import connected_network, network_of, shown_reference
+from evirank_builtin.engine.fitting import linear_of
+from evirank_builtin.engine.maths.downdates import Omissions
 from evirank_builtin.engine.maths.linear_model import LinearModel
 from evirank_builtin.engine.maths.pairwise import pool
 from evirank_builtin.engine.maths.tau2 import tau2_at_q
-from evirank_builtin.engine.pairs import Pairs, evidence_in
+from evirank_builtin.engine.pairs import Estimates, Pairs, evidence_in
 from evirank_builtin.scores.maths.robust_variance import cluster_robust, score_variances
-from evirank_builtin.scores.pooling.two_stage import GroupMoments, with_added_variance
+from evirank_builtin.scores.pooling.two_stage import pooled_tau2, with_added_variance
 
+_BATCH_CELLS = 100_000
 _UPPER_PERCENTILE = 0.2
 _CITATION = (
     "Pustejovsky JE, Tipton E (2018). Small-sample methods for cluster-robust variance estimation "
@@ -34,30 +34,38 @@ class PairSpreads(NamedTuple):
     a: Ints
     b: Ints
     pair: Ints
+    cohort: Ints
     effect: Floats
     variance: Floats
 
     @classmethod
     def of(cls, evidence: Evidence) -> "PairSpreads":
         """Group the contrasts of some evidence by pair."""
-        _, a, b, effect, variance = evidence.contrasts
+        cohort, a, b, effect, variance = evidence.contrasts
         size = len(evidence.treatments)
         cells, pair = np.unique(a * size + b, return_inverse=True)
-        return cls(cells // size, cells % size, pair, effect, variance)
+        return cls(cells // size, cells % size, pair, cohort, effect, variance)
 
     def square(self, values: Floats) -> Floats:
-        """Spread one value for each pair over (K, K), with NaN where no cohort has both."""
-        table = np.full((self.b.max() + 1,) * 2, np.nan)
-        table[self.a, self.b] = table[self.b, self.a] = values
+        """Spread (..., pairs) values over (..., K, K), with NaN where no cohort has both."""
+        size = self.b.max() + 1
+        table = np.full((*values.shape[:-1], size, size), np.nan)
+        table[..., self.a, self.b] = table[..., self.b, self.a] = values
         return table
 
-    def moments(self) -> Floats:
-        """Return each pair's own moment estimate of tau², not cut at 0; NaN with one cohort."""
-        pooled, df = pool(self.pair, self.effect, self.variance), np.bincount(self.pair) - 1
+    def moments(self, keep: Bools) -> Floats:
+        """Return (F, K, K) each pair's own moment estimate of tau², from the (F, N) cohorts kept.
 
-        others = 1 / pooled.variance[self.pair] - pooled.weights
-        trace = np.bincount(self.pair, pooled.weights * others) * pooled.variance
-        return np.asarray((pooled.q - df) / np.where(df > 0, trace, np.nan))
+        It is not cut at 0, and is NaN with under two cohorts.
+        """
+        fits, kept = len(keep), keep[:, self.cohort]
+        group = (self.pair + self.a.size * np.arange(fits)[:, None]).ravel()
+        with np.errstate(divide="ignore", invalid="ignore"):  # A cohort left out has no weight.
+            pooled = pool(group, np.tile(self.effect, fits), (self.variance / kept).ravel())
+            others = 1 / pooled.variance[group] - pooled.weights
+            trace = np.bincount(group, pooled.weights * others) * pooled.variance
+        df = np.bincount(group, kept.ravel()) - 1
+        return self.square(((pooled.q - df) / np.where(df > 0, trace, np.nan)).reshape(fits, -1))
 
     def upper_tau2(self) -> Floats:
         """Return the tau² at which each pair's Q falls to its 20th percentile; NaN below three."""
@@ -69,49 +77,89 @@ class PairSpreads(NamedTuple):
         return found
 
 
-def fit_by_score(
-    evidence: Evidence,
-    reference: str,
-    *,
-    t_intervals: bool,
-    held: Mapping[str, float] | None = None,
-    tau2: float | None = None,
-) -> Fit:
-    """Weight by each score's variance, which is estimated unless `held`, and find CR2 errors.
+class _Held(NamedTuple):
+    """What a refit may keep: each score's variance, and the tau² that describes the fit."""
 
-    `tau2` only describes the fit. Left out, it is the paper's, pooled within groups.
-    """
-    size, spreads = len(evidence.treatments), PairSpreads.of(evidence)
-    moments = spreads.moments()
-    if tau2 is None:
-        within = GroupMoments.of(connected_network(evidence))
-        tau2 = within.pooled if within.groups.df.any() else np.nan
-    if held is None:
-        variances = score_variances(spreads.square(moments))
-    else:
-        variances = np.array([held[name] for name in evidence.treatments])
-    weighted = with_added_variance(evidence, lambda block: variances[block.arms])
-    fit = fit_network(weighted, 0.0, reference)
+    variances: Mapping[str, float]
+    tau2: float
+
+
+def _between_cohorts(evidence: Evidence, keep: Bools, held: _Held | None) -> tuple[Floats, Floats]:
+    """Return (F, K) scores' variances and (F,) the paper's tau², from the (F, N) cohorts kept."""
+    if held:
+        variances = [held.variances[name] for name in evidence.treatments]
+        return np.tile(variances, (len(keep), 1)), np.full(len(keep), held.tau2)
+    moments = PairSpreads.of(evidence).moments(keep)
+    return score_variances(moments), pooled_tau2(network_of(evidence), keep)
+
+
+def fit_by_score(
+    evidence: Evidence, reference: str, *, t_intervals: bool, held: _Held | None = None
+) -> Fit:
+    """Weight by each score's variance, which is estimated unless `held`, and find CR2 errors."""
+    network, size = connected_network(evidence), len(evidence.treatments)
+    every = np.ones((1, len(evidence.studies)), dtype=bool)
+    (variances,), (tau2,) = _between_cohorts(evidence, every, held)
     a, b = np.triu_indices(size, 1)
-    robust = cluster_robust(network_of(weighted), a, b)
-    se, df = np.zeros((size, size)), np.full((size, size), np.inf)
-    # Where every cohort has the same difference, as in a tie, the residuals show no error at all.
-    se[a, b] = se[b, a] = np.where(robust.se > 1e-6 * fit.se[a, b], robust.se, fit.se[a, b])
-    df[a, b] = df[b, a] = robust.df
-    again = partial(fit_by_score, reference=reference, t_intervals=t_intervals)
-    own = dict(zip(evidence.treatments, variances.tolist(), strict=True))
-    return replace(
-        fit,
+    robust = cluster_robust(network, variances[None], every, a, b)
+    differences, se, df = (
+        np.zeros((size, size)),
+        np.zeros((size, size)),
+        np.full((size, size), np.inf),
+    )
+    differences[a, b], differences[b, a] = robust.value[0], -robust.value[0]
+    se[a, b] = se[b, a] = robust.se[0]
+    df[a, b] = df[b, a] = robust.df[0]
+    own = _Held(dict(zip(evidence.treatments, variances.tolist(), strict=True)), float(tau2))
+    weighted = with_added_variance(evidence, lambda block: variances[block.arms])
+    return Fit(
+        treatments=evidence.treatments,
+        differences=differences,
         se=se,
+        outcome=evidence.outcome,
+        reference=shown_reference(evidence, reference),
         df=df if t_intervals else None,
         distribution=StudentT(df=df) if t_intervals else Normal(),
-        tau2=tau2,
-        tau2_estimable=held is not None or bool(np.isfinite(moments).any()),
+        tau2=own.tau2,
+        tau2_estimable=bool(held or np.bincount(PairSpreads.of(evidence).pair).max() > 1),
         evidence=evidence,
         offered=evidence,
-        refit=Refits(again, partial(again, held=own, tau2=tau2)),
+        refit=_Refits(evidence, reference, t_intervals, own),
         linear=Linear(evidence=weighted, tau2=0.0, tau2_method="by_score", exact=False),
     )
+
+
+class _Refits(NamedTuple):
+    """A fit's `Refit`, which can also leave out each of many cohorts at once."""
+
+    evidence: Evidence
+    reference: str
+    t_intervals: bool
+    own: _Held
+
+    def __call__(self, evidence: Evidence, *, hold_tau2: bool = False) -> Fit:
+        held = self.own if hold_tau2 else None
+        return fit_by_score(evidence, self.reference, t_intervals=self.t_intervals, held=held)
+
+    def without_each(
+        self, cohorts: Ints, a: Ints, b: Ints, *, hold: bool
+    ) -> tuple[Estimates, Floats, Floats, Floats]:
+        """Return (n, m) a minus b without each of n cohorts, with tau², residual Q and its df.
+
+        All are NaN where the rest may fall apart or lose a score.
+        """
+        network, every = network_of(self.evidence), np.arange(len(self.evidence.studies))
+        omissions = Omissions(network, np.arange(cohorts.size), cohorts)
+        q = np.where(omissions.lost.any(axis=1), np.nan, omissions.q())
+        found, tau2 = Estimates.unknown(cohorts.size, a.size), np.full(cohorts.size, np.nan)
+        whole = np.flatnonzero(np.isfinite(q))
+        step = 1 + _BATCH_CELLS // (every.size * network.paths.size)
+        for at in (whole[start : start + step] for start in range(0, whole.size, step)):
+            keep = every != cohorts[at, None]
+            variances, tau2[at] = _between_cohorts(self.evidence, keep, self.own if hold else None)
+            value, se, df, _ = cluster_robust(network, variances, keep, a, b)
+            found.put(at, Estimates(value, se, np.where(self.t_intervals, df, np.inf)))
+        return found, tau2, q, np.where(np.isnan(q), np.nan, omissions.df)
 
 
 def add_by_score_rows(context: Context, fit: Fit) -> None:
@@ -128,7 +176,7 @@ def add_by_score_rows(context: Context, fit: Fit) -> None:
         "prediction",
         treatment=names[a],
         comparator=names[b],
-        estimate=fit.differences[a, b] + 0 * upper,
+        estimate=np.where(np.isnan(upper), np.nan, fit.differences[a, b]),
         se=spread,
         p_value=None,
         scale=fit.outcome.scale,
@@ -150,7 +198,8 @@ def add_by_score_rows(context: Context, fit: Fit) -> None:
             f"{lacking:,} of {count(a.size // 2, 'pair')}.",
         )
     a, b = np.triu_indices(len(names), 1)
-    single = cluster_robust(network_of(linear_of(fit).evidence), a, b).single
+    weighted, every = network_of(linear_of(fit).evidence), np.ones((1, len(evidence.studies)), bool)
+    (single,) = cluster_robust(weighted, np.zeros((1, len(names))), every, a, b).single
     if single.any() and len(evidence.studies) > 1:
         context.warn(
             "single_cohort",

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evirank import Block, Context, Evidence, Fit
-from evirank.arrays import Floats, Ints, label_array
+from evirank.arrays import Bools, Floats, Ints, label_array
 from evirank_builtin.engine.evidence import connected_network
 from evirank_builtin.engine.fitting import Refits, fit_df, fit_network, linear_of
 from evirank_builtin.engine.heterogeneity import add_q
 from evirank_builtin.engine.maths.cochran_q import chi2_p_value
 from evirank_builtin.engine.maths.designs import Designs, pool_designs
-from evirank_builtin.engine.maths.network import Network
+from evirank_builtin.engine.maths.network import Network, Whitened
 from evirank_builtin.engine.maths.tau2 import moment_tau2
 from evirank_builtin.engine.pairs import ALPHA, p_text
 
@@ -45,6 +45,23 @@ class GroupMoments(NamedTuple):
     def by_cohort(self) -> Floats:
         """Each cohort's group's tau², or the pooled one where the group has none."""
         return np.where(np.isnan(self.own), self.pooled, self.own)[self.groups.of_study]
+
+
+def pooled_tau2(network: Network, keep: Bools) -> Floats:
+    """Return (F,) the tau² pooled within groups of the (F, N) cohorts kept; NaN with no df."""
+    size, blocks, done = len(network.paths), [], 0
+    for block in network.blocks:
+        fit, at = np.nonzero(keep[:, block.study])
+        if at.size:
+            # Each fit gets scores of its own, so that its groups are pooled apart.
+            own = Whitened._make(part[at] for part in block)
+            arms = own.arms + size * fit[:, None]
+            blocks.append(own._replace(study=done + np.arange(at.size), arms=arms))
+            done += at.size
+    groups = pool_designs(blocks)
+    fit = np.concatenate([arms[:, 0] // size for _, arms, _, _ in groups.pooled])
+    sums = zip(*(np.bincount(fit, x) for x in (groups.q, groups.df, groups.trace)), strict=True)
+    return np.array([moment_tau2(q, df, trace) if df else np.nan for q, df, trace in sums])
 
 
 def fit_cohorts(
