@@ -6,7 +6,8 @@ import threading
 import unicodedata
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -50,7 +51,8 @@ _FORMATS: dict[str, dict[str, Any]] = {
     "png": {},
 }
 _ABOUT_GLYPHS = r"Glyph \d+ .*missing from|Matplotlib currently does not support"
-_lock = threading.RLock()  # matplotlib keeps its settings in one global.
+_lock = threading.Lock()  # matplotlib keeps its settings in one global.
+_styling = ContextVar("styling", default=False)
 
 
 @cache
@@ -62,19 +64,23 @@ def font_families() -> tuple[str, ...]:
 
 
 @contextmanager
-def styled(settings: dict[Any, Any] | None = None) -> Iterator[None]:
+def styled() -> Iterator[None]:
     """Put evirank's settings in the place of the user's, and restore theirs afterwards."""
+    if _styling.get():
+        yield
+        return
     log = logging.getLogger("matplotlib.font_manager")
-    wanted = _settings() | (settings or {})
     with _lock, mpl.rc_context(), warnings.catch_warnings():
         # Checking every setting would take longer than drawing many a figure.
-        mpl.rcParams.update({key: to for key, to in wanted.items() if mpl.rcParams[key] != to})
+        mpl.rcParams.update({key: to for key, to in _settings().items() if mpl.rcParams[key] != to})
         warnings.filterwarnings("ignore", _ABOUT_GLYPHS)  # `image_bytes` says it plainly.
         level = log.level
         log.setLevel(logging.ERROR)  # It would report each fallback font that has no bold.
+        token = _styling.set(True)
         try:
             yield
         finally:
+            _styling.reset(token)
             log.setLevel(level)
 
 
@@ -83,7 +89,7 @@ def image_bytes(figure: Figure, suffix: str, dpi: int = 300) -> bytes:
     if suffix not in _FORMATS:
         raise ResultsError(f"a picture cannot be saved as {suffix!r}; {suggest(suffix, _FORMATS)}")
     buffer = io.BytesIO()
-    with styled(pdf_fonts(figure) if suffix == "pdf" else None):
+    with styled(), mpl.rc_context(pdf_fonts(figure)) if suffix == "pdf" else nullcontext():
         figure.savefig(buffer, format=suffix, dpi=dpi, metadata=_FORMATS[suffix])
     if suffix != "svg":
         if lacking := [c for c in _letters(figure) if c.isprintable() and ord(c) not in _glyphs()]:

@@ -31,7 +31,7 @@ class Gallery:
             key = (step.name, figure.name)
             try:
                 if key not in self._images:
-                    self._images[key] = list(map(_image, pictures_of(figure, self._results, step)))
+                    self._images[key] = _images(figure, self._results, step)
             except Exception as error:
                 _log.debug("figure %r of %r failed", figure.name, step.name, exc_info=True)
                 self.failures[key] = (
@@ -46,6 +46,13 @@ class Gallery:
 def draw(figure: Figure, results: Results, step: StepRecord) -> list[Picture]:
     """Draw one plugin's pictures of one step, unless they would add nothing to a report."""
     return pictures_of(figure, results, step) if adds_to_report(figure, results, step) else []
+
+
+def _images(figure: Figure, results: Results, step: StepRecord) -> list[Image]:
+    from evirank.figure_style import styled
+
+    with styled():  # Once, for drawing and saving them all.
+        return [_image(picture) for picture in pictures_of(figure, results, step)]
 
 
 def _image(picture: Picture) -> Image:

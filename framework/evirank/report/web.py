@@ -39,11 +39,7 @@ def _packed(fits: list[dict[str, Any]]) -> str:
 
 
 def _embedded(svg: bytes) -> str:
-    """Encode a figure, without the repeats and the digits that make up half of it."""
-    if font := re.search(rb'<text style="[^"]*?(font-family: [^;"]*;)', svg):
-        svg = re.sub(rb'(<text style="[^"]*?)' + re.escape(font[1]), rb"\1", svg)
-        svg = svg.replace(b"<svg ", b'<svg style="%b" ' % font[1], 1)
-    svg = re.sub(rb'(<text [^>]*) transform="rotate\(-0 [^"]*"', rb"\1", svg)
+    """Encode a figure, without the digits that no screen shows."""
     svg = re.sub(rb'<path d="[^"]*"', lambda path: _SURPLUS_DIGITS.sub(b"", path[0]), svg)
     return base64.b64encode(svg).decode()
 

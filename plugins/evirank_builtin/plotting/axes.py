@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import FixedLocator
 from numpy.typing import ArrayLike
 
 from evirank.arrays import Floats
@@ -74,9 +76,11 @@ class Axis:
 
     def __call__(self, values: ArrayLike) -> Floats:
         """Return the places of values. Those beyond the axis are put at its ends."""
-        low, high = straightened([self.low, self.high], self.log)
-        share = np.clip((straightened(values, self.log) - low) / (high - low), 0, 1)
-        return np.asarray(self.start + share * (self.end - self.start))
+        low, high = self.low, self.high
+        held = np.minimum(np.maximum(values, min(low, high)), max(low, high))
+        if self.log:
+            held, low, high = np.log(held), math.log(low), math.log(high)
+        return np.asarray(self.start + (held - low) / (high - low) * (self.end - self.start))
 
     def at(self, value: float) -> float:
         """Return the place of one value."""
@@ -118,18 +122,23 @@ class Axis:
 
     def ticks(self, upright: bool) -> tuple[Floats, list[Text]]:
         """Return round values whose labels do not overlap, with those labels."""
-        spacing = 24 if upright else 34
-        choose = log_ticks if self.log else linear_ticks
-        wanted = 12 if self.whole else min(max(round(abs(self.end - self.start) / spacing), 6), 8)
-        for most in range(wanted, 0, -1):
-            values = choose(self.low, self.high, most)
-            if self.whole:
-                values = np.union1d(np.ceil(self.low), values[values % 1 == 0])
-            places, labels = self(values), [typeset(tick_text(v), size=SMALL) for v in values]
-            needs = np.array([label.height + 3 if upright else label.width + 5 for label in labels])
-            if (np.abs(np.diff(places)) >= (needs[1:] + needs[:-1]) / 2).all():
-                return values, labels
-        return values[:1], labels[:1]
+        return _ticks(replace(self, start=0, end=round(abs(self.end - self.start), 6)), upright)
+
+
+@lru_cache(maxsize=16)  # The panels of a figure share their axes.
+def _ticks(axis: Axis, upright: bool) -> tuple[Floats, list[Text]]:
+    spacing = 24 if upright else 34
+    choose = log_ticks if axis.log else linear_ticks
+    wanted = 12 if axis.whole else min(max(round(axis.end / spacing), 6), 8)
+    for most in range(wanted, 0, -1):
+        values = choose(axis.low, axis.high, most)
+        if axis.whole:
+            values = np.union1d(np.ceil(axis.low), values[values % 1 == 0])
+        places, labels = axis(values), [typeset(tick_text(v), size=SMALL) for v in values]
+        needs = np.array([label.height + 3 if upright else label.width + 5 for label in labels])
+        if (np.diff(places) >= (needs[1:] + needs[:-1]) / 2).all():
+            return values, labels
+    return values[:1], labels[:1]
 
 
 def straightened(values: ArrayLike, log: bool) -> Floats:
@@ -156,12 +165,17 @@ def plot_area(
     """Add real matplotlib `Axes` that span two axes, for data that users may want to restyle."""
     top, bottom = sorted([y.start, y.end])
     axes = canvas.axes(x.start, top, x.end, bottom)
-    axes.set(xscale="log" if x.log else "linear", yscale="log" if y.log else "linear")
+    if x.log:
+        axes.set_xscale("log")
+    if y.log:
+        axes.set_yscale("log")
     axes.minorticks_off()
-    (xs, below), (ys, beside) = x.ticks(upright=False), y.ticks(upright=True)
-    axes.set_xticks(xs, [tick_text(value) if labelled[0] else "" for value in xs])
-    axes.set_yticks(ys, [tick_text(value) if labelled[1] else "" for value in ys])
     axes.tick_params(labelsize=SMALL, length=_TICK, pad=2, width=0.6, colors=INK)
+    axes.tick_params(labelbottom=labelled[0], labelleft=labelled[1])
+    (xs, below), (ys, beside) = x.ticks(upright=False), y.ticks(upright=True)
+    for axis, values in ((axes.xaxis, xs), (axes.yaxis, ys)):
+        axis.set_major_locator(FixedLocator(values.tolist()))
+        axis.set_major_formatter(lambda value, _: tick_text(value))
     axes.spines[:].set(linewidth=0.6, color=INK)
     axes.set(xlim=(x.low, x.high), ylim=(y.low, y.high) if y.start > y.end else (y.high, y.low))
     left = x.start - _TICK - 4 - max((text.width for text in beside), default=0)

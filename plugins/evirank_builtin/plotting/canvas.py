@@ -4,9 +4,8 @@ It has no layout engine, and Axes only where it is asked for them, as those take
 matplotlib's time: all shapes are one collection, and all text is one artist.
 """
 
-from collections.abc import Sequence
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import matplotlib.figure
 import numpy as np
@@ -16,17 +15,23 @@ from matplotlib.colors import to_hex, to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from evirank import Picture
 from evirank.arrays import Floats
 from evirank_builtin.plotting.colours import INK, WHITE
-from evirank_builtin.plotting.labels import Align, Label, Labels
+from evirank_builtin.plotting.labels import SHARE, Align, Label, Labels
 from evirank_builtin.plotting.text import LEADING, SIZE, Text, typeset
 
 _MARGIN = 6.0
-_SHARE = {"left": 0.0, "center": 0.5, "right": 1.0, "top": 0.0, "bottom": 1.0}
 _rgba, _hex = cache(to_rgba), cache(to_hex)
+
+
+class _Style(NamedTuple):
+    fill: str | None
+    edge: str | None
+    width: float = 0.6
+    dash: float = 0
 
 
 class Canvas:
@@ -36,15 +41,19 @@ class Canvas:
         self._figure = matplotlib.figure.Figure(facecolor=WHITE, dpi=300)
         self._labels: list[Label] = []
         self._dots: list[tuple[Floats, Floats, dict[str, Any]]] = []
-        self._shapes: list[tuple[Any, ...]] = []
-        self._extents: list[Sequence[float]] = []
+        self._shapes: list[tuple[Floats, NDArray[np.uint8], _Style]] = []
+        self._corners: list[float] = []
         self._axes: list[tuple[Axes, tuple[float, float, float, float]]] = []
 
     @property
     def box(self) -> tuple[float, float, float, float]:
         """The left, top, right and bottom of all that has been drawn."""
-        left, top, right, bottom = np.array(self._extents).T
-        return left.min(), top.min(), right.max(), bottom.max()
+        corners = np.concatenate(
+            [np.reshape(self._corners, (-1, 2)), *(s[0] for s in self._shapes)]
+        )
+        corners = corners[np.isfinite(corners).all(axis=1)]
+        (left, top), (right, bottom) = corners.min(axis=0), corners.max(axis=0)
+        return left, top, right, bottom
 
     def axes(self, left: float, top: float, right: float, bottom: float) -> Axes:
         """Add matplotlib `Axes`, which lie beneath everything else."""
@@ -55,7 +64,7 @@ class Canvas:
 
     def reserve(self, left: float, top: float, right: float, bottom: float) -> None:
         """Keep room for something that matplotlib draws itself."""
-        self._extents.append((left, top, right, bottom))
+        self._corners += (left, top, right, bottom)
 
     def text(
         self,
@@ -69,8 +78,8 @@ class Canvas:
     ) -> None:
         """Write text, with `align` and `anchor` naming the point of it that lies at (x, y)."""
         text = typeset(text, size=size) if isinstance(text, str) else text
-        left, top = x - _SHARE[align] * text.width, y - _SHARE[anchor] * text.height
-        self._extents.append((left, top, left + text.width, top + text.height))
+        left, top = x - SHARE[align] * text.width, y - SHARE[anchor] * text.height
+        self.reserve(left, top, left + text.width, top + text.height)
         ink = _hex(colour)
         for line, baseline in zip(text.lines, _baselines(text), strict=True):
             self._labels.append(Label(x, top + baseline, line, text.size, text.bold, ink, align))
@@ -78,7 +87,7 @@ class Canvas:
     def upright_text(self, right: float, y: float, text: Text) -> None:
         """Write text that reads upwards, centred on y."""
         left = right - text.height
-        self._extents.append((left, y - text.width / 2, right, y + text.width / 2))
+        self.reserve(left, y - text.width / 2, right, y + text.width / 2)
         for line, baseline in zip(text.lines, _baselines(text), strict=True):
             label = Label(left + baseline, y, line, text.size, text.bold, INK, "center", angle=90)
             self._labels.append(label)
@@ -87,7 +96,7 @@ class Canvas:
         self, x: ArrayLike, y: ArrayLike, colour: str = INK, width: float = 0.6, dash: float = 0
     ) -> None:
         """Draw a line through points, or one line for each row of them. `dash` is a length."""
-        self._add(_path(x, y, closed=False), None, colour, width, dash)
+        self._shapes.append((*_outline(x, y, closed=False), _Style(None, colour, width, dash)))
 
     def polygon(
         self,
@@ -98,7 +107,7 @@ class Canvas:
         width: float = 0.6,
     ) -> None:
         """Draw a polygon, or one for each row of corners."""
-        self._add(_path(x, y, closed=True), fill, edge, width)
+        self._shapes.append((*_outline(x, y, closed=True), _Style(fill, edge, width)))
 
     def rectangle(
         self,
@@ -110,7 +119,7 @@ class Canvas:
         edge: str | None = None,
     ) -> None:
         """Draw one or more rectangles from their top left corners."""
-        x, y, width, height = (np.reshape(v, (-1, 1)) for v in (x, y, width, height))
+        x, y, width, height = (np.asarray(v).reshape(-1, 1) for v in (x, y, width, height))
         self.polygon(x + width * [0, 1, 1, 0], y + height * [0, 0, 1, 1], fill, edge)
 
     def circle(
@@ -118,9 +127,8 @@ class Canvas:
     ) -> None:
         """Draw a circle."""
         unit = Path.unit_circle()
-        self._add(
-            Path(np.multiply(unit.vertices, radius) + np.array([x, y]), unit.codes), fill, edge, 0.6
-        )
+        points = np.multiply(unit.vertices, radius) + np.array([x, y])
+        self._shapes.append((points, np.asarray(unit.codes), _Style(fill, edge)))
 
     def dots(
         self, x: ArrayLike, y: ArrayLike, colour: str, size: float = 4.5, marker: str = "o"
@@ -128,7 +136,7 @@ class Canvas:
         """Draw equal marks."""
         x, y = np.broadcast_arrays(np.atleast_1d(x), y)
         if x.size:
-            self._extents.append((x.min() - size, y.min() - size, x.max() + size, y.max() + size))
+            self.reserve(x.min() - size, y.min() - size, x.max() + size, y.max() + size)
             style: dict[str, Any] = {"mfc": _rgba(colour), "mec": WHITE, "mew": 0.4, "ms": size}
             self._dots.append((x, y, style | {"marker": marker}))
 
@@ -136,8 +144,8 @@ class Canvas:
         """Copy another canvas, which has no Axes, to the right of this one, with tops level."""
         (_, top, right, _), (other_left, other_top, *_) = self.box, other.box
         dx, dy = right + gap - other_left, top - other_top
-        move = Affine2D().translate(dx, dy)
-        self._shapes += [(path.transformed(move), *style) for path, *style in other._shapes]
+        move = np.array([dx, dy])
+        self._shapes += [(points + move, codes, style) for points, codes, style in other._shapes]
         self._labels += [each._replace(x=each.x + dx, y=each.y + dy) for each in other._labels]
         self._dots += [(x + dx, y + dy, style) for x, y, style in other._dots]
         self.reserve(*np.add(other.box, [dx, dy, dx, dy]))
@@ -153,16 +161,7 @@ class Canvas:
             place = (x0 - left) / across, (bottom - y1) / down, (x1 - x0) / across, (y1 - y0) / down
             axes.set_position(place)
         if self._shapes:
-            paths, fills, edges, widths, dashes = zip(*self._shapes, strict=True)
-            shapes = PathCollection(
-                paths,
-                facecolors=fills,
-                edgecolors=edges,
-                linewidths=widths,
-                linestyles=list(dashes),
-                joinstyle="round",
-                snap=False,
-            )
+            shapes = self._collection()
             shapes.set_transform(to_page)
             self._figure.add_artist(shapes)
         for x, y, style in self._dots:
@@ -175,28 +174,37 @@ class Canvas:
             manuscript=manuscript,
         )
 
-    def _add(
-        self, path: Path, fill: str | None, edge: str | None, width: float, dash: float = 0
-    ) -> None:
-        corners = np.asarray(path.vertices)
-        corners = corners[np.isfinite(corners).all(axis=1)]
-        if len(corners):
-            self._extents.append((*corners.min(axis=0), *corners.max(axis=0)))
-            dashes = (0, (dash / width, 2 / width) if dash else None)
-            colours = _rgba(fill or "none"), _rgba(edge or "none")
-            self._shapes.append((path, *colours, width if edge else 0, dashes))
+    def _collection(self) -> PathCollection:
+        """Join each run of like lines into one path, as a renderer takes its time over each."""
+        runs: list[tuple[list[Floats], list[NDArray[np.uint8]], _Style]] = []
+        for points, codes, style in self._shapes:
+            if style.fill or not runs or style != runs[-1][2]:
+                runs.append(([], [], style))
+            runs[-1][0].append(points)
+            runs[-1][1].append(codes)
+        styles = [style for _, _, style in runs]
+        return PathCollection(
+            [Path(np.concatenate(points), np.concatenate(codes)) for points, codes, _ in runs],
+            facecolors=np.array([_rgba(style.fill or "none") for style in styles]),
+            edgecolors=np.array([_rgba(style.edge or "none") for style in styles]),
+            linewidths=[style.width if style.edge else 0 for style in styles],
+            linestyles=[(0, (s.dash / s.width, 2 / s.width) if s.dash else None) for s in styles],
+            joinstyle="round",
+            snap=False,
+        )
 
 
 def _baselines(text: Text) -> list[float]:
     return [text.size * (LEADING * (line + 0.5) + 0.34) for line in range(len(text.lines))]
 
 
-def _path(x: ArrayLike, y: ArrayLike, closed: bool) -> Path:
-    points = np.stack(np.broadcast_arrays(np.atleast_2d(x), y), axis=-1).round(2)
-    if closed:
-        points = np.concatenate([points, points[:, :1]], axis=1)
+def _outline(x: ArrayLike, y: ArrayLike, closed: bool) -> tuple[Floats, NDArray[np.uint8]]:
+    """Return the points of some lines, one below the other, with matplotlib's code for each."""
+    *_, lines, length = 1, 1, *np.broadcast(x, y).shape
+    points = np.empty((lines, length + closed, 2))
+    points[:, :length, 0], points[:, :length, 1] = x, y
     codes = np.full(points.shape[:2], Path.LINETO)
     codes[:, :1] = Path.MOVETO
     if closed:
-        codes[:, -1] = Path.CLOSEPOLY
-    return Path(points.reshape(-1, 2), codes.ravel())
+        points[:, -1], codes[:, -1] = points[:, 0], Path.CLOSEPOLY
+    return points.reshape(-1, 2).round(2), codes.ravel()

@@ -23,11 +23,12 @@ from matplotlib.path import Path
 from matplotlib.textpath import TextPath
 from matplotlib.transforms import IdentityTransform, Transform
 
-from evirank.figure_style import font_families
+from evirank.figure_style import BROWSER_FONTS, font_families
 from evirank_builtin.plotting.text import typeset
 
 Align = Literal["left", "center", "right"]
-_SHARE = {"left": 0.0, "center": 0.5, "right": 1.0}
+SHARE = {"left": 0.0, "center": 0.5, "right": 1.0, "top": 0.0, "bottom": 1.0}
+"""How much of a text's width or height lies before the point that each word names."""
 _UNJOINED = re.compile("[ -\u02ff\u2010-\u2027\u2200-\u22ff]+")
 """Latin letters and common signs, none of which takes its shape from its neighbours."""
 
@@ -64,22 +65,32 @@ class Labels(Artist):
                 text.draw(renderer)
             return
         points = self.get_transform().transform(np.reshape([e[:2] for e in self._labels], (-1, 2)))
-        svg = isinstance(self.figure.canvas, FigureCanvasSVG) and rcParams["svg.fonttype"] == "none"
+        if isinstance(self.figure.canvas, FigureCanvasSVG) and rcParams["svg.fonttype"] == "none":
+            self._write(renderer, points.tolist())
+        else:
+            self._set(renderer, points.tolist())
+
+    def _write(self, renderer: Any, points: Sequence[Sequence[float]]) -> None:
+        """Write SVG text, which the viewer aligns in whichever font it has."""
+        writer, height = renderer.writer, renderer.get_canvas_width_height()[1]
+        writer.start("g", style=f"font-family: {BROWSER_FONTS}")
+        for label, (x, y) in zip(self._labels, points, strict=True):
+            across, down = f"{x:.2f}", f"{height - y:.2f}"
+            style = _style(label.size, label.bold, label.colour, label.align)
+            turn = f"rotate(-{label.angle} {across} {down})" if label.angle else ""
+            writer.element("text", label.line, style=style, x=across, y=down, transform=turn)
+        writer.end("g")
+
+    def _set(self, renderer: RendererBase, points: Sequence[Sequence[float]]) -> None:
+        """Set each line from its left end, for any other format."""
         pixels, context = isinstance(renderer, RendererAgg), renderer.new_gc()
-        scale, height = (
-            np.asarray(renderer.points_to_pixels(1.0)).item(),
-            renderer.get_canvas_width_height()[1],
-        )
+        scale = np.asarray(renderer.points_to_pixels(1.0)).item()
+        height = renderer.get_canvas_width_height()[1]
         glyphs: list[tuple[Path, float, float, str]] = []
-        for label, (x, y) in zip(self._labels, points.tolist(), strict=True):
-            anchor: Any = None
-            if svg:  # The viewer aligns the text, in whichever font it has.
-                anchor = _anchor(label.align, label.angle)
-                anchor.set_position((x, y))
-            else:
-                width = typeset(label.line, size=label.size, bold=label.bold).width
-                back = scale * _SHARE[label.align] * width
-                x, y = (x, y - back) if label.angle else (x - back, y)
+        for label, (x, y) in zip(self._labels, points, strict=True):
+            width = typeset(label.line, size=label.size, bold=label.bold).width
+            back = scale * SHARE[label.align] * width
+            x, y = (x, y - back) if label.angle else (x - back, y)
             if pixels and not label.angle and _UNJOINED.fullmatch(label.line):
                 for letter in label.line:
                     outline, advance = _glyph(letter, label.size * scale, label.bold)
@@ -89,7 +100,7 @@ class Labels(Artist):
                 context.set_foreground(label.colour)
                 y = height - y if renderer.flipy() else y
                 font = _font(label.size, label.bold)
-                renderer.draw_text(context, x, y, label.line, font, label.angle, mtext=anchor)
+                renderer.draw_text(context, x, y, label.line, font, label.angle)
         context.restore()
         if glyphs:
             self._fill(renderer, glyphs)
@@ -120,8 +131,19 @@ class Labels(Artist):
     def _texts(self) -> list[matplotlib.text.Text]:
         texts = []
         for x, y, line, size, bold, colour, align, angle in self._labels:
-            text = _text(align, angle, self.get_transform())
-            text.set(position=(x, y), text=line, color=colour, fontproperties=_font(size, bold))
+            text = matplotlib.text.Text(
+                x,
+                y,
+                line,
+                color=colour,
+                fontproperties=_font(size, bold),
+                horizontalalignment=align,
+                rotation=angle,
+                rotation_mode="anchor",
+                transform=self.get_transform(),
+                parse_math=False,
+                usetex=False,
+            )
             text.set_figure(self.figure)
             texts.append(text)
         return texts
@@ -136,20 +158,11 @@ def _glyph(letter: str, pixels: float, bold: bool) -> tuple[Path, float]:
     return TextPath((0, 0), letter, pixels, _font(pixels, bold)).cleaned(curves=False), advance
 
 
-def _text(align: Align, angle: float, transform: Transform) -> matplotlib.text.Text:
-    return matplotlib.text.Text(
-        horizontalalignment=align,
-        rotation=angle,
-        rotation_mode="anchor",
-        transform=transform,
-        parse_math=False,
-        usetex=False,
-    )
-
-
 @cache
-def _anchor(align: Align, angle: float) -> matplotlib.text.Text:
-    return _text(align, angle, IdentityTransform())
+def _style(size: float, bold: bool, colour: str, align: Align) -> str:
+    anchor = {"left": "start", "center": "middle", "right": "end"}[align]
+    weight = "font-weight: 700; " if bold else ""
+    return f"{weight}font-size: {size:g}px; text-anchor: {anchor}; fill: {colour}"
 
 
 @cache

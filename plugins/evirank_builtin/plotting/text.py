@@ -29,6 +29,7 @@ class Text(NamedTuple):
         return len(self.lines) * self.size * LEADING
 
 
+@lru_cache(maxsize=8192)
 def typeset(text: str, width: float = float("inf"), size: float = SIZE, bold: bool = False) -> Text:
     """Wrap text to a width: between words where possible, or else between letters."""
     text = _UNPRINTABLE.sub(" ", text)
@@ -50,7 +51,7 @@ def widest_word(text: str, size: float = SIZE, bold: bool = False) -> float:
 
 def figures_text(text: str) -> str:
     """Give formatted numbers a true minus sign."""
-    return re.sub(r"(?<!e)-", "−", text)
+    return text.replace("-", "−").replace("e−", "e-")
 
 
 def _wrap(text: str, ems: float, bold: bool) -> tuple[str, ...]:
