@@ -6,17 +6,18 @@ import numpy as np
 
 from evirank import Context, Evidence, Fit, NotApplicable, Outcome
 from evirank.arrays import Floats, Ints
+from evirank_builtin.certainty.maths.path_shares import path_shares
 from evirank_builtin.certainty.quantities import RISKS
 from evirank_builtin.engine.evidence import network_of
 from evirank_builtin.engine.maths.network import Network
 from evirank_builtin.engine.pairs import evidence_in
 from evirank_builtin.engine.refits import limit_work
 from evirank_builtin.nma.maths import flows
-from evirank_builtin.nma.maths.contributions import random_walk_shares, shortest_path_shares
 
 HIGH_RISK = 3
-_MOST_PATHS = 250_000  # Estimates times direct comparisons: some seconds by shortest paths.
-_TRACED: WeakKeyDictionary[Fit, tuple[flows.Circuit, Floats]] = WeakKeyDictionary()
+_Traced = tuple[flows.Circuit, Floats]
+_TRACED: WeakKeyDictionary[Fit, _Traced] = WeakKeyDictionary()
+"""So that a fit's checks, and their domains, trace it once."""
 _POOL_ALIKE = ("mantel_haenszel", "penalised_logistic")
 """They fit the consistency model too, so inverse variances are near their weights."""
 
@@ -53,33 +54,31 @@ def rating_shares(context: Context, name: str, domain: str) -> Floats:
     size = len(evidence.treatments)
     a, b = np.triu_indices(size, 1)
     if fit not in _TRACED:
-        circuit = flows.circuit_of(network_of(evidence), 0.0)
         limit_work(context, len(a) * size**3, 5e9, 5e10, f"tracing {len(a):,} estimates")
-        _TRACED[fit] = _traced(evidence, tau2, circuit, (a, b))
-    if _TRACED[fit][1].size > _MOST_PATHS:
-        _say_once(context, "random_walk", "In so large a network, shares follow a random walk.")
+        _TRACED[fit] = _traced(evidence, tau2, (a, b))
     sums = flows.group_shares(*_TRACED[fit], ratings_of(evidence, domain))
     shares = np.zeros((size, size, len(RISKS)))
     shares[a, b, : sums.shape[1]] = shares[b, a, : sums.shape[1]] = sums
     return shares
 
 
-def _traced(
-    evidence: Evidence, tau2: float, circuit: flows.Circuit, pairs: tuple[Ints, Ints]
-) -> tuple[flows.Circuit, Floats]:
+def _traced(evidence: Evidence, tau2: float, pairs: tuple[Ints, Ints]) -> _Traced:
     """Return CINeMA's weights of studies, and its shares of the direct comparisons.
 
     Its flow treats the comparisons of a multi-arm study as independent, and a comparison's share
     goes to its studies by 1 / (s² + tau²), with s² adjusted for multiple arms at tau² = 0.
     """
+    circuit = flows.circuit_of(network_of(evidence), 0.0)
     size, edges = len(evidence.treatments), np.column_stack([circuit.a, circuit.b])
     _, a, b, _, variance = evidence.contrasts
     weights = np.bincount(np.unique(a * size + b, return_inverse=True)[1], 1 / (variance + tau2))
     covariance = np.eye(2) / (2 * weights[:, None, None])
     pooled = Network.of([(np.arange(len(edges)), edges, np.zeros(edges.shape), covariance)], size)
-    flow = weights * flows.voltages(pooled, pooled.model.solve().covariance, circuit, *pairs)
-    divide = random_walk_shares if flow.size > _MOST_PATHS else shortest_path_shares
-    shares = divide(flow, (circuit.a, circuit.b), pairs)
+    # Each flow starts at the better-known treatment, so that names do not decide its direction.
+    known = np.bincount(edges.ravel(), weights.repeat(2))
+    source, sink = np.where(known[pairs[0]] >= known[pairs[1]], pairs, pairs[::-1])
+    flow = weights * flows.voltages(pooled, pooled.model.solve().covariance, circuit, source, sink)
+    shares = path_shares(flow, (circuit.a, circuit.b), (source, sink))
     return circuit._replace(weight=circuit.weight / (1 + np.abs(circuit.weight) * tau2)), shares
 
 

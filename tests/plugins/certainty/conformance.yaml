@@ -1,6 +1,5 @@
 # A reason quotes intervals as its pair is printed, and the kit compares labels letter by letter.
-# test_certainty.py holds the levels themselves to these changes, all but within-study bias, whose
-# shares follow shortest paths.
+# test_certainty.py holds the levels themselves to these changes.
 certainty:
   options: {important: 1.2}
   depends_on:
@@ -10,6 +9,3 @@ certainty:
 # test_names.py holds the thresholds themselves to new names.
 thresholds:
   depends_on: {labels: [threshold], direction: [threshold]}
-# Ties between shortest paths are broken by name.
-ranking_confidence:
-  depends_on: {labels: [score_share]}

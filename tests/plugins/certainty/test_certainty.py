@@ -226,6 +226,4 @@ def test_order_names_reference_and_direction_change_no_level(letters, reference,
     if mirrored:
         table["events"] = table["n"] - table["events"]
     changed = rate(table, {"reference": reference}, {"better": "higher" if mirrored else "lower"})
-    ours, theirs = levels(changed, {n: n for n in letters}), levels(rate(), new)
-    # Shortest paths tie, and ties are broken by name.
-    assert all(ours[key] == level for key, level in theirs.items() if key[1] != "within_study_bias")
+    assert levels(changed, {n: n for n in letters}) == levels(rate(), new)

@@ -25,6 +25,22 @@ def thresholds(names, **options):
     return found
 
 
+def shares(names):
+    data = {"use": "arms", "measure": "OR", "better": "lower"}
+    table, old = TRIALS.replace({"treatment": names}), {new: was for was, new in names.items()}
+    rows = run_check(table, "certainty", {}, data, important=1.2).table("check", "bias_share")
+    return {
+        (frozenset([old[row.treatment], old[row.comparator]]), row.risk): row.estimate
+        for row in rows.itertuples()
+    }
+
+
+@pytest.mark.parametrize("letters", ["ZYXWVU", "CAFBED"])
+def test_names_change_no_share(letters):
+    theirs = shares(dict(zip(NAMES, letters, strict=True)))
+    assert shares({name: name for name in NAMES}) == pytest.approx(theirs, abs=1e-12)
+
+
 @pytest.mark.parametrize("by", ["study", "comparison"])
 def test_names_change_no_threshold(by):
     ours, theirs = thresholds({name: name for name in NAMES}, by=by), thresholds(REVERSED, by=by)

@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from evirank_builtin.certainty import weights
+from evirank_builtin.certainty.maths.path_shares import path_shares
+from evirank_builtin.nma.maths.contributions import shortest_path_shares
 from tests.support.checks import run_check
 from tests.support.paths import REFERENCE, expected
 
@@ -46,12 +49,33 @@ def test_the_levels_at_other_thresholds(important):
             assert found[pair(row), domain] == LEVELS[level]
 
 
-def test_the_shares_by_risk_of_bias():
+def assert_shares(tolerance):
     rows = run("cinema/elliott2007", "certainty", important=1.2).table("check", "bias_share")
     found = {(pair(row), row["risk"]): row["estimate"] for row in rows.to_dict("records")}
     for row in CINEMA["comparisons"]:
         ours = [found[pair(row), risk] for risk in ("low", "moderate", "high")]
-        assert ours == pytest.approx(row["rob_shares"], abs=1e-8)
+        assert ours == pytest.approx(row["rob_shares"], abs=tolerance)
+
+
+def test_the_shares_are_cinemas_if_ties_are_broken_by_name(monkeypatch):
+    def by_name(flows, edges, pairs):
+        forwards = np.where(pairs[0] < pairs[1], 1, -1)[:, None]
+        return shortest_path_shares(forwards * flows, edges, np.sort(pairs, axis=0))
+
+    monkeypatch.setattr(weights, "path_shares", by_name)
+    assert_shares(1e-8)
+
+
+def test_the_shares_differ_from_cinemas_only_by_ties():
+    assert_shares(0.00085)  # Other names move CINeMA's own shares by this much.
+
+
+def test_each_path_is_divided_among_its_edges():
+    # The paths 0-1-2-5, 0-1-3-5 and 0-4-6-3-5 carry 0.4, 0.2 and 0.4.
+    edges = np.array([[0, 0, 1, 1, 2, 3, 3, 4], [1, 4, 2, 3, 5, 5, 6, 6]])
+    flows = np.array([[0.6, 0.4, 0.4, 0.2, 0.4, 0.6, -0.4, 0.4]])
+    wanted = [0.6 / 3, 0.4 / 4, 0.4 / 3, 0.2 / 3, 0.4 / 3, 0.2 / 3 + 0.4 / 4, 0.4 / 4, 0.4 / 4]
+    assert path_shares(flows, edges, np.array([[0], [5]]))[0] == pytest.approx(wanted)
 
 
 @pytest.mark.parametrize("rule", ["best", "change", "decision"])
