@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from evirank.arrays import Bools, Floats, Ints, Labels, label_array
 from evirank.errors import DataError
@@ -46,6 +47,15 @@ class Contrasts(NamedTuple):
 _FOR_TOTALS = frozenset({"actual_n", "actual_events", "crossover"})
 
 
+def count_participants(study: ArrayLike, n: ArrayLike, crossover: ArrayLike) -> float:
+    """Add up the sizes of arms, taking only the largest of a study's crossover periods."""
+    sizes, periods = np.asarray(n, np.float64), np.asarray(crossover, bool)
+    studies, own = np.unique(np.asarray(study)[periods], return_inverse=True)
+    once = np.zeros(studies.size)
+    np.maximum.at(once, own, sizes[periods])
+    return float(sizes[~periods].sum() + once.sum())
+
+
 class Arms(NamedTuple):
     """The arm table as it was reported, before any correction."""
 
@@ -67,9 +77,7 @@ class Arms(NamedTuple):
     @property
     def participants(self) -> float:
         """The number of people, each counted once."""
-        n, once = self.actual("n"), np.zeros(self.study.max() + 1)
-        np.maximum.at(once, self.study[self.crossover], n[self.crossover])
-        return float(n[~self.crossover].sum() + once.sum())
+        return count_participants(self.study, self.actual("n"), self.crossover)
 
     def where(self, keep: Bools) -> Arms:
         """Keep the arms that a mask marks."""
@@ -174,7 +182,7 @@ class Evidence:
         """Every pair of arms within every study."""
         parts = []
         for study, arms, y, v in self.blocks:
-            a, b = np.triu_indices(arms.shape[1], 1)
+            a, b = _pairs_among(arms.shape[1])
             variance = v[:, a, a] + v[:, b, b] - 2 * v[:, a, b]
             parts.append(
                 (study.repeat(a.size), arms[:, a], arms[:, b], y[:, a] - y[:, b], variance)
@@ -200,7 +208,8 @@ class Evidence:
 
     def without(self, studies: Iterable[str]) -> Evidence:
         """Leave out the named studies."""
-        gone = set(studies)
+        if not (gone := set(studies)):
+            return self
         return self.subset(np.array([study not in gone for study in self.studies]))
 
     def of_pair(self, treatment: str, comparator: str) -> Evidence:
@@ -246,6 +255,11 @@ class Evidence:
             double_zero=self.double_zero.intersection(studies),
             uninformative=self.uninformative.intersection(studies),
         )
+
+
+@cache
+def _pairs_among(arms: int) -> tuple[Ints, ...]:
+    return np.triu_indices(arms, 1)
 
 
 class _JoinedColumns(ChainMap[str, Mapping[Any, Any]]):

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from evirank.arrays import Floats
+
 
 def wald_columns(
     estimate: ArrayLike, se: ArrayLike, df: ArrayLike | None, scale: str, level: float
@@ -18,11 +20,18 @@ def wald_columns(
         half, tail = special.ndtri((1 + level) / 2) * se, special.ndtr(-distance)
     else:
         df = np.asarray(df, dtype=np.float64)
-        distinct, which = np.unique(df, return_inverse=True)  # A quantile of t is slow to find.
-        half = special.stdtrit(distinct, (1 + level) / 2)[which].reshape(df.shape) * se
+        half = _t_quantiles(df, (1 + level) / 2) * se
         tail, df = special.stdtr(df, -distance), np.where(np.isinf(df), np.nan, df)
     printed = {"estimate": estimate, "lower": estimate - half, "upper": estimate + half}
     if scale == "log":
         with np.errstate(over="ignore"):
             printed = {name: np.exp(column) for name, column in printed.items()}
     return printed | {"se": se, "df": df, "p_value": 2 * tail, "scale": scale}
+
+
+def _t_quantiles(df: Floats, share: float) -> Floats:
+    """Find each distinct quantile once, as that is slow."""
+    if not df.ndim:
+        return np.asarray(special.stdtrit(df, share))
+    distinct, which = np.unique(df, return_inverse=True)
+    return np.asarray(special.stdtrit(distinct, share)[which].reshape(df.shape))

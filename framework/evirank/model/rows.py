@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,11 @@ NAME_COLUMNS = ("treatment", "comparator", "study")
 NUMBER_COLUMNS = ("estimate", "se", "lower", "upper", "df", "p_value")
 COLUMNS = (*NAME_COLUMNS, *NUMBER_COLUMNS, "scale")
 _RESERVED = {"run", "step", "quantity", "labels"}
+_DEFAULTS: dict[str, NDArray[Any]] = {
+    **dict.fromkeys(NAME_COLUMNS, np.array(None)),
+    **dict.fromkeys(NUMBER_COLUMNS, np.array(np.nan)),
+    "scale": np.array("identity", dtype=object),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +37,8 @@ class Rows:
         """Check a plugin's columns and repeat single values; raise ValueError if malformed."""
         if reserved := _RESERVED.intersection(given):
             raise ValueError(f"{reserved.pop()!r} cannot be the name of a label")
-        columns = {}
-        for name, values in (dict.fromkeys(COLUMNS) | {"scale": "identity", **given}).items():
+        columns = dict(_DEFAULTS)
+        for name, values in given.items():
             try:
                 columns[name] = _column(name, values)
             except (TypeError, ValueError) as error:
@@ -58,47 +64,63 @@ class Rows:
         return cls(columns)
 
     def __len__(self) -> int:
-        return len(self["estimate"])
+        return len(self.columns["estimate"])
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self.columns[name]
 
-    @property
+    @cached_property
     def labels(self) -> tuple[str, ...]:
         """The names of the quantity's own columns."""
-        return tuple(name for name in self.columns if name not in COLUMNS)
+        return tuple(name for name in self.columns if name not in _DEFAULTS)
 
     @property
     def subjects(self) -> list[str]:
         """The names of the columns that say what each row is about."""
         names = ("study", "treatment", "comparator", *self.labels)
-        return [n for n in names if any(v is not None and v == v for v in self[n].tolist())]
+        return [name for name in names if _has_values(self[name])]
 
     @property
     def one_per_treatment(self) -> bool:
         """Whether the rows are one value each for several treatments."""
-        names = set(self["treatment"])
-        alone = {*self["comparator"], *self["study"]} == {None}
-        return len(names) == len(self) > 1 and None not in names and alone
+        if _has_values(self["comparator"]) or _has_values(self["study"]):
+            return False
+        names = set(self["treatment"].tolist())
+        return len(names) == len(self) > 1 and None not in names
 
     @property
     def limits(self) -> Floats:
         """(n, 3) each row's estimate, lower limit and upper limit."""
-        return np.column_stack([self[name] for name in ("estimate", "lower", "upper")])
+        return np.array([self["estimate"], self["lower"], self["upper"]]).T
+
+    def turned(self) -> Rows:
+        """Return every comparison the other way round."""
+        limits = self.limits.T
+        with np.errstate(divide="ignore", over="ignore"):
+            estimate, upper, lower = np.where(self["scale"] == "log", 1 / limits, -limits)
+        names = {"treatment": self["comparator"], "comparator": self["treatment"]}
+        return Rows({**self.columns, **names, "estimate": estimate, "lower": lower, "upper": upper})
 
     def facing(self, comparator: str) -> Rows:
         """Keep the comparisons with a treatment, turning those that have it first."""
-        turned = self["treatment"] == comparator
-        with np.errstate(divide="ignore", over="ignore"):
-            opposite = np.where(self["scale"][:, None] == "log", 1 / self.limits, -self.limits)
-        others = dict(zip(("estimate", "upper", "lower"), opposite.T, strict=True))
-        others |= {"treatment": self["comparator"], "comparator": self["treatment"]}
-        columns = {name: np.where(turned, other, self[name]) for name, other in others.items()}
-        return Rows({**self.columns, **columns}).where(turned | (self["comparator"] == comparator))
+        first = self["treatment"] == comparator
+        keep = first | (self["comparator"] == comparator)
+        kept = self.where(keep)
+        if first.any():
+            for name, column in self.where(first).turned().columns.items():
+                kept[name][first[keep]] = column
+        return kept
 
     def where(self, mask: Bools) -> Rows:
         """Keep the rows that a mask marks."""
-        return Rows({name: column[mask] for name, column in self.columns.items()})
+        at = np.arange(len(self))[mask]
+        return Rows({name: column[at] for name, column in self.columns.items()})
+
+
+def _has_values(column: NDArray[Any]) -> bool:
+    if column.dtype != object:
+        return not np.isnan(column).all()
+    return column.size > 0 and (column[0] is not None or set(column.tolist()) != {None})
 
 
 def _column(name: str, values: Any) -> NDArray[Any]:
@@ -114,16 +136,17 @@ def _column(name: str, values: Any) -> NDArray[Any]:
         return column
     if name not in COLUMNS:
         return _label_column(column.ravel()).reshape(column.shape)
-    if not all(issubclass(kind, str | None) for kind in set(map(type, column.flat))):
+    distinct = set(column.ravel().tolist())
+    if not all(value is None or isinstance(value, str) for value in distinct):
         raise TypeError("it must hold text")
-    if name == "scale" and not set(column.flat) <= {"identity", "log"}:
+    if name == "scale" and not distinct <= {"identity", "log"}:
         raise ValueError("it must be 'identity' or 'log'")
     return column
 
 
 def _label_column(values: NDArray[Any]) -> NDArray[Any]:
     """Give a label the one type that it will have again when it is read from the store."""
-    kinds = set(map(type, values))
+    kinds = set(map(type, values.tolist()))
     if kinds <= {str, type(None)}:
         return values
     plain = [value.item() if isinstance(value, np.generic) else value for value in values]

@@ -40,7 +40,7 @@ def compute(context: Context) -> None:
         replicates = joint.of_all(thresholds)
         scores.append(replicates.mean(axis=0))
         errors.append(replicates.std(axis=0) / np.sqrt(max(len(replicates) - 1, 1)))
-        tipping.search(joint, scores[-1])
+        tipping.search(joint, thresholds, scores[-1])
     error = np.concatenate(errors).ravel() if len(fits) > _MOST_INTEGRATED else None
     _add_scores(context, grid, names, np.concatenate(scores), error)
     tipping.add_rows()

@@ -32,14 +32,14 @@ class TippingPoints:
     found: list[tuple[Ints, Ints, Ints, Ints, Floats]] = field(default_factory=list)
     """The axis, the first grid point of the line, who rises, who falls, and where."""
 
-    def search(self, joint: JointScores, scores: Floats) -> None:
-        """Search the (combinations of margins, T) P-scores of the next correlation matrix."""
+    def search(self, joint: JointScores, thresholds: Floats, scores: Floats) -> None:
+        """Search the next correlation matrix's (G, T) P-scores at the grid's (G, K) margins."""
         points = np.arange(len(scores)).reshape(self.grid.shape)
         for axis, margin in enumerate(self.grid.margins):
             if (length := len(margin.civ.values)) == 1:
                 continue
             lines = np.moveaxis(points, axis, -1).reshape(-1, length)
-            margins, curves = self._scan(joint, self.grid.thresholds()[lines], scores[lines])
+            margins, curves = self._scan(joint, thresholds[lines], scores[lines])
             brackets = self._affordable(joint, curves, lines.size)
             swept = self.grid.outcomes.index(margin.civ.outcome)
             where = margin.typed(locate(joint, margins, curves, swept, brackets))

@@ -11,6 +11,7 @@ from evirank_builtin.engine.maths.roots import find_roots
 from evirank_builtin.ranking.maths.p_scores import JointScores
 
 _NEIGHBOURS = 8
+_GAPS_AT_ONCE = 100_000
 _LAST_STEP = 1e-5  # Of the bracket. Convergence is superlinear, so the error left is far less.
 _NEGLIGIBLE = 1e-12
 
@@ -31,17 +32,20 @@ class Brackets(NamedTuple):
 
 def find_brackets(scores: Floats, noise: float) -> Brackets:
     """Find the changes of order in (lines, points, T) scores. A gap within `noise` is a tie."""
-    parts = []
-    for first in range(scores.shape[2] - 1):
-        gaps = (scores[:, :, first, None] - scores[:, :, first + 1 :]).transpose(0, 2, 1)
-        clear = np.abs(gaps) > noise
-        at, ahead = np.flatnonzero(clear), gaps[clear] > 0
-        flips = np.flatnonzero(ahead[1:] != ahead[:-1])
-        flips = flips[at[flips] // gaps.shape[2] == at[flips + 1] // gaps.shape[2]]
-        line, other, before = np.unravel_index(at[flips], gaps.shape)
-        after, other = before + at[flips + 1] - at[flips], other + first + 1
-        riser = np.where(ahead[flips], other, first)
-        parts.append((line, before, after, riser, first + other - riser))
+    a, b = np.triu_indices(scores.shape[2], 1)
+    curves, parts = np.ascontiguousarray(scores.transpose(1, 2, 0)), []
+    step = 1 + _GAPS_AT_ONCE // curves[:, 0].size
+    for start in range(0, len(a), step):
+        firsts, others = a[start : start + step], b[start : start + step]
+        gaps = curves.take(firsts, axis=1) - curves.take(others, axis=1)
+        pair, line = np.nonzero((gaps.max(axis=0) > noise) & (gaps.min(axis=0) < -noise))
+        crossed = gaps[:, pair, line].T
+        clear = np.abs(crossed) > noise
+        (row, point), ahead = np.nonzero(clear), crossed[clear] > 0
+        flips = np.flatnonzero((ahead[1:] != ahead[:-1]) & (row[1:] == row[:-1]))
+        first, other = firsts[pair[row[flips]]], others[pair[row[flips]]]
+        riser, faller = np.where(ahead[flips], [other, first], [first, other])
+        parts.append((line[row[flips]], point[flips], point[flips + 1], riser, faller))
     return Brackets._make(map(np.concatenate, zip(*parts, strict=True)))
 
 

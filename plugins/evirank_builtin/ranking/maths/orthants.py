@@ -40,6 +40,7 @@ REPLICATES = 16
 POINTS = 512
 _RIDGE = 1e-10  # Lets a singular matrix be factored.
 _LIMITS_AT_ONCE = 8
+_TABLE_END, _TABLE_STEP = 8.0, 2.0**-10
 
 
 class Orthant(Protocol):
@@ -127,7 +128,7 @@ class _Term(NamedTuple):
         values *= -0.5
         np.exp(np.maximum(values, -100, out=values), out=values)  # Underflow is slow.
         if len(given) == 2:
-            values *= special.ndtr(given[1], out=given[1])
+            values *= _tabulated_ndtr(given[1])
         for node, inner in enumerate(self.inner):
             values[node] *= inner(given[1:, node].clip(-_FAR, _FAR))
         return np.asarray(self.weights @ values)
@@ -149,6 +150,29 @@ class _Plackett(NamedTuple):
         for term in self.terms:
             total += term(limits)
         return total
+
+
+def _tabulated_ndtr(x: Floats) -> Floats:
+    """Return Phi(x) within 1e-11, by Taylor's series from a table. SciPy's is 3 times slower."""
+    below, density = _normal_table()
+    steps = x.clip(-_TABLE_END, _TABLE_END)
+    steps /= _TABLE_STEP
+    nearest = np.rint(steps)
+    steps -= nearest
+    at = nearest.astype(np.intp)  # Those below 0 count from the table's end.
+    values: Floats = 1 - _TABLE_STEP**2 / 2 * nearest * steps
+    values *= steps
+    values *= density.take(at)
+    values += below.take(at)
+    return values
+
+
+@cache
+def _normal_table() -> tuple[Floats, Floats]:
+    """Return Phi, and its slope for each step, from 0 up to the table's end and then up to 0."""
+    count = round(_TABLE_END / _TABLE_STEP)
+    x = _TABLE_STEP * np.r_[: count + 1, -count:0]
+    return special.ndtr(x), _TABLE_STEP * np.exp(-(x**2) / 2) / math.sqrt(2 * math.pi)
 
 
 def _term(
