@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from evirank import Context, Linear, Normal
+from evirank import Context, Normal
 from evirank.arrays import Floats
 from evirank.wording import count, listing
-from evirank_builtin.engine.evidence import network_of
-from evirank_builtin.engine.fitting import exact_linear, working_fit
+from evirank_builtin.engine.fitting import LeastSquares, least_squares_of, working_fit
 from evirank_builtin.engine.maths.designs import pool_designs
-from evirank_builtin.engine.maths.downdates import Omissions
 from evirank_builtin.engine.maths.network import Network
 from evirank_builtin.engine.pairs import (
     ALPHA,
@@ -22,8 +20,8 @@ from evirank_builtin.engine.pairs import (
     p_values,
 )
 from evirank_builtin.engine.refits import (
+    Downdates,
     direct_estimates,
-    downdated_tau2,
     limit_refits,
     limit_work,
     refit_parts,
@@ -66,23 +64,28 @@ def _add_rows(context: Context, compared: Pairs, **sides: Estimates) -> None:
     pairs = Pairs.every(evidence_in(fit).treatments, fit.reference)
     row = np.empty((len(pairs.names),) * 2, dtype=np.intp)
     row[pairs.a, pairs.b] = np.arange(len(pairs))
+    network = pairs.estimates(fit)
     for quantity, found in sides.items():
-        rows = pairs.estimates(fit) if quantity == "indirect" else Estimates.unknown(len(pairs))
+        rows = Estimates.unknown(len(pairs))
+        if quantity == "indirect":
+            rows.put(..., network)
         rows.put(row[compared.a, compared.b], found)
         add_pairs(context, quantity, pairs, rows)
-    add_pairs(context, "network", pairs, pairs.estimates(fit))
+    add_pairs(context, "network", pairs, network)
 
 
 def _without_direct_studies(context: Context, comparisons: Comparisons, *, hold: bool) -> Estimates:
     fit, pairs = context.fit, comparisons.pairs
     evidence, found = evidence_in(fit), Estimates.unknown(len(pairs))
     waiting = np.arange(len(pairs))
-    if linear := exact_linear(fit):
-        omissions, tau2, df = _omissions(context, linear, comparisons, hold=hold)
-        both = omissions.differences(waiting, tau2, pairs.a[:, None], pairs.b[:, None])
-        found = Estimates.of(*both, df[:, None]).at(np.s_[:, 0])
-        lost = omissions.lost[waiting, pairs.a] | omissions.lost[waiting, pairs.b]
-        waiting = waiting[np.isnan(found.value) & ~lost]
+    if model := least_squares_of(fit):
+        downdates = _downdates(context, model, comparisons, hold=hold)
+        found.put(waiting, downdates.estimates(waiting, pairs.at(np.s_[:, None])).at(np.s_[:, 0]))
+        lost = downdates.omissions.lost
+        possible = ~(lost[waiting, pairs.a] | lost[waiting, pairs.b])
+        waiting = waiting[
+            np.isnan(found.value) & possible & np.isfinite(pairs.estimates(fit).value)
+        ]
     limit_refits(context, fit, waiting.size)
     for at in waiting:
         keep = np.ones(len(evidence.studies), dtype=bool)
@@ -92,21 +95,20 @@ def _without_direct_studies(context: Context, comparisons: Comparisons, *, hold:
     return found
 
 
-def _omissions(
-    context: Context, linear: Linear, comparisons: Comparisons, *, hold: bool
-) -> tuple[Omissions, Floats, Floats]:
-    """Return the network without each pair's studies, the tau² for its variances, and its df."""
-    network, (pairs, pair, study, _, _) = network_of(linear.evidence), comparisons
-    size, tau2 = len(pairs.names), linear.tau2
+def _downdates(
+    context: Context, model: LeastSquares, comparisons: Comparisons, *, hold: bool
+) -> Downdates:
+    """Return the fit without each pair's studies."""
+    pairs, pair, study, _, _ = comparisons
+    size = len(pairs.names)
     limit_work(context, pair.size * size, 5e6, 5e7, f"splitting {len(pairs):,} comparisons")
-    if hold:
+    if hold and model.terms is None:
         # Whole designs go, so at one tau² each can stand in for all its studies.
-        designs = pool_designs(network.blocks, tau2)
+        designs = pool_designs(model.network.blocks, model.tau2)
         cells = np.unique(pair * designs.df.size + designs.of_study[study])
-        network, tau2 = Network.of(designs.pooled, size), 0.0
+        model = model._replace(network=Network.of(designs.pooled, size), tau2=0.0)
         pair, study = np.divmod(cells, designs.df.size)
-    omissions = Omissions(network, pair, study)
-    return omissions, *downdated_tau2(context.fit, tau2, omissions, hold=hold)
+    return Downdates(context.fit, model, pair, study, hold=hold)
 
 
 def _back_calculated(network: Estimates, direct: Estimates) -> Estimates:

@@ -10,7 +10,15 @@ import numpy as np
 from evirank import DataError, Evidence, Fault, Fit
 from evirank.arrays import Floats
 from evirank_builtin.engine.evidence import network_of, shown_reference
-from evirank_builtin.engine.fitting import Refits, fit_df, resolve_tau2, tau2_estimable
+from evirank_builtin.engine.fitting import (
+    LeastSquares,
+    Refits,
+    fit_df,
+    resolve_tau2,
+    tau2_estimable,
+    tau2_method,
+)
+from evirank_builtin.engine.maths.downdates import Terms
 from evirank_builtin.engine.maths.linear_model import Estimable, full_rank
 
 
@@ -37,6 +45,9 @@ class Constraint(NamedTuple):
         estimates = Estimable(reduced, solution.coefficients, solution.covariance)
         differences, se = estimates.differences(terms)
         df = fit_df(self.tau2, value, reduced.model.df, t_intervals=self.t_intervals)
+        own = Terms(reduced.model, terms[:, reduced.kept])
+        model = LeastSquares(network, value, tau2_method(self.tau2), self.t_intervals, terms=own)
+        held = self._replace(tau2=value)
         fit = Fit(
             treatments=evidence.treatments,
             differences=differences,
@@ -48,7 +59,7 @@ class Constraint(NamedTuple):
             evidence=evidence,
             offered=evidence,
             df=df,
-            refit=Refits(partial(_refit, self), partial(_refit, self._replace(tau2=value)), df),
+            refit=Refits(partial(_refit, self), partial(_refit, held), df, model),
         )
         return fit, estimates
 

@@ -10,12 +10,26 @@ from numpy.typing import ArrayLike
 
 from evirank import Evidence, Fit, Linear
 from evirank.arrays import Floats
-from evirank_builtin.engine.evidence import connected_network, shown_reference
+from evirank_builtin.engine.evidence import connected_network, network_of, shown_reference
+from evirank_builtin.engine.maths.downdates import Terms
 from evirank_builtin.engine.maths.linear_model import LinearModel
+from evirank_builtin.engine.maths.network import Network
 from evirank_builtin.engine.maths.tau2 import estimate_tau2
 
-PERFECT_FIT = 1e-12
-"""A residual Q below this leaves Knapp and Hartung's factor undefined."""
+_PERFECT_FIT = 1e-12
+
+
+class LeastSquares(NamedTuple):
+    """A model that gives a fit's very numbers, so that checks can update it in place of refits."""
+
+    network: Network
+    tau2: float
+    tau2_method: str
+    """Empty if tau² was given."""
+    t_intervals: bool = False
+    scale: float | None = None
+    """Knapp and Hartung's factor, if the fit asks for it."""
+    terms: Terms | None = None
 
 
 def linear_of(fit: Fit) -> Linear:
@@ -28,6 +42,14 @@ def linear_of(fit: Fit) -> Linear:
 def exact_linear(fit: Fit) -> Linear | None:
     """Return a fit's model if that gives its very numbers, so that it can stand in for refits."""
     return fit.linear if fit.linear and fit.linear.exact else None
+
+
+def least_squares_of(fit: Fit) -> LeastSquares | None:
+    """Return such a model, if the fit has one."""
+    if linear := exact_linear(fit):
+        network = network_of(linear.evidence)
+        return LeastSquares(network, linear.tau2, linear.tau2_method, linear.t_intervals)
+    return fit.refit.least_squares if isinstance(fit.refit, Refits) else None
 
 
 def working_fit(fit: Fit) -> Fit:
@@ -49,6 +71,17 @@ def fit_df(tau2: str | float, value: float, df: int, *, t_intervals: bool) -> fl
     """Return `Fit.df` for a tau² that was asked for, and the value that it got."""
     found = float(interval_df(value, df)) if t_intervals and isinstance(tau2, str) else np.inf
     return found if np.isfinite(found) else None
+
+
+def knapp_hartung(q: ArrayLike, df: ArrayLike) -> tuple[Floats, Floats]:
+    """Return the factor on the variances and the df of t; 1 and infinity where the fit is exact."""
+    defined = (np.asarray(df) > 0) & ~(np.asarray(q) <= _PERFECT_FIT)
+    return np.where(defined, q / np.maximum(df, 1), 1.0), np.where(defined, df, np.inf)
+
+
+def tau2_method(tau2: str | float) -> str:
+    """Return the name of the estimator that was asked for; empty for a given value."""
+    return tau2 if isinstance(tau2, str) else ""
 
 
 def resolve_tau2(model: LinearModel, tau2: str | float) -> float:
@@ -77,7 +110,7 @@ def fit_network(
     solution = network.model.solve(value)
     differences, variances = network.differences(solution.coefficients, solution.covariance)
     df = fit_df(tau2, value, network.model.df, t_intervals=t_intervals)
-    method = tau2 if isinstance(tau2, str) else ""
+    method = tau2_method(tau2)
     again = partial(fit_network, tau2=tau2, reference=reference, t_intervals=t_intervals)
     return Fit(
         treatments=evidence.treatments,
@@ -102,6 +135,7 @@ class Refits(NamedTuple):
     held: Callable[[Evidence], Fit]
     df: float | None = None
     """Those of the tau² that is held."""
+    least_squares: LeastSquares | None = None
 
     def __call__(self, evidence: Evidence, *, hold_tau2: bool = False) -> Fit:
         if not hold_tau2:

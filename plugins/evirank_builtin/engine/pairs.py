@@ -68,7 +68,8 @@ class Estimates(_Columns):
     """
 
     def __new__(cls, value: Floats, se: Floats, df: Floats, *credible: Floats) -> Self:
-        return super().__new__(cls, value, se, df, *credible or np.full((3, *value.shape), np.nan))
+        none = np.broadcast_to(np.nan, value.shape)
+        return super().__new__(cls, value, se, df, *credible or (none, none, none))
 
     @classmethod
     def _make(cls, columns: Iterable[Any]) -> Self:  # type: ignore[override]
@@ -77,12 +78,15 @@ class Estimates(_Columns):
     @classmethod
     def of(cls, value: Floats, variance: Floats, df: Floats | float | None = None) -> Estimates:
         """Return estimates from their variances. Without `df` their intervals are normal."""
-        return cls(value, np.sqrt(variance), np.full(value.shape, np.inf if df is None else df))
+        each = np.broadcast_to(np.inf if df is None else 1.0 * df, value.shape)
+        return cls(value, np.sqrt(variance), each)
 
     @classmethod
     def unknown(cls, *shape: int) -> Estimates:
-        """Return null estimates."""
-        return cls.of(np.full(shape, np.nan), np.full(shape, np.nan))
+        """Return null estimates, into which others can be `put`."""
+        blank = cls(*np.full((len(cls._fields), *shape), np.nan))
+        blank.df[...] = np.inf
+        return blank
 
     def at(self, index: Any) -> Estimates:
         """Return some of them."""

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from evirank import Context, DataError, Evidence, Fit, NotApplicable
-from evirank.arrays import Bools, Floats
+from evirank.arrays import Bools, Floats, Ints
 from evirank.wording import count
 from evirank_builtin.engine.evidence import network_of
-from evirank_builtin.engine.fitting import exact_linear, interval_df, linear_of
+from evirank_builtin.engine.fitting import LeastSquares, exact_linear, interval_df, knapp_hartung
 from evirank_builtin.engine.maths.downdates import TAU2_METHODS, Omissions
 from evirank_builtin.engine.maths.pairwise import own_tau2, pool
-from evirank_builtin.engine.pairs import Comparisons, Estimates, evidence_in
+from evirank_builtin.engine.pairs import Comparisons, Estimates, Pairs, evidence_in
 
 _REFIT_OVERHEAD = 200
 """What any refit costs, in studies."""
@@ -70,19 +70,38 @@ def refit_parts(fit: Fit, keep: Bools, *, hold: bool, first: str) -> Iterator[Fi
             yield found
 
 
-def downdated_tau2(
-    fit: Fit, value: float, omissions: Omissions, *, hold: bool
-) -> tuple[Floats, Floats]:
-    """Return tau² without each group, and the df of its intervals.
+class Downdates:
+    """A fit without each of many groups of studies, found from its model without refitting it."""
 
-    It is `value` if it is held, and NaN where it takes a refit.
-    """
-    linear, size = linear_of(fit), omissions.df.size
-    if hold or not linear.tau2_method:
-        return np.full(size, value), np.full(size, np.inf if fit.df is None else fit.df)
-    known = linear.tau2_method in TAU2_METHODS
-    tau2 = omissions.tau2(linear.tau2_method) if known else np.full(size, np.nan)
-    return tau2, interval_df(tau2, omissions.df) if linear.t_intervals else np.full(size, np.inf)
+    def __init__(
+        self, fit: Fit, model: LeastSquares, group: Ints, study: Ints, *, hold: bool
+    ) -> None:
+        """Take one (`group`, `study`) entry for each study of each group."""
+        self._fit, self._model, self._hold = fit, model, hold
+        self.omissions = Omissions(model.network, group, study, model.terms)
+        self.estimated = bool(model.tau2_method) and not hold
+        self.tau2 = np.full(self.omissions.df.size, np.nan if self.estimated else model.tau2)
+        """(G,) in the weights; NaN where it takes a refit."""
+        if self.estimated and model.tau2_method in TAU2_METHODS:
+            self.tau2 = self.omissions.tau2(model.tau2_method)
+
+    def estimates(self, groups: Ints, pairs: Pairs) -> Estimates:
+        """Return (n, m) estimates of m pairs, or of (n, 1) that each group has for itself.
+
+        They are null where the rest does not estimate them, and where it takes a refit.
+        """
+        model, tau2, left = self._model, self.tau2[groups], self.omissions.df[groups]
+        value, variance, q = self.omissions.solve(groups, tau2, pairs.a, pairs.b)
+        scale, df = np.ones(groups.size), np.full(groups.size, self._fit.df or np.inf, np.float64)
+        if model.scale is not None:
+            scale, df = (scale * model.scale, df) if self._hold else knapp_hartung(q, left)
+        elif self.estimated:
+            df = interval_df(tau2, left if model.t_intervals else 0 * left)
+        if model.terms or model.scale is not None:
+            # What the whole does not identify, no part of it does.
+            blank = 0 * self._fit.differences[pairs.a, pairs.b] * scale[:, None]
+            value, variance = value + blank, variance * scale[:, None] + blank
+        return Estimates.of(value, variance, df[:, None])
 
 
 def direct_estimates(

@@ -1,8 +1,9 @@
 """The `nma` estimator."""
 
+import math
 from dataclasses import replace
 
-from evirank import Context, Evidence, Fit
+from evirank import Context, Fit
 from evirank_builtin.engine.evidence import (
     evidence_of,
     informative,
@@ -10,7 +11,13 @@ from evirank_builtin.engine.evidence import (
     network_of,
     reference_of,
 )
-from evirank_builtin.engine.fitting import PERFECT_FIT, fit_network, linear_of
+from evirank_builtin.engine.fitting import (
+    LeastSquares,
+    Refits,
+    fit_network,
+    knapp_hartung,
+    linear_of,
+)
 from evirank_builtin.engine.heterogeneity import (
     add_predictions,
     add_split_q,
@@ -46,19 +53,22 @@ def estimate(context: Context) -> Fit:
     return fit
 
 
-def _knapp_hartung(fit: Fit, held: tuple[float, float | None] | None = None) -> Fit:
+def _knapp_hartung(fit: Fit, held: tuple[float, float] | None = None) -> Fit:
     """Scale the variances by the weighted scatter of the studies, unless it is `held`."""
     linear, refit = linear_of(fit), fit.refit
     assert refit is not None
-    model = network_of(linear.evidence).model
-    q = model.solve(linear.tau2).q
-    scale, df = held or (
-        (q / model.df, float(model.df)) if q > PERFECT_FIT and model.df else (1, None)
+    network = network_of(linear.evidence)
+    q = network.model.solve(linear.tau2).q
+    scale, df = held or map(float, knapp_hartung(q, network.model.df))
+    refits = Refits(
+        lambda evidence: _knapp_hartung(refit(evidence)),
+        lambda evidence: _knapp_hartung(refit(evidence, hold_tau2=True), (scale, df)),
+        least_squares=LeastSquares(network, linear.tau2, linear.tau2_method, scale=scale),
     )
-
-    def scaled(evidence: Evidence, *, hold_tau2: bool = False) -> Fit:
-        again = refit(evidence, hold_tau2=hold_tau2)
-        return _knapp_hartung(again, (scale, df) if hold_tau2 else None)
-
-    inexact = replace(linear, exact=False)
-    return replace(fit, se=fit.se * scale**0.5, df=df, linear=inexact, refit=scaled)
+    return replace(
+        fit,
+        se=fit.se * math.sqrt(scale),
+        df=df if math.isfinite(df) else None,
+        linear=replace(linear, exact=False),
+        refit=refits,
+    )

@@ -9,7 +9,15 @@ import numpy as np
 from evirank import DataError, Evidence, Fit
 from evirank.arrays import Floats, label_array
 from evirank_builtin.engine.evidence import connected_network, shown_reference
-from evirank_builtin.engine.fitting import PERFECT_FIT, resolve_tau2, tau2_estimable
+from evirank_builtin.engine.fitting import (
+    LeastSquares,
+    Refits,
+    knapp_hartung,
+    resolve_tau2,
+    tau2_estimable,
+    tau2_method,
+)
+from evirank_builtin.engine.maths.downdates import Terms
 from evirank_builtin.engine.maths.linear_model import Estimable
 from evirank_builtin.regression.covariates import Columns
 from evirank_builtin.regression.maths import Regression
@@ -60,10 +68,20 @@ def fit_regression(
     linear = regression.reduced.model
     spread = held or Spread(resolve_tau2(linear, model.tau2))
     estimates, q = (regression.solve if refit else regression.report)(spread.tau2)
-    if model.knapp_hartung and linear.df and q > PERFECT_FIT and not held:
-        spread = Spread(spread.tau2, q / linear.df, linear.df)
+    if model.knapp_hartung and not held:
+        scale, df = knapp_hartung(q, linear.df)
+        spread = Spread(spread.tau2, float(scale), linear.df if np.isfinite(df) else None)
     estimates = estimates._replace(covariance=estimates.covariance * spread.scale)
-    differences, se = estimates.differences(regression.effect_rows(model.at))
+    rows = regression.effect_rows(model.at)
+    differences, se = estimates.differences(rows)
+    least_squares = LeastSquares(
+        regression.network,
+        spread.tau2,
+        tau2_method(model.tau2),
+        scale=spread.scale if model.knapp_hartung else None,
+        terms=Terms(linear, rows[:, regression.reduced.kept]),
+    )
+    refits = partial(_refit, model, None), partial(_refit, model, spread)
     fit = Fit(
         treatments=evidence.treatments,
         differences=differences,
@@ -75,13 +93,13 @@ def fit_regression(
         tau2_estimable=bool(held) or tau2_estimable(linear, model.tau2),
         evidence=evidence,
         offered=evidence,
-        refit=partial(_refit, model, spread),
+        refit=Refits(*refits, least_squares=least_squares),
     )
     return Fitted(fit, model, regression, estimates, spread)
 
 
-def _refit(model: Model, spread: Spread, evidence: Evidence, *, hold_tau2: bool = False) -> Fit:
-    fit = fit_regression(evidence, model, spread if hold_tau2 else None, refit=True).fit
+def _refit(model: Model, held: Spread | None, evidence: Evidence) -> Fit:
+    fit = fit_regression(evidence, model, held, refit=True).fit
     if np.isfinite(fit.differences).sum() == len(fit.treatments):
         raise DataError("these studies identify no effect at the stated covariate values")
     return fit

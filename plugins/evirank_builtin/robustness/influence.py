@@ -10,11 +10,10 @@ from evirank import Context
 from evirank.arrays import Bools, Floats, Ints, Labels, label_array
 from evirank.wording import count, listing
 from evirank_builtin.engine.evidence import network_of
-from evirank_builtin.engine.fitting import exact_linear
+from evirank_builtin.engine.fitting import least_squares_of
 from evirank_builtin.engine.heterogeneity import add_q
-from evirank_builtin.engine.maths.downdates import Omissions
 from evirank_builtin.engine.pairs import ALPHA, Estimates, Pairs, add_pairs, evidence_in, p_values
-from evirank_builtin.engine.refits import downdated_tau2, limit_refits, limit_work, refit_parts
+from evirank_builtin.engine.refits import Downdates, limit_refits, limit_work, refit_parts
 from evirank_builtin.robustness.rank_changes import can_rank, matched_scores, ranks_of
 
 _BATCH_CELLS = 500_000
@@ -79,10 +78,11 @@ def _changes(context: Context, pairs: Pairs, batch: Omitted) -> _Changes:
     # Rounding must not decide between pairs that move equally.
     shift = np.fmax.reduce(shifts, axis=1)
     moved = (shifts >= shift[:, None] - 1e-9).argmax(axis=1)
-    apart = (gap > special.ndtri(1 - ALPHA / 2) * np.maximum(found.se, main.se)) & (main.se > 0)
-    for side in (found, main):  # A t interval is wider still.
-        se, df = (np.broadcast_to(column, gap.shape)[apart] for column in (side.se, side.df))
-        apart[apart] = p_values(Estimates(gap[apart], se, df)) < ALPHA
+    # Only what lies outside the full fit's normal interval can lie outside both t intervals.
+    study, pair = np.nonzero(shifts > special.ndtri(1 - ALPHA / 2))
+    sides = found.at((study, pair)), main.at(pair)
+    p = [p_values(Estimates(gap[study, pair], side.se, side.df)) for side in sides]
+    apart = np.bincount(study, np.maximum(*p) < ALPHA, len(gap)) > 0
     gone = np.isnan(found.value) & np.isfinite(main.value)
     lost = np.zeros((len(gap), size), dtype=bool)
     for at in np.flatnonzero(gone.any(axis=1)):
@@ -94,9 +94,7 @@ def _changes(context: Context, pairs: Pairs, batch: Omitted) -> _Changes:
         scores = matched_scores(pairs, main, found, fit)
     effects = np.stack(found.at(np.s_[:, pairs.against(fit.reference)]), axis=1)
     fitted = batch.study, batch.tau2, batch.q, batch.df, effects
-    return _Changes(
-        *fitted, moved, shift, np.asarray(apart.any(axis=1)), lost, scores.swapaxes(0, 1)
-    )
+    return _Changes(*fitted, moved, shift, apart, lost, scores.swapaxes(0, 1))
 
 
 def _add_fits(context: Context, pairs: Pairs, studies: Labels, changes: _Changes) -> None:
@@ -105,9 +103,7 @@ def _add_fits(context: Context, pairs: Pairs, studies: Labels, changes: _Changes
     effects = Estimates._make(column.ravel() for column in changes.effects.swapaxes(0, 1))
     repeated = pairs.at(np.tile(against, studies.size))
     add_pairs(context, "omitted_effect", repeated, effects, study=studies.repeat(against.size))
-    estimated = bool(fit.linear and fit.linear.tau2_method)
-    blind = (changes.df == 0) & estimated & (context.options["tau2"] == "refit")
-    context.add("omitted_tau2", study=studies, estimate=np.where(blind, np.nan, changes.tau2))
+    context.add("omitted_tau2", study=studies, estimate=changes.tau2)
     known = np.isfinite(changes.df)
     q, df, tested = changes.q[known], changes.df[known], not evidence_in(fit).rough_variances
     add_q(context, "omitted_q", q, df, tested=tested, study=studies[known])
@@ -186,18 +182,20 @@ def leave_one_out(context: Context, pairs: Pairs, *, hold: bool) -> Iterator[Omi
     what = f"leaving out each of {waiting.size:,} {fit.outcome.nouns.studies}"
     limit_work(context, waiting.size * len(fit.treatments), 100_000, 5_000_000, what)
     limit_work(context, waiting.size * len(pairs), 1.5e6, 5e8, what)
-    if linear := exact_linear(fit):
-        omissions = Omissions(network_of(linear.evidence), waiting, waiting)
-        tau2, df = downdated_tau2(fit, linear.tau2, omissions, hold=hold)
-        q = omissions.q()
-        order, done = tau2.argsort(), np.zeros(waiting.size, dtype=bool)
+    if model := least_squares_of(fit):
+        downdates = Downdates(fit, model, waiting, waiting, hold=hold)
+        q, df = downdates.omissions.q, 1.0 * downdates.omissions.df
+        tau2 = np.where((df == 0) & downdates.estimated, np.nan, downdates.tau2)
+        # Studies with a like tau² are solved together.
+        order, done = downdates.tau2.argsort(), np.isfinite(q)
+        if fit.linear is None:
+            q = df = np.full(waiting.size, np.nan)
         for studies in np.split(order, range(step, order.size, step)):
-            found = Estimates.of(
-                *omissions.differences(studies, tau2[studies], pairs.a, pairs.b), df[studies, None]
-            )
-            good = np.isfinite(found.value).any(axis=1) & np.isfinite(q[studies])
-            done[at := studies[good]] = True
-            yield Omitted(at, found.at(good), tau2[at], q[at], omissions.df[at] * 1.0)
+            found = downdates.estimates(studies, pairs)
+            done[studies] &= np.isfinite(found.value).any(axis=1)
+            if not (good := done[studies]).all():
+                studies, found = studies[good], found.at(good)
+            yield Omitted(studies, found, tau2[studies], q[studies], df[studies])
         waiting = waiting[~done]
     limit_refits(context, fit, waiting.size)
     for start in range(0, waiting.size, step):
@@ -206,10 +204,8 @@ def leave_one_out(context: Context, pairs: Pairs, *, hold: bool) -> Iterator[Omi
 
 def _refitted(context: Context, pairs: Pairs, studies: Ints, *, hold: bool) -> Omitted:
     fit, found = context.fit, Estimates.unknown(studies.size, len(pairs))
-    every, (tau2, q, df) = (
-        np.arange(len(evidence_in(fit).studies)),
-        np.full((3, studies.size), np.nan),
-    )
+    every = np.arange(len(evidence_in(fit).studies))
+    tau2, q, df = np.full((3, studies.size), np.nan)
     for at, study in enumerate(studies):
         if rest := next(refit_parts(fit, every != study, hold=hold, first=fit.reference), None):
             found.put(at, pairs.estimates(rest))

@@ -1,13 +1,14 @@
 """A network's fit without each of many groups of studies, by low-rank downdates."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from evirank.arrays import Floats, Ints
-from evirank_builtin.engine.maths.interpolation import at_own_tau2
-from evirank_builtin.engine.maths.linear_model import Solution
+from evirank_builtin.engine.maths.interpolation import shared_nodes
+from evirank_builtin.engine.maths.linear_model import LinearModel, Solution, difference_variances
 from evirank_builtin.engine.maths.network import Network
 from evirank_builtin.engine.maths.tau2 import Sums, estimate_many
 
@@ -15,42 +16,41 @@ TAU2_METHODS = ("dl", "reml", "ml")
 
 _LEAST_REMAINDER = 1e-4
 """A subtraction that leaves less than this share has lost too many digits."""
-_BATCH_CELLS = 500_000
+_BATCH_CELLS = 200_000
 
 
-class _Batch(NamedTuple):
-    """n groups of r rows. With x the weighted rows, H = x C x' and (I - H)⁺ = root' root."""
+class Terms(NamedTuple):
+    """A model of a network's rows in other coefficients, such as slopes or components."""
 
-    at: Ints
-    rows: Ints
-    spread: Floats
-    """(n, r, p) x C."""
-    hat: Floats
-    root: Floats
-    z: Floats
-    """(n, r, 1) the weighted residuals times `root`."""
+    model: LinearModel
+    effects: Floats
+    """(T, p): ``effects @ coefficients`` is each treatment's effect."""
 
 
 class Omissions:
     """G groups of studies, each to be left out of a connected network by itself.
 
-    A result is NaN where a downdate cannot be trusted or would be slow: the rest falls apart, the
-    group far outweighs it, or the group is large. The caller refits those.
+    A result is NaN where a downdate cannot be trusted or would be slow: the rest falls apart or
+    loses a term, the group far outweighs it, or the group is large. The caller refits those.
 
     Notes
     -----
     With P = W - W X C X' W, leaving out the rows g turns P into P - P[:, g] P[g, g]⁺ P[g, :].
-    P[g, g] has one zero eigenvalue for each treatment that only those rows have.
+    P[g, g] has one zero eigenvalue for each treatment that only those rows have. With x the
+    weighted rows of g, it is I - H but for the weights, where H = x C x'.
 
     References
     ----------
     Christensen R, Pearson LM, Johnson W (1992). Technometrics 34, 38-45.
     """
 
-    def __init__(self, network: Network, group: Ints, study: Ints) -> None:
+    def __init__(
+        self, network: Network, group: Ints, study: Ints, terms: Terms | None = None
+    ) -> None:
         """Take one (`group`, `study`) entry for each study of each group."""
-        self._network, self._model = network, network.model
-        self._design = np.asarray(self._model.design @ np.eye(len(network.edges)))
+        self._network, self._plain = network, terms is None
+        self._model, self._effects = terms or (network.model, network.paths)
+        self._design = np.asarray(self._model.design @ np.eye(self._effects.shape[1]))
         order, treatments = group.argsort(kind="stable"), len(network.paths)
         group, study = group[order], study[order]
         row_counts = np.bincount(network.study)
@@ -63,88 +63,136 @@ class Omissions:
         held = np.bincount(cells, minlength=self._size.size * treatments).reshape(-1, treatments)
         self.lost = held == np.bincount(arms)
         """(G, T) the treatments that no other study has."""
-        self._nullity = self.lost.sum(axis=1)
+        self._nullity = self.lost.sum(axis=1) if self._plain else np.zeros_like(self._size)
         self.df = self._model.df - self._size + np.minimum(self._nullity, treatments - 1)
         """(G,) the residual degrees of freedom, if the rest is connected."""
         small = self._size < 96 + np.sqrt(self._model.y.size)
         self._tried = small & (self._nullity < treatments)
 
+    @cached_property
     def q(self) -> Floats:
-        """Return (G,) residual Q at tau² = 0."""
-        solution, left = self._model.solve(), np.full(self.df.size, np.nan)
-        for batch in self._batches(solution, np.arange(left.size)):
-            left[batch.at] = solution.q - (batch.z**2).sum(axis=(1, 2))
-        trusted = np.where(left >= _LEAST_REMAINDER * solution.q, left, np.nan)
-        return np.where(self.df > 0, trusted, 0 * np.abs(left))
+        """(G,) residual Q at tau² = 0."""
+        solution, drop = self._model.solve(), np.full(self.df.size, np.nan)
+        for at, rows in self._batches(np.arange(drop.size), self._design.shape[1]):
+            scale = np.sqrt(solution.weights[rows])[..., None]
+            x = self._design[rows] * scale
+            root = self._root(at, _product(x, solution.covariance) @ x.mT)
+            drop[at] = ((root @ (scale * solution.residuals[rows][..., None])) ** 2).sum(
+                axis=(1, 2)
+            )
+        return _remainder(solution.q, drop, self.df)
 
     def tau2(self, method: str) -> Floats:
         """Return (G,) tau² estimated afresh by one of `TAU2_METHODS`; 0 where there is no df."""
         residuals = self._model.solve().residuals
         spread = float(residuals @ residuals) / max(1, self.df.min())
-        return estimate_many(self._sums, self.q(), self.df, method, spread, self._model.variance)
+        return estimate_many(self._sums, self.q, self.df, method, spread, self._model.variance)
 
-    def differences(self, groups: Ints, tau2: Floats, a: Ints, b: Ints) -> tuple[Floats, Floats]:
-        """Return (n, m) a minus b, and variances, without each of n groups at its own tau².
+    def solve(self, groups: Ints, tau2: Floats, a: Ints, b: Ints) -> tuple[Floats, Floats, Floats]:
+        """Return (n, m) a minus b, its variance, and (n,) Q, without each group at its own tau².
 
-        `a` and `b` are (m,) treatments for all groups, or (n, m).
+        `a` and `b` are (m,) treatments for all n groups, or (n, 1).
         """
-        network = self._network
-        contrasts = network.paths[a] - network.paths[b]
+        model, size = self._model, self._design.shape[1]
+        values, variances = np.full((2, groups.size, a.shape[-1]), np.nan)
+        q = np.full(groups.size, np.nan)
+        for problems, nodes, mixing in shared_nodes(tau2, model.variance.min()):
+            solutions = [model.solve(node) for node in nodes]
+            coefficients, covariances, weights, residuals = map(
+                np.array, zip(*solutions, strict=True)
+            )
+            whole_q = (weights * residuals**2).sum(axis=1)
+            whole = np.array([self._variances(solution)[a, b] for solution in solutions])
+            for some, rows in self._batches(groups[problems], max(size**2, a.shape[-1])):
+                at, mix = problems[some], mixing[some]
+                # The whole network's fit at each group's tau², and then the group's part in it.
+                scale = (model.variance[rows] + tau2[at, None])[..., None] ** -0.5
+                x, fitted = self._design[rows] * scale, (mix @ coefficients)[:, None]
+                if nodes.size > 1:
+                    spread = x @ np.tensordot(mix, covariances, 1)
+                else:
+                    spread = _product(x, covariances[0])
+                root = self._root(groups[at], spread @ x.mT)
+                z, moves = root @ (scale * model.y[rows][..., None] - x @ fitted.mT), root @ spread
+                effects = _product(np.hstack([fitted - z.mT @ moves, moves]), self._effects.T)
+                if a.ndim > 1:
+                    each = np.arange(at.size)[:, None]
+                    gaps = (effects[each, :, a[at]] - effects[each, :, b[at]]).mT
+                    before = np.einsum("nk,knm->nm", mix, whole[:, at])
+                else:
+                    gaps, before = effects[..., a] - effects[..., b], mix @ whole
+                values[at] = gaps[:, 0]
+                variances[at] = before + np.einsum("nrm,nrm->nm", gaps[:, 1:], gaps[:, 1:])
+                q[at] = _remainder(mix @ whole_q, (z**2).sum(axis=(1, 2)), self.df[groups[at]])
+        if self.lost.any():
+            gone = self.lost[groups[:, None], a] | self.lost[groups[:, None], b]
+            values[gone] = variances[gone] = np.nan
+        return values, variances, q
 
-        def solve(value: float, problems: Ints) -> Floats:
-            solution = self._model.solve(value)
-            whole = np.stack(network.differences(solution.coefficients, solution.covariance))
-            found = np.full((problems.size, 2, a.shape[-1]), np.nan)
-            for batch in self._batches(solution, groups[problems]):
-                own = problems[batch.at] if a.ndim > 1 else slice(None)
-                moves = _product(batch.root @ batch.spread, contrasts[own].mT)
-                estimate, variance = whole[:, a[own], b[own]]
-                found[batch.at, 0] = estimate - np.einsum("nr,nrm->nm", batch.z[..., 0], moves)
-                found[batch.at, 1] = variance + np.einsum("nrm,nrm->nm", moves, moves)
-            return found
+    def _variances(self, solution: Solution) -> Floats:
+        """Return those of the (T, T) differences in the whole network."""
+        if self._plain:
+            return self._network.differences(solution.coefficients, solution.covariance)[1]
+        return difference_variances(self._effects @ solution.covariance @ self._effects.T)
 
-        out = np.full((groups.size, 2, a.shape[-1]), np.nan)
-        at_own_tau2(solve, tau2, self._model.variance.min(), out)
-        gone = self.lost[groups[:, None], a] | self.lost[groups[:, None], b]
-        return np.where(gone, np.nan, out[:, 0]), np.where(gone, np.nan, out[:, 1])
-
-    def _sums(self, tau2: float) -> Sums:
-        """Return those of the rest, for each group."""
-        model, solution = self._model, self._model.solve(tau2)
-        w, scores = solution.weights, solution.weights * solution.residuals
-        trace, gram = model.residual_trace(solution), model.gram(w**2)
-        fitted = model.design @ (solution.covariance @ (model.design.T @ (w * scores)))
-        projected = np.sqrt(w) * (scores - fitted)
-        found = np.full((3, self.df.size), np.nan)
-        for at, rows, spread, hat, root, z in self._batches(solution, np.arange(self.df.size)):
-            own = w[rows][..., None]
+    def _sums(self, tau2: Floats) -> Sums:
+        """Return (K, G) sums of the rest, at K values of tau²."""
+        parts = zip(*map(self._whole_sums, tau2), strict=True)
+        w, covariance, gram, projected, trace, squares = map(np.array, parts)
+        found = np.full((3, tau2.size, self.df.size), np.nan)
+        for at, rows in self._batches(np.arange(self.df.size), tau2.size * self._design.shape[1]):
+            own = w[:, rows, None]
+            x = self._design[rows] * np.sqrt(own)
+            spread = _product(x, covariance)
+            hat = spread @ x.mT
+            root = self._root(at, hat)
+            z, pull = np.split(root @ projected[:, rows], 2, axis=-1)
             middle = own * (np.eye(rows.shape[1]) - hat) - hat * own.mT
             square = root @ (middle + _product(spread, gram) @ spread.mT) @ root.mT
-            left = trace - np.einsum("nrr->n", square)
-            size = trace + (root**2 @ own).sum(axis=(1, 2))
-            change = z.mT @ (square @ z - 2 * root @ projected[rows][..., None])
-            values = [left, w.sum() - own.sum(axis=(1, 2)), scores @ scores + change[:, 0, 0]]
-            found[:, at] = np.where(left > _LEAST_REMAINDER * size, values, np.nan)
+            left = trace[:, None] - np.einsum("knrr->kn", square)
+            size = trace[:, None] + np.einsum("knrs,knso->kn", root**2, own)
+            change = np.einsum("knro,knro->kn", z, square @ z - 2 * pull)
+            weight = w.sum(axis=1)[:, None] - own.sum(axis=(2, 3))
+            values = [left, weight, squares[:, None] + change]
+            found[..., at] = np.where(left > _LEAST_REMAINDER * size, values, np.nan)
         return Sums(*found)
 
-    def _batches(self, solution: Solution, groups: Ints) -> Iterator[_Batch]:
-        sizes = self._size[groups] * self._tried[groups]
+    def _whole_sums(self, tau2: float) -> tuple[Floats, Floats, Floats, Floats, float, float]:
+        """Return W, C, X'W²X, the (N, 2) columns P y and P P y over the root of W, tr P and |P y|²."""
+        model, solution = self._model, self._model.solve(tau2)
+        w, scores = solution.weights, solution.weights * solution.residuals
+        gram = model.gram(w**2)
+        fitted = model.design @ (solution.covariance @ (model.design.T @ (w * scores)))
+        projected = (np.sqrt(w) * [solution.residuals, scores - fitted]).T
+        trace = model.residual_trace(solution, gram)
+        return w, solution.covariance, gram, projected, trace, float(scores @ scores)
+
+    def _batches(self, groups: Ints, width: int) -> Iterator[tuple[Ints, Ints]]:
+        """Yield the positions of n groups that have r rows each, and those (n, r) rows."""
+        sizes = np.where(self._tried[groups], self._size[groups], 0)
         for size in set(sizes.tolist()) - {0}:
-            alike, ranks = np.flatnonzero(sizes == size), np.arange(size)
-            step = 1 + _BATCH_CELLS // (size * max(size, self._design.shape[1]))
+            alike = np.flatnonzero(sizes == size)
+            step = 1 + _BATCH_CELLS // (size * max(size, width))
             for start in range(0, alike.size, step):
                 at = alike[start : start + step]
-                rows = self._rows[self._start[groups[at], None] + ranks]
-                scale = np.sqrt(solution.weights[rows])[..., None]
-                x = self._design[rows] * scale
-                spread = _product(x, solution.covariance)
-                hat = spread @ x.mT
-                slack, vectors = np.linalg.eigh(np.eye(size) - hat)
-                slack[slack < _LEAST_REMAINDER] = np.nan
-                slack[ranks < self._nullity[groups[at], None]] = np.inf
-                root = vectors.mT / np.sqrt(slack)[..., None]
-                z = root @ (scale * solution.residuals[rows][..., None])
-                yield _Batch(at, rows, spread, hat, root, z)
+                yield at, self._rows[self._start[groups[at], None] + np.arange(size)]
+
+    def _root(self, groups: Ints, hat: Floats) -> Floats:
+        """Return the (..., n, r, r) R for which R'R = (I - H)⁺; NaN if it cannot be trusted."""
+        size = hat.shape[-1]
+        if size == 1:  # Most studies have two arms.
+            slack, vectors = 1 - hat[..., 0], np.ones((1, 1))
+        else:
+            slack, vectors = np.linalg.eigh(np.eye(size) - hat)
+        slack[slack < _LEAST_REMAINDER] = np.nan
+        slack[..., np.arange(size) < self._nullity[groups, None]] = np.inf
+        return np.asarray(vectors.mT / np.sqrt(slack)[..., None])
+
+
+def _remainder(q: float | Floats, drop: Floats, df: Ints) -> Floats:
+    """Return what is left of Q, which is 0 where no df is; NaN if too few digits are."""
+    left = np.where(df > 0, q - drop, 0 * drop)
+    return np.where((left >= _LEAST_REMAINDER * q) | (df <= 0), left, np.nan)
 
 
 def _members(owner: Ints, wanted: Ints) -> Ints:
@@ -156,7 +204,6 @@ def _members(owner: Ints, wanted: Ints) -> Ints:
 
 
 def _product(stack: Floats, matrix: Floats) -> Floats:
-    """Return ``stack @ matrix``, in one BLAS call if there is only one matrix."""
-    if matrix.ndim > 2:
-        return stack @ matrix
-    return (stack.reshape(-1, stack.shape[-1]) @ matrix).reshape(*stack.shape[:-1], -1)
+    """Multiply (..., n, r, p) by (..., p, q) in one BLAS call for each matrix, not n."""
+    rows = stack.reshape(*stack.shape[:-3], -1, stack.shape[-1])
+    return (rows @ matrix).reshape(*stack.shape[:-1], -1)

@@ -10,7 +10,7 @@ Trefethen LN (2013). Approximation Theory and Approximation Practice, chapter 8.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -22,12 +22,10 @@ _PANEL = math.log(4)
 _LOG_ACCURACY = 28
 
 
-def at_own_tau2(
-    function: Callable[[float, Ints], Floats], tau2: Floats, floor: float, out: Floats
-) -> None:
-    """Fill each ``out[i]`` with problem i's result at ``tau2[i]``, unless that is NaN.
+def shared_nodes(tau2: Floats, floor: float) -> Iterator[tuple[Ints, Floats, Floats]]:
+    """Yield n problems, K values of tau², and the (n, K) weights that give each its own from them.
 
-    ``function(value, problems)`` gives the results of some problems at one value of tau².
+    A problem whose tau² is NaN is passed over.
     """
     u = np.log1p(tau2 / floor)
     panels = np.ceil(u / _PANEL)
@@ -35,24 +33,20 @@ def at_own_tau2(
         problems = np.flatnonzero(panels == panel)
         low, width = u[problems].min(), np.ptp(u[problems])
         if width == 0:
-            out[problems] = function(tau2[problems[0]], problems)
+            yield problems, tau2[problems[:1]], np.ones((problems.size, 1))
             continue
         nodes, to_coefficients = _nodes(width)
         basis = chebyshev.chebvander(2 * (u[problems] - low) / width - 1, nodes.size - 1)
-        total = np.zeros((problems.size, *out.shape[1:]))
-        for node, weights in zip(nodes, (basis @ to_coefficients).T, strict=True):
-            values = function(floor * math.expm1(low + node), problems)
-            total += values * weights.reshape(-1, *[1] * (out.ndim - 1))
-        out[problems] = total
+        yield problems, floor * np.expm1(low + nodes), basis @ to_coefficients
 
 
-def likelihood_maxima(slopes: Callable[[float], Floats], floor: float, ceiling: float) -> Floats:
-    """Return each problem's tau² of greatest likelihood, from all their `slopes` at one tau².
+def likelihood_maxima(slopes: Callable[[Floats], Floats], floor: float, ceiling: float) -> Floats:
+    """Return each of G problems' tau² of greatest likelihood, from (K, G) `slopes` at K values.
 
     It is NaN where a slope is NaN, or unless there is exactly one maximum up to `ceiling`.
     """
     grid = _PANEL * np.arange(math.ceil(math.log1p(ceiling / floor) / _PANEL) + 1)
-    values = np.array([slopes(floor * math.expm1(u)) for u in grid])
+    values = slopes(floor * np.expm1(grid))
     rising = np.vstack([np.ones_like(values[0], dtype=bool), values > 0])
     peaks = rising[:-1] & ~rising[1:]
     single = (peaks.sum(axis=0) == 1) & ~rising[-1] & np.isfinite(values).all(axis=0)
@@ -60,7 +54,7 @@ def likelihood_maxima(slopes: Callable[[float], Floats], floor: float, ceiling: 
     nodes, to_coefficients = _nodes(_PANEL)
     coefficients = np.zeros((nodes.size, panel.size))
     for at in set(panel[panel >= 0].tolist()):
-        samples = np.array([slopes(floor * math.expm1(grid[at] + node)) for node in nodes])
+        samples = slopes(floor * np.expm1(grid[at] + nodes))
         coefficients[:, panel == at] = to_coefficients @ samples[:, panel == at]
     single &= np.isfinite(coefficients).all(axis=0)
     inside = single & (panel >= 0)
@@ -70,7 +64,7 @@ def likelihood_maxima(slopes: Callable[[float], Floats], floor: float, ceiling: 
         return np.asarray(chebyshev.chebval(x, inner[:, which], tensor=False))
 
     ends = np.outer([-1.0, 1.0], np.ones(inner.shape[1]))
-    values = np.array(chebyshev.chebval(ends, inner, tensor=False), dtype=np.float64)
+    values = chebyshev.chebvander([-1.0, 1.0], nodes.size - 1) @ inner
     x = find_roots(slope, ends, values, 0 * ends[0], 1e-12)
     root[inside] = _PANEL * (panel[inside] + (x + 1) / 2)
     return np.where(single, floor * np.expm1(root), np.nan)

@@ -6,6 +6,7 @@ to the null space. Its estimate is then the same whichever aliased columns are s
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,20 +51,31 @@ class LinearModel:
         product = (self.design.T * weights) @ self.design
         return np.asarray(product if isinstance(product, np.ndarray) else product.toarray())
 
-    def solve(self, tau2: float | Floats = 0.0) -> Solution:
-        """Solve at a between-study variance, which may differ by row."""
+    def solve(self, tau2: float = 0.0) -> Solution:
+        """Solve at a between-study variance."""
+        return self._solve(tau2) if tau2 else self._common
+
+    @cached_property
+    def _common(self) -> Solution:
+        """The solution at 0, from which Q and every estimator of tau² start."""
+        return self._solve(0.0)
+
+    def _solve(self, tau2: float) -> Solution:
         weights = 1 / (self.variance + tau2)
         information = self.gram(weights)
         # At unit diagonal the inverse loses nothing to weights of very different sizes.
-        scale = np.outer(root := np.sqrt(information.diagonal()), root)
+        root = np.sqrt(information.diagonal())
+        scale = root[:, None] * root
         covariance = np.linalg.inv(information / scale) / scale
         coefficients = covariance @ (self.design.T @ (weights * self.y))
         return Solution(coefficients, covariance, weights, self.y - self.design @ coefficients)
 
-    def residual_trace(self, solution: Solution) -> float:
-        """Return tr(W - W X (X'WX)⁻¹ X'W), the slope of E[Q] in tau²."""
+    def residual_trace(self, solution: Solution, gram: Floats | None = None) -> float:
+        """Return tr(W - W X (X'WX)⁻¹ X'W), the slope of E[Q] in tau². `gram` is X'W²X."""
         weights, total = solution.weights, solution.weights.sum()
-        trace = total - np.vdot(solution.covariance, self.gram(weights**2))
+        trace = total - np.vdot(
+            solution.covariance, self.gram(weights**2) if gram is None else gram
+        )
         if trace > 1e-5 * total:
             return float(trace)
         # A few rows outweigh the rest, and 1 - h cancels for them. The hat matrix is idempotent,

@@ -32,12 +32,14 @@ def own_tau2(group: Ints, y: Floats, variance: Floats, method: str) -> Floats:
     """Return each group's tau² as `estimate_tau2` finds it; 0 for a group of one."""
     df = np.bincount(group) - 1
 
-    def sums(tau2: float) -> Sums:
-        pooled = pool(group, y, variance + tau2)
-        left = 1 - _sums(group, (pooled.weights * pooled.variance[group]) ** 2)
+    def sums(tau2: Floats) -> Sums:
+        # Each group is taken once for every value of tau².
+        copies = (group + df.size * np.arange(tau2.size)[:, None]).ravel()
+        pooled = pool(copies, np.tile(y, tau2.size), (variance + tau2[:, None]).ravel())
+        left = 1 - _sums(copies, (pooled.weights * pooled.variance[copies]) ** 2)
         trace = np.where(left > 1e-5, left, np.nan) / pooled.variance
-        squares = _sums(group, (pooled.weights * pooled.residuals) ** 2)
-        return Sums(trace, 1 / pooled.variance, squares)
+        squares = _sums(copies, (pooled.weights * pooled.residuals) ** 2)
+        return Sums(*np.reshape([trace, 1 / pooled.variance, squares], (3, tau2.size, -1)))
 
     common = pool(group, y, variance)
     spread = (_sums(group, common.residuals**2) / np.maximum(df, 1)).max()

@@ -32,14 +32,20 @@ class Sums(NamedTuple):
 
 
 def estimate_many(
-    sums: Callable[[float], Sums], q: Floats, df: Ints, method: str, spread: float, variance: Floats
+    sums: Callable[[Floats], Sums],
+    q: Floats,
+    df: Ints,
+    method: str,
+    spread: float,
+    variance: Floats,
 ) -> Floats:
     """Estimate tau² in many models that share rows; NaN where one must be fitted by itself.
 
-    `q` is at tau² = 0, `spread` bounds the mean squared residuals, and `variance` is the rows'.
+    `sums` gives (K, models) arrays at K values of tau². `q` is at tau² = 0, `spread` bounds the
+    mean squared residuals, and `variance` is the rows'.
     """
     if method == "dl":
-        values = _moments(q, df, sums(0.0).trace_p)
+        values = _moments(q, df, sums(np.zeros(1)).trace_p[0])
     else:
         ceiling = _likelihood_ceiling(spread, variance.max())
         values = likelihood_maxima(lambda tau2: sums(tau2).slope(method), variance.min(), ceiling)
