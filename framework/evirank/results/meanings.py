@@ -24,7 +24,7 @@ def meanings(plugin: StepDescriptor | None, step: StepRecord) -> dict[str, Any]:
             found[name] = _unusual(vars(quantity) | words)
     for name, own in step.about.get("quantities", {}).items():
         if isinstance(own, Mapping):
-            found[name] = found.get(name, {}) | _unusual(own)
+            found[name] = _unusual({**found.get(name, {}), **own})
     return {"quantities": found}
 
 
