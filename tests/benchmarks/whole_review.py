@@ -55,7 +55,10 @@ def simulated(studies, treatments, outcomes, seed):
 
 
 def write_review(folder, arms, binary):
-    """Write the outcomes, three sensitivity analyses and a regression, as 0.1.0 can read them."""
+    """Write the outcomes and three sensitivity analyses, as 0.1.0 can read them.
+
+    `plain.yaml` has no more, and `spec.yaml` has a meta-regression too.
+    """
     by_study = arms.groupby("study")
     arms["published"] = np.where(arms["year"].notna(), "yes", "no")
     arms["large"] = np.where(by_study["n"].transform("min") >= 50, "yes", "no")
@@ -73,8 +76,9 @@ def write_review(folder, arms, binary):
     subsets = ("published", "large", "recent")
     data |= {name: data["response"] | {"filter": {name: "yes"}} for name in subsets}
     fits = {name: {"use": "nma", "of": f"{name}_data", "reference": "placebo"} for name in data}
-    fits["by_year"] = fits["published"] | {"use": "meta_regression", "covariates": ["year"]}
     spec = {"data": {f"{name}_data": step for name, step in data.items()}, "estimators": fits}
+    (folder / "plain.yaml").write_text(yaml.safe_dump(spec, sort_keys=False), "utf-8")
+    fits["by_year"] = fits["published"] | {"use": "meta_regression", "covariates": ["year"]}
     (folder / "spec.yaml").write_text(yaml.safe_dump(spec, sort_keys=False), "utf-8")
 
 
@@ -88,38 +92,47 @@ def cpu_seconds(command, folder, environment):
 
 
 def measure(python, folder, out, environment):
-    program, store = [python, "-m", "evirank"], folder / out / "results.sqlite"
+    def seconds(*arguments):
+        return cpu_seconds([python, "-m", "evirank", *arguments], folder, environment)
+
+    store = folder / out / "results.sqlite"
     found = {
-        "run with report, CPU s": cpu_seconds([*program, "run", "--out", out], folder, environment)
+        "run with report, CPU s": seconds("run", "--out", out),
+        "the same without the regression": seconds("run", "plain.yaml", "--out", f"{out}_plain"),
+        "store, MB": store.stat().st_size / 1e6,
+        "report.html, MB": (folder / out / "report.html").stat().st_size / 1e6,
+        "default export, CPU s": seconds("export", out),
     }
-    found["store, MB"] = store.stat().st_size / 1e6
-    found["report.html, MB"] = (folder / out / "report.html").stat().st_size / 1e6
-    found["default export, CPU s"] = cpu_seconds([*program, "export", out], folder, environment)
-    cpu_seconds([*program, "run", "--no-report", "--out", out], folder, environment)
-    found["store after a rerun, MB"] = store.stat().st_size / 1e6
-    return found
+    seconds("run", "--no-report", "--out", out)
+    return found | {"store after a rerun, MB": store.stat().st_size / 1e6}
 
 
 @click.command()
 @click.argument("earlier", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.argument("names", nargs=-1)
 @click.option("--seed", default=1, help="Of the simulated reviews.")
-def main(earlier, names, seed):
+@click.option("--repeats", default=3, help="The releases take turns, and each keeps its best.")
+def main(earlier, names, seed, repeats):
     """Time the reviews NAMES, or all. EARLIER is the Python that has the earlier release."""
     reviews = {
         "griselda": lambda: griselda(SPECS / "data/griselda.xlsx"),
         "small": lambda: simulated(40, 7, 4, seed),
         "large": lambda: simulated(200, 15, 6, seed),
     }
-    alone = {name: value for name, value in ENVIRONMENT.items() if name != "PYTHONPATH"}
+    # An installed release has its bytecode, so the checkout must be allowed to keep its own.
+    ours = {name: to for name, to in ENVIRONMENT.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    alone = {name: to for name, to in ours.items() if name != "PYTHONPATH"}
     print("| review | work | earlier | now | ratio |\n|---|---|---|---|---|")
     for name in names or reviews:
         with tempfile.TemporaryDirectory() as scratch:
             write_review(Path(scratch), *reviews[name]())
-            before = measure(earlier.absolute(), Path(scratch), "before", alone)
-            now = measure(sys.executable, Path(scratch), "now", ENVIRONMENT)
-        for work, old in before.items():
-            print(f"| {name} | {work} | {old:.1f} | {now[work]:.1f} | {old / now[work]:.1f}x |")
+            before, now = [], []
+            for turn in range(repeats):
+                before.append(measure(earlier.absolute(), Path(scratch), f"before{turn}", alone))
+                now.append(measure(sys.executable, Path(scratch), f"now{turn}", ours))
+        for work in now[0]:
+            old, new = (min(found[work] for found in turns) for turns in (before, now))
+            print(f"| {name} | {work} | {old:.2f} | {new:.2f} | {old / new:.1f}x |", flush=True)
 
 
 if __name__ == "__main__":
