@@ -89,7 +89,7 @@ def image_bytes(figure: Figure, suffix: str, dpi: int = 300) -> bytes:
     if suffix not in _FORMATS:
         raise ResultsError(f"a picture cannot be saved as {suffix!r}; {suggest(suffix, _FORMATS)}")
     buffer = io.BytesIO()
-    with styled(), mpl.rc_context(pdf_fonts(figure)) if suffix == "pdf" else nullcontext():
+    with styled(), mpl.rc_context(_pdf_fonts(figure)) if suffix == "pdf" else nullcontext():
         figure.savefig(buffer, format=suffix, dpi=dpi, metadata=_FORMATS[suffix])
     if suffix != "svg":
         if lacking := [c for c in _letters(figure) if c.isprintable() and ord(c) not in _glyphs()]:
@@ -122,7 +122,7 @@ def _say_once(letters: str) -> None:
     )
 
 
-def pdf_fonts(figure: Figure) -> dict[str, int]:
+def _pdf_fonts(figure: Figure) -> dict[str, int]:
     """Embed fonts as TrueType, as journals ask, unless CJK text needs a font that may not be."""
     wide = any(unicodedata.east_asian_width(letter) in "WF" for letter in _letters(figure))
     return {"pdf.fonttype": 3 if wide else 42}

@@ -67,6 +67,29 @@ def test_a_declared_direction_outlives_its_plugin(tmp_path):
     assert "By expected loss, the first were A (9.35), B (9.45) and P (10.3)." in summary
 
 
+def test_a_step_can_take_back_what_its_plugin_declares():
+    def compute(context):
+        loss(context)
+        context.describe(quantities={"loss": {"better": None}})
+
+    runner = runner_with(compute, quantities={"loss": Quantity("expected loss", better="lower")})
+    meaning = run_star(runner=runner, metrics=MINE).steps["mine"].meaning("loss")
+    assert meaning == Quantity("expected loss")
+
+
+def test_a_plugin_writes_its_passages_once_for_all_that_is_shown(tmp_path):
+    calls = []
+
+    def report(results, step):
+        calls.append(step.name)
+        yield Passage("checks", iter([Paragraph("Mine.")]), lines=["In brief."])
+
+    results = run_star(runner=checker(loss, report=report), checks=MINE, out=tmp_path)
+    assert "In brief." in str(results)
+    assert "Mine." in prose(part(results, "Checks"))
+    assert calls == ["mine"]
+
+
 def test_a_plugin_writes_its_own_section_in_place_of_the_generic_table():
     def report(results, step):
         yield Passage("Losses", [Paragraph("<b>Mine</b>")], {"loss"}, ["In brief."])

@@ -114,7 +114,7 @@ class Review:
         if isinstance(block, Section):
             return replace(block, blocks=[self.weighed(inner, step) for inner in block.blocks])
         if not isinstance(block, Table | Image):
-            return block
+            return replace(block)
         if not (block.manuscript and self.is_primary(step)):
             return replace(block, manuscript=0)
         key = (step.plugin, type(block), block.manuscript)

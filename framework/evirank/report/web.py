@@ -34,8 +34,8 @@ def report_page(results: Results, registry: Registry) -> bytes:
 
 def _packed(fits: list[dict[str, Any]]) -> str:
     """Compress the explorer's data, which repeat their names and reasons many times."""
-    text = json.dumps(fits, separators=(",", ":"), allow_nan=False)
-    return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode() if fits else ""
+    text = json.dumps(fits, separators=(",", ":"), allow_nan=False, check_circular=False)
+    return base64.b64encode(gzip.compress(text.encode(), 4, mtime=0)).decode() if fits else ""
 
 
 def _embedded(svg: bytes) -> str:

@@ -40,6 +40,7 @@ class Live:
     registry: Registry | None = None
     fits: Mapping[str, Fit] = field(default_factory=dict)
     effects: dict[str, Effects] = field(default_factory=dict)
+    passages: dict[str, list[Passage]] = field(default_factory=dict)
 
     def __reduce__(self) -> tuple[type[Live], tuple[()]]:
         return Live, ()
@@ -181,11 +182,17 @@ class Results:
 
     def passages(self, step: StepRecord) -> list[Passage]:
         """Return what a step's plugin adds to the report. If that raises, a warning stands in."""
+        if step.name not in self.live.passages:
+            self.live.passages[step.name] = self._written(step)
+        return list(self.live.passages[step.name])
+
+    def _written(self, step: StepRecord) -> list[Passage]:
         plugin = self.plugin_of(step)
         if step.status != "done" or plugin is None or plugin.report is None:
             return []
         try:
-            return [Passage(*passage) for passage in plugin.imported(plugin.report)(self, step)]
+            passages = (Passage(*each) for each in plugin.imported(plugin.report)(self, step))
+            return [each._replace(blocks=[*each.blocks], lines=[*each.lines]) for each in passages]
         except Exception as error:
             _log.debug("the report on %r failed", step.name, exc_info=True)
             cause = f"{type(error).__name__}: {error}"

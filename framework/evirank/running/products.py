@@ -54,7 +54,7 @@ def _hash_frame(context: Context) -> None:
         if isinstance(column.dtype, np.dtype):
             values = column.to_numpy()
         else:  # Text and categories are hashed as codes, which makes no object for each row.
-            codes, distinct = column.factorize()
+            codes, distinct = column.array.factorize()
             digest.update(codes.astype(np.int32).tobytes())
             values = np.asarray(distinct)
         plain = values.dtype != object

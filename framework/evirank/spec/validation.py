@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import getitem
 from typing import Any
 
@@ -27,7 +27,12 @@ _BOUNDS = {
 
 def validate_outline(document: Document, registry: Registry) -> None:
     """Collect the faults in a spec's settings, and in how its steps are laid out."""
-    _validate(document, registry, compose(registry, outline=True), document.data, lambda *p: p)
+    _validate(document, registry, _outline(registry), document.data, lambda *path: path)
+
+
+@lru_cache(maxsize=1)
+def _outline(registry: Registry) -> dict[str, Any]:
+    return compose(registry, outline=True)
 
 
 def validate_step(document: Document, registry: Registry, entry: Entry) -> bool:

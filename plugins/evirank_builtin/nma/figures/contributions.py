@@ -60,7 +60,9 @@ def by_level(results: Results, step: StepRecord) -> Iterator[Picture]:
         lines.append(Line(name, parts=[(shares.get(level, 0), c) for level, c in colours.items()]))
     canvas = _bars(step, lines, [])
     key = [Entry(level, colour) for level, colour in colours.items() if colour != PALE]
-    add_legend(canvas, key + [Entry("Other levels", PALE)] * (len(key) < len(colours)))
+    if len(key) < len(colours):
+        key.append(Entry("Other levels", PALE))
+    add_legend(canvas, key)
     yield canvas.picture(
         f"Contributions by {covariate}: {step.label}",
         f"Each bar splits one network estimate against {step.about['reference']} by the "

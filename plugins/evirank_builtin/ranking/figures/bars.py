@@ -10,7 +10,6 @@ from evirank.arrays import Floats
 from evirank.formatting import capitalised, decimals_for, format_number
 from evirank_builtin.plotting.axes import Axis
 from evirank_builtin.plotting.captions import (
-    against,
     by_treatment,
     descending,
     effect_header,
@@ -19,6 +18,7 @@ from evirank_builtin.plotting.captions import (
     outcome_of,
 )
 from evirank_builtin.plotting.forest import MOST_LINES, PLOT_WIDTH, Line, axis_for, forest
+from evirank_builtin.plotting.text import figures_text
 
 
 def any_quantity(results: Results, step: StepRecord, quantity: str) -> Iterator[Picture]:
@@ -62,8 +62,10 @@ def p_scores(results: Results, step: StepRecord) -> Iterator[Picture]:
         return  # A sweep has its own figures.
     names, cut = first_few(descending(scores), MOST_LINES, step, "with the highest P-scores")
     columns = {"P-score": [format_number(scores[name], 2) for name in names]}
-    for fit in step.inputs[:3]:
-        columns |= _effect_column(results, results.steps[fit], names, len(step.inputs) > 1)
+    for fit in map(results.effects, step.inputs[:3]):
+        head = effect_header(results, fit.outcome, fit.step)
+        head = f"{fit.step.label}: {head}" if len(step.inputs) > 1 else head
+        columns[head] = [figures_text(fit.text(name)) for name in names]
     lines = [
         Line(name, (scores[name], np.nan, np.nan), cells, "bar")
         for name, *cells in zip(names, *columns.values(), strict=True)
@@ -80,15 +82,3 @@ def p_scores(results: Results, step: StepRecord) -> Iterator[Picture]:
         cut,
         manuscript=60 if len(step.inputs) > 1 else 0,
     )
-
-
-def _effect_column(
-    results: Results, fit: StepRecord, names: list[str], named: bool
-) -> dict[str, list[str]]:
-    outcome, reference, rows = outcome_of(fit), fit.reference, fit.rows["effect"]
-    decimals = decimals_for(rows.where(rows["comparator"] == reference))
-    texts = {n: estimate_text(e, decimals) for n, e in against(rows, reference).items()}
-    texts[reference] = "reference"
-    head = effect_header(results, outcome, fit)
-    head = f"{fit.label}: {head}" if named else head
-    return {head: [texts.get(name, "") for name in names]}

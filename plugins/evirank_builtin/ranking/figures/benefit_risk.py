@@ -93,14 +93,14 @@ def _curves(
         style = ":" if dash else "-"
         axes.plot(values, curve, style, color=colour, linewidth=1.6, label=name, clip_on=False)
     _name_curves(canvas, x(values), y, drawn)
+    overtaking = listing((text for _, text in changes), 4)
     return canvas.picture(
         f"P-scores by {_short(along)}{_suffix(held)}: {step.label}",
         f"Each line is one {nouns.treatment}'s P-score as the value on the horizontal axis "
         "changes, and the dotted line is their mean. Lines run straight between the grid's values.",
         f"Grey lines are {len(rest)} more of the {len(names)} {nouns.treatments}." if rest else "",
         _held_words(held),
-        bool(changes)
-        * f"Dashed lines mark where the lead changes: {listing((t for _, t in changes), 4)}.",
+        f"Dashed lines mark where the lead changes: {overtaking}." if changes else "",
     )
 
 
@@ -150,7 +150,8 @@ def _map(
     for code, name in enumerate(shown):
         grid[row[names == name], column[names == name]] = code
     canvas, x, y = Canvas(), Axis(xs[0], xs[-1], 0, _WIDTH), Axis(ys[0], ys[-1], _HEIGHT + 30, 0)
-    key, unnamed = [], "No single leader" + bool(set(names) - {None, *shown}) * ", or another"
+    unnamed = "No single leader, or another" if set(names) - {None, *shown} else "No single leader"
+    key = []
     for code in np.unique(grid):
         fill = tint(SERIES[code], 0.55) if code < len(shown) else PALE
         labels = [shown[code], str(code + 1)] if code < len(shown) else []

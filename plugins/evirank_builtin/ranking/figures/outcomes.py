@@ -108,7 +108,7 @@ def scatters(results: Results, step: StepRecord) -> Iterator[Picture]:
             f"Each point is a {outcome_of(step).nouns.treatment}, ranked on each outcome alone. "
             "Those at the top right do well on both.",
             cut,
-            rest * (len(pairs) > MOST_SCATTERS),
+            rest if len(pairs) > MOST_SCATTERS else "",
         )
 
 
