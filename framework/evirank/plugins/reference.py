@@ -38,6 +38,8 @@ def option_rows(schema: Mapping[str, Any], prefix: str = "") -> Iterator[OptionR
 
 
 def _values(option: Mapping[str, Any]) -> str:
+    if "const" in option:
+        return json.dumps(option["const"])
     choices = option.get("enum") or option.get("then", {}).get("enum", [])
     types = option.get("type", [])
     types = [types] if isinstance(types, str) else types
