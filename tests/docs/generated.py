@@ -14,13 +14,14 @@ OPENING = """\
 # Spec reference
 
 This page lists every plugin and option; [Writing a spec](spec.md) explains how they fit together.
-The values that an option takes are in brackets, with any default in **bold**. `NAME` stands for a name
-of your own. `evirank plugins NAME` prints one plugin's options together, with its sources in full."""
+The values that an option takes are in brackets, with any default in **bold**. `NAME` stands for
+a name of your own. A command such as `evirank plugins nma` prints one plugin's options together,
+with its sources in full."""
 COLUMNS = """\
 Under `columns`, give each role the title of its column. A role left out is read from the column of
-its name. In place of a title, `{letter: R}` gives the column's letter, as a spreadsheet shows it. For
-a study, treatment, comparator or cohort, `{join: [author, year]}` joins several columns by a space.
-In `arms` and `contrasts`, lists of columns put several arms or comparisons in a row."""
+its name. In place of a title, `{letter: R}` gives the column's letter, as a spreadsheet shows it.
+For a study, treatment, comparator or cohort, `{join: [author, year]}` joins several columns by a
+space. In `arms` and `contrasts`, lists of columns put several arms or comparisons in a row."""
 COLUMN_FORMS = (".letter", ".join")  # The paragraph above explains them for every role.
 CITATION = re.compile(r"(?P<author>[^\s,]+).*? \((?P<year>\d{4})\)\. .+?[.?] (?P<journal>.+)")
 
@@ -86,6 +87,8 @@ class Reference:
         blocks = [OPENING, "## Settings", options_list(options_of({"properties": SETTINGS}))]
         for kind, plugins in self.plugins.items():
             blocks.append(f"## {kind.kind.capitalize()}s")
+            if kind is evirank.Measure:
+                blocks.append("Name a measure, and give its options, in [`msc`](#msc).")
             if kind not in SECTIONS.values():
                 blocks.append("\n".join(self.in_brief(plugin) for plugin in plugins))
                 continue
@@ -139,7 +142,6 @@ class Reference:
         return ["Its roles:", "\n".join(as_in + own)] if own or as_in else []
 
     def in_brief(self, plugin):
-        """A measure's options are those of `msc`, which explains them."""
         options = [option[0] for option in options_of(plugin.options_schema)]
         parts = [plugin.summary]
         for verb, is_required in (("needs", True), ("takes", False)):

@@ -15,7 +15,9 @@ from click.testing import CliRunner
 
 import evirank
 from evirank.cli import main
-from tests.docs.generated import generated_files
+from evirank.plugins.hooks import KINDS
+from evirank.plugins.reference import option_rows
+from tests.docs.generated import COLUMN_FORMS, generated_files
 from tests.support.paths import ROOT, SPECS
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -39,6 +41,15 @@ PUBLIC_MODULES = [
     "wording",
     "workers",
 ]
+
+
+def save(title, block, folder):
+    """A block called "the end of FILE" replaces that file from the block's first line on."""
+    name = title.removeprefix("the end of ")
+    if name != title:
+        draft = (folder / name).read_text("utf-8")
+        block = draft[: draft.index(block.splitlines()[0])] + block
+    (folder / name).write_text(block, "utf-8")
 
 
 def run_yaml(text, folder):
@@ -76,7 +87,7 @@ def test_a_page_works_from_top_to_bottom(page, folder, capsys):
     text, namespace = page.read_text("utf-8"), {"__name__": "snippet"}
     for language, title, block in BLOCK.findall(text):
         if title:
-            (folder / title).write_text(block, "utf-8")
+            save(title, block, folder)
         elif language == "yaml":
             run_yaml(block, folder)
         elif language == "python":
@@ -113,3 +124,15 @@ def test_the_reference_and_the_schema_are_current():
         pytest.skip("other plugins are installed")
     for path, text in generated_files().items():
         assert path.read_text("utf-8") == text, "run python -m tests.docs.generated"
+
+
+def test_the_reference_loses_no_option_and_no_meaning():
+    page = generated_files()[ROOT / "docs/reference.md"].replace("&lt;", "<")
+    registry = evirank.Runner().registry
+    for plugin in (plugin for kind in KINDS for plugin in registry.all(kind).values()):
+        start = re.search(rf"`{plugin.name}`(: |\n\n){re.escape(plugin.summary)}", page).start()
+        entry = page[start:].split("\n#")[0]
+        for row in option_rows(plugin.options_schema):
+            if row.name != "columns" and not row.name.endswith(COLUMN_FORMS):
+                assert f"`{row.name.removeprefix('columns.').split('.')[0]}`" in entry
+                assert row.description in page
