@@ -44,11 +44,11 @@ _FONT_GROUPS = (
     ("Hiragino Sans", "Yu Gothic", "IPAexGothic"),
     ("Apple SD Gothic Neo", "Malgun Gothic", "NanumGothic"),
 )
-# Each format, with the metadata that would make two saves of one picture differ.
+# Each format, without the metadata that would make two saves of one picture differ.
 _FORMATS: dict[str, dict[str, Any]] = {
-    "svg": dict.fromkeys(["Creator", "Date", "Format", "Type"]),
-    "pdf": {"CreationDate": None},
-    "png": {},
+    "svg": {"metadata": dict.fromkeys(["Creator", "Date", "Format", "Type"])},
+    "pdf": {"metadata": {"CreationDate": None}},
+    "png": {"pil_kwargs": {"compress_level": 3}},  # Hardly larger than at 6, and far quicker.
 }
 _ABOUT_GLYPHS = r"Glyph \d+ .*missing from|Matplotlib currently does not support"
 _lock = threading.Lock()  # matplotlib keeps its settings in one global.
@@ -90,7 +90,7 @@ def image_bytes(figure: Figure, suffix: str, dpi: int = 300) -> bytes:
         raise ResultsError(f"a picture cannot be saved as {suffix!r}; {suggest(suffix, _FORMATS)}")
     buffer = io.BytesIO()
     with styled(), mpl.rc_context(_pdf_fonts(figure)) if suffix == "pdf" else nullcontext():
-        figure.savefig(buffer, format=suffix, dpi=dpi, metadata=_FORMATS[suffix])
+        figure.savefig(buffer, format=suffix, dpi=dpi, **_FORMATS[suffix])
     if suffix != "svg":
         if lacking := [c for c in _letters(figure) if c.isprintable() and ord(c) not in _glyphs()]:
             _say_once("".join(sorted(lacking)))

@@ -1,5 +1,6 @@
 """What the evidence explorer looks up: every comparison of every fit, already printed."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from evirank.arrays import Floats
+from evirank.arrays import Floats, Ints
 from evirank.formatting import (
     capitalised,
     format_estimates,
@@ -50,10 +51,10 @@ def explored(results: Results) -> list[dict[str, Any]]:
 def _described(fit: Effects, results: Results) -> dict[str, Any]:
     pairs: dict[Pair, dict[str, Any]] = defaultdict(lambda: defaultdict(list))
     notes: dict[str, list[str]] = defaultdict(list)
-    for name in fit.names:
-        for comparator in fit.names:
-            if name != comparator:
-                pairs[name, comparator] |= _effect(fit, name, comparator)
+    compared = list(itertools.permutations(fit.names, 2))
+    drawn = _drawn(fit, np.array([fit.pair(*pair)[:3] for pair in compared]))
+    for pair, limits in zip(compared, drawn, strict=True):
+        pairs[pair] |= _effect(fit, *pair, limits)
     if observed := fit.step.rows.get("study_effect"):
         for pair, line in _lines(fit, observed):
             pairs[pair]["studies"].append(line)
@@ -86,8 +87,7 @@ def _described(fit: Effects, results: Results) -> dict[str, Any]:
     }
 
 
-def _effect(fit: Effects, name: str, comparator: str) -> dict[str, Any]:
-    limits = _drawn(fit, np.array([fit.pair(name, comparator)[:3]]))[0]
+def _effect(fit: Effects, name: str, comparator: str, limits: list[float]) -> dict[str, Any]:
     return {
         "line": [name, fit.text(name, comparator), *limits],
         "tone": fit.verdict(name, comparator),
@@ -112,26 +112,25 @@ def _lines(
 ) -> Iterator[tuple[Pair, Line]]:
     """Print rows in both directions, under their meaning's title or else their study's name."""
     stored = set(zip(rows["treatment"], rows["comparator"], rows["study"], strict=True))
-    both_ways = all((b, a, study) in stored for a, b, study in stored)
-    for comparator in fit.names:
-        facing = (
-            rows.where(rows["comparator"] == comparator) if both_ways else rows.facing(comparator)
-        )
-        names = [capitalised(meaning.title)] * len(facing) if meaning else facing["study"]
-        texts, limits = format_estimates(facing, fit.decimals), _drawn(fit, facing.limits)
-        if meaning and meaning.place == "beside_effects":
-            texts = [format_interval(a, b, fit.decimals) for _, a, b in facing.limits.tolist()]
-        elif meaning and meaning.p_values == "leading":
-            tests = (
-                "" if math.isnan(p) else f", p\N{NO-BREAK SPACE}{format_p(p)}"
-                for p in facing["p_value"]
-            )
-            texts = [text + test for text, test in zip(texts, tests, strict=True)]
-            limits = [[]] * len(facing)
-        for treatment, name, text, drawn in zip(
-            facing["treatment"], names, texts, limits, strict=True
-        ):
-            yield (treatment, comparator), [name, text, *drawn]
+    if not all((b, a, study) in stored for a, b, study in stored):
+        both = Rows.stack([rows, rows.turned()])
+        in_turn = np.arange(len(both)).reshape(2, -1).T.ravel()
+        rows = Rows({name: column[in_turn] for name, column in both.columns.items()})
+    names = [capitalised(meaning.title)] * len(rows) if meaning else rows["study"]
+    limits = _drawn(fit, rows.limits)
+    if meaning and meaning.place == "beside_effects":
+        texts = [format_interval(a, b, fit.decimals) for _, a, b in rows.limits.tolist()]
+    elif meaning and meaning.p_values == "leading":
+        tested = zip(format_estimates(rows, fit.decimals), rows["p_value"].tolist(), strict=True)
+        texts = [
+            t if math.isnan(p) else f"{t}, p\N{NO-BREAK SPACE}{format_p(p)}" for t, p in tested
+        ]
+        limits = [[]] * len(rows)
+    else:
+        texts = format_estimates(rows, fit.decimals)
+    pairs = zip(rows["treatment"], rows["comparator"], strict=True)
+    for pair, name, text, drawn in zip(pairs, names, texts, limits, strict=True):
+        yield pair, [name, text, *drawn]
 
 
 def _drawn(fit: Effects, limits: Floats) -> list[list[float]]:
@@ -145,18 +144,22 @@ def _drawn(fit: Effects, limits: Floats) -> list[list[float]]:
 def _shares(rows: Rows, part: str) -> Iterator[tuple[Pair, Line]]:
     """Print the largest shares in each estimate, and the sum of the others, for one order."""
     sources = [rows[name] for name in (["study"] if part == "study_shares" else rows.labels[:2])]
-    places: dict[Pair, list[int]] = defaultdict(list)
-    order = np.argsort(-rows["estimate"], kind="stable")
-    pairs = zip(rows["treatment"][order], rows["comparator"][order], strict=True)
-    for pair, at in zip(pairs, order.tolist(), strict=True):
-        places[pair].append(at)
-    for pair, largest in places.items():
+    # A pair's rows mostly stand together, so only the first of each run of them is looked at.
+    treatment, comparator = rows["treatment"], rows["comparator"]
+    changed = (treatment[1:] != treatment[:-1]) | (comparator[1:] != comparator[:-1])
+    starts = [0, *(np.flatnonzero(changed) + 1).tolist()]
+    places: dict[Pair, list[Ints]] = defaultdict(list)
+    for start, stop in itertools.pairwise([*starts, len(rows)]):
+        places[treatment[start], comparator[start]].append(np.arange(start, stop))
+    for pair, runs in places.items():
+        own = np.concatenate(runs)
+        largest = own[np.argsort(-rows["estimate"][own], kind="stable")]
         shares = rows["estimate"][largest]
         shown = _MOST_SHARES if len(largest) > _MOST_SHARES + 1 else len(largest)
-        for at, share in zip(largest[:shown], shares.tolist(), strict=False):
+        for at, share in zip(largest[:shown].tolist(), shares[:shown].tolist(), strict=True):
             yield pair, _share(" vs ".join(str(source[at]) for source in sources), share)
-        if others := largest[shown:]:
-            yield pair, _share(count(len(others), "other"), shares[shown:].sum())
+        if others := len(largest) - shown:
+            yield pair, _share(count(others, "other"), float(shares[shown:].sum()))
 
 
 def _share(name: str, share: float) -> Line:

@@ -198,7 +198,7 @@ class Effects:
         for check in self._checks:
             for quantity, rows in check.rows.items():
                 if rows and (meaning := check.meaning(quantity)).explains == "own_studies":
-                    both = Rows.stack([rows.facing(name) for name in self.names])
+                    both = Rows.stack([rows.turned(), rows])
                     pairs = zip(both["treatment"], both["comparator"], strict=True)
                     return meaning, dict(zip(pairs, both.limits.tolist(), strict=True))
         return None
