@@ -13,6 +13,7 @@ import numpy as np
 from evirank.arrays import label_array
 from evirank.blocks import Paragraph, Passage
 from evirank.errors import ResultsError
+from evirank.model.evidence import count_participants
 from evirank.model.fit import Fit
 from evirank.model.rows import Rows
 from evirank.plugins.descriptors import StepDescriptor
@@ -141,11 +142,9 @@ class Results:
 
     def total_participants(self, step: StepRecord) -> float:
         """Count a fit's participants, those of a crossover trial once; 0 if an arm has no size."""
-        crossover, groups = self._by_arm(step, "arm_crossover"), dict[tuple[str, ...], float]()
-        for arm, size in self._arm_sizes(step).items():
-            group = arm[:1] if crossover.get(arm) else arm
-            groups[group] = max(size, groups.get(group, 0))
-        return sum(groups.values())
+        sizes, crossover = self._arm_sizes(step), self._by_arm(step, "arm_crossover")
+        periods = [crossover.get(arm, 0) > 0 for arm in sizes]
+        return count_participants([study for study, _ in sizes], [*sizes.values()], periods)
 
     def _arm_sizes(self, step: StepRecord) -> dict[tuple[str, str], float]:
         if not (rows := step.rows.get("study_effect")):
