@@ -101,3 +101,30 @@ def test_the_diabetes_example_matches_netmeta():
     # The values are netmeta 3.2's, to four decimals.
     assert scores["Rosiglitazone"] == pytest.approx(0.8934, abs=5e-5)
     assert scores["Placebo"] == pytest.approx(0.0139, abs=5e-5)
+
+
+def test_a_windows_path_in_double_quotes_is_named_as_the_cause(tmp_path):
+    spec = tmp_path / "spec.yaml"
+    spec.write_text(
+        r'data: {d: {use: arms, file: "D:\new\trials.csv", measure: OR, better: lower}}'
+    )
+    with pytest.raises(evirank.SpecError, match="backslash in double quotes"):
+        RUNNER.run(spec)
+
+
+def test_a_report_that_cannot_be_written_leaves_the_stored_run_at_hand(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise evirank.StoreError("report.html: cannot write")
+
+    monkeypatch.setattr("evirank.report.write_report", refuse)
+    with pytest.raises(evirank.StoreError) as raised:
+        RUNNER.run(nma_spec({"file": SENN}), out=tmp_path)
+    assert raised.value.results.run.number == evirank.load(tmp_path).run.number == 1
+
+
+def test_a_step_keeps_every_citation_that_it_describes():
+    def cite(context):
+        for citation in ("First.", "Second.\nFirst."):
+            context.describe(citation=citation)
+
+    assert runner_with(cite).run(SPEC).steps["m"].references == ["First.", "Second."]

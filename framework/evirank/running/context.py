@@ -54,6 +54,8 @@ class Context:
     """What the steps so far stored."""
     shared: dict[object, Any] = field(default_factory=dict)
     """What `once` and `rerun` keep for the length of the run."""
+    shown: dict[object, Any] = field(default_factory=dict)
+    """What the run's steps and reruns have shown of patients, for guards against subtraction."""
     rows: dict[str, list[Rows]] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     about: dict[str, Any] = field(default_factory=dict)
@@ -194,6 +196,9 @@ class Context:
             facts = json.loads(json.dumps(facts, allow_nan=False))
             if "quantities" in facts:
                 facts["quantities"] = self.about.get("quantities", {}) | facts["quantities"]
+            if "citation" in facts:
+                cited = f"{self.about.get('citation', '')}\n{facts['citation']}".strip()
+                facts["citation"] = "\n".join(dict.fromkeys(cited.splitlines()))
             self.about.update(facts)
         except (TypeError, ValueError) as error:
             raise PluginError(f"the facts that it describes are not JSON: {error}") from error
@@ -215,10 +220,17 @@ class Context:
                     key = (Path(name) / part.relative_to(path)).as_posix()
                     self.about.setdefault("data", {})[key] = digest
         except (OSError, ValueError) as error:
-            cause = getattr(error, "strerror", error)
-            message = f"cannot read {name!r}: {cause}; a path is relative to the spec's folder"
+            message = f"cannot read {name!r}: {_why_unread(name, error)}"
             raise self.spec_error(message, "file") from None
         return path
+
+
+def _why_unread(name: str, error: OSError | ValueError) -> str:
+    if not name.isprintable():
+        return "a backslash in double quotes starts a special character; write a path with /"
+    if isinstance(error, FileNotFoundError):
+        return f"{error.strerror}; a path is relative to the spec's folder"
+    return str(getattr(error, "strerror", error))
 
 
 class _Unrecorded(Context):

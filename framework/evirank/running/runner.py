@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from evirank.errors import DataError, EvirankError, SpecError
+from evirank.errors import DataError, EvirankError, SpecError, StoreError
 from evirank.plugins.registry import Registry
 from evirank.running.executors import Progress, SerialExecutor, no_progress
 from evirank.spec.document import Document, SpecSource
@@ -149,7 +149,11 @@ class Runner:
         if folder and (fitted or not errors):
             results = append(folder, results)
             if job.report:
-                write_report(results, folder, self.registry)
+                try:
+                    write_report(results, folder, self.registry)
+                except StoreError as unwritten:
+                    unwritten.results = results
+                    raise
         if errors:
             kind = DataError if any(isinstance(e, DataError) for e in errors) else SpecError
             error = kind(*dict.fromkeys(fault for e in errors for fault in e.faults))
