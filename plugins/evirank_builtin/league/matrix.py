@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from evirank import Context, DataError, Fault
 from evirank.wording import listing
-from evirank_builtin.tables.files import Delimited, Grid, Source, read_workbook
+from evirank_builtin.tables.delimited import SEPARATORS, Delimited
+from evirank_builtin.tables.files import Source
 from evirank_builtin.tables.labels import clean
 from evirank_builtin.tables.printed_cells import is_blank, looks_like_result
+from evirank_builtin.tables.workbooks import read_workbook
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 Place = tuple[int, int]
 Texts = dict[Place, str]
 """The cells that are not empty, by row and column."""
-_SEPARATORS = ",;\t|"
+Grid = Sequence[Sequence[object]]
 
 
 class Matrix(NamedTuple):
@@ -81,14 +83,14 @@ def _read(context: Context) -> tuple[str, Texts]:
 def _of_file(source: Source) -> Texts:
     """A matrix has no header to show its separator, so take the one that gives most cells."""
     if source.is_workbook:
-        return _texts(read_workbook(source, ()))
+        return _texts(read_workbook(source, ()).rows)
     text = Delimited.read(source, ())
     if "separator" in source.options:
-        return _texts(text.rows())
+        return _texts(text.grid.rows)
     grids: list[Grid] = []
-    for mark in _SEPARATORS:
+    for mark in SEPARATORS:
         with suppress(DataError):
-            grids.append(text._replace(separator=mark).rows())
+            grids.append(Delimited(text.name, text.text, mark).grid.rows)
     grids.append([re.split(" {2,}", line.strip()) for line in text.text.splitlines()])
     return max(map(_texts, grids), key=_wholeness)
 

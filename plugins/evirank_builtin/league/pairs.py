@@ -12,10 +12,11 @@ from evirank.arrays import Bools, Floats, Ints, label_array
 from evirank.wording import count, listing
 from evirank_builtin.league.layouts import PRINTED, SIDES, Layout, split_results
 from evirank_builtin.tables.printed_intervals import from_printed
+from evirank_builtin.tables.rounding import last_places
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.impossible_values import NO_RISK_DIFFERENCE
 from evirank_builtin.trials.likely_slips import refuse_unlogged
-from evirank_builtin.trials.selection import name_treatments
+from evirank_builtin.trials.renaming import name_treatments
 
 _MOST_TREATMENTS = 500
 _LARGEST = 1e100  # Squares and sums of such numbers stay finite.
@@ -109,7 +110,7 @@ def _printed(
         lambda at, why: sheet.refuse(at, "", why),
     )
     sheet.raise_faults()
-    half = np.array([sheet.last_places(column) for column in columns]).clip(0, _LARGEST) / 2
+    half = np.array([last_places(sheet, column) for column in columns]).clip(0, _LARGEST) / 2
     slack = _SIMULATION * se
     if scale == "log":
         half = -np.log1p(-half / printed)
@@ -126,8 +127,8 @@ def _with_errors(layout: Layout) -> tuple[Floats, Floats, Floats, Floats, Floats
         sheet.refuse(at, second, f"{spread[at]:g} must be above 0")
     sheet.raise_faults()
     power = 1 if role == "se" else 0.5
-    se, least = spread**power, (spread - sheet.last_places(second) / 2) ** power
-    slack = sheet.last_places(first) / 2 + _SIMULATION * se
+    se, least = spread**power, (spread - last_places(sheet, second) / 2) ** power
+    slack = last_places(sheet, first) / 2 + _SIMULATION * se
     return effect, se, slack, se - least + _SIMULATION * se, np.full((len(se), 3), np.nan)
 
 

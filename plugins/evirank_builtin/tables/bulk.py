@@ -54,9 +54,8 @@ class BulkText:
     def reads(self, label: str) -> Bools:
         """Mark the cells that are this label; "" marks the empty ones."""
         trimmed = pc.utf8_trim_whitespace(self.cells)
-        marked = _values(pc.binary_length(trimmed).cast(pa.int64()), np.int64) == len(
-            label.encode()
-        )
+        lengths = _values(pc.binary_length(trimmed).cast(pa.int64()), np.int64)
+        marked = lengths == len(label.encode())
         present = _flags(self.cells.is_valid())
         if not label:
             return np.asarray(marked | ~present)

@@ -1,46 +1,109 @@
-"""Whole-column operations on cells, which are held by NumPy or, in bulk, by Arrow."""
+"""Whole-column operations. Numbers are held by NumPy, typed cells here, and bulk text by Arrow."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evirank.arrays import Bools, Floats, Ints, label_array
-from evirank_builtin.tables.labels import clean
+from evirank.arrays import Bools, Floats, Ints, Labels, label_array
+from evirank_builtin.tables.labels import clean, numbered
+from evirank_builtin.tables.numbers import Notation, shows_decimal_mark
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from evirank_builtin.tables.bulk import BulkText
 
-Column: TypeAlias = "NDArray[Any] | BulkText"
+T = TypeVar("T")
+Column: TypeAlias = "NDArray[Any] | Cells | BulkText"
 
 BULK_ROWS = 50_000
 """From this many rows on, Arrow repays the time that it takes to load."""
 
 
+class Cells:
+    """A column as its distinct cells, and each row's position among them.
+
+    Every choice of its rows shares what is worked out from the distinct cells. So a cell is
+    tidied and parsed once, however many outcomes and variants read it.
+    """
+
+    def __init__(self, kinds: list[Any], codes: Ints, known: dict[object, Any]) -> None:
+        self.kinds, self.codes, self._known = kinds, codes, known
+
+    @classmethod
+    def of(cls, column: Column | Sequence[object]) -> Cells:
+        """Take any column."""
+        if isinstance(column, Cells):
+            return column
+        if isinstance(column, Sequence):
+            return cls(*numbered(column), {})
+        return cls(*distinct(column), {})
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, keep: Bools | Ints) -> Cells:
+        return Cells(self.kinds, self.codes[keep], self._known)
+
+    def once(self, work: Callable[..., T], *how: object) -> T:
+        """Return `work` of the distinct cells, some of which may be in no row that is left."""
+        if (work, how) not in self._known:
+            self._known[work, how] = work(self.kinds, *how)
+        return cast(T, self._known[work, how])
+
+    def coded(self) -> tuple[Labels, Ints]:
+        """Return the distinct labels of the whole column, and each row's position among them."""
+        labels, codes = self.once(_tidied)
+        return labels, codes[self.codes]
+
+    def distinct(self) -> tuple[list[Any], Ints]:
+        """Return the distinct cells of these rows, and each row's position among them."""
+        present, codes = numbered(self.codes.tolist())
+        return [self.kinds[at] for at in present], codes
+
+    def reads(self, label: str) -> Bools:
+        """Mark the cells that are this label; "" marks the empty ones."""
+        labels, codes = self.once(_tidied)
+        return np.asarray(labels == label)[codes[self.codes]]
+
+    def texts_with(self, mark: str) -> list[str]:
+        """Return the distinct text cells that hold a character."""
+        holding = self.once(_holding, mark)
+        present = set(self.codes.tolist()) if holding else set()
+        return [self.kinds[at] for at in holding if at in present]
+
+
 def of_series(series: pd.Series[Any]) -> Column:
     """Return a DataFrame's column; one of plain numbers is not copied."""
-    from pandas.api.types import infer_dtype
+    import pandas as pd
 
-    if series.dtype.kind == "f" and getattr(series.dtype, "itemsize", 8) < 8:
+    dtype = series.dtype
+    if dtype.kind == "f" and getattr(dtype, "itemsize", 8) < 8:
         return _as_typed(series.to_numpy(dtype=np.float32, na_value=np.nan))
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
         return series.to_numpy()
-    if series.dtype.kind in "iuf":
+    if dtype.kind in "iuf":
         return series.to_numpy(dtype=np.float64, na_value=np.nan)
-    kind = infer_dtype(series.cat.categories if series.dtype == "category" else series)
-    if kind == "string" and len(series) >= BULK_ROWS:
+    text = (
+        isinstance(dtype, pd.StringDtype)
+        or pd.api.types.infer_dtype(series.cat.categories if dtype == "category" else series)
+        == "string"
+    )
+    if text and len(series) >= BULK_ROWS:
         from evirank_builtin.tables.bulk import BulkText
 
         return BulkText.of_series(series)
-    cells = np.where(series.isna().to_numpy(), np.array(None), series.to_numpy(dtype=object))
-    return cells if kind == "string" else label_array(map(plain_cell, cells))
+    cells = np.asarray(series.array, dtype=object).tolist()
+    if set(map(type, cells)) != {str}:
+        absent = series.isna().tolist()
+        cells = [None if gap else plain_cell(c) for c, gap in zip(cells, absent, strict=True)]
+    return Cells.of(cells)
 
 
 def _as_typed(values: NDArray[np.float32]) -> Floats:
@@ -65,20 +128,18 @@ def as_array(column: Column) -> NDArray[Any]:
     """Return the cells as they are."""
     if isinstance(column, np.ndarray):
         return column
-    cells, codes = column.distinct()
-    return label_array(cells)[codes]
+    cells = Cells.of(column)
+    return cells.once(label_array)[cells.codes]
 
 
 def distinct(column: Column) -> tuple[list[Any], Ints]:
     """Return the distinct cells, and each row's position among them."""
     if not isinstance(column, np.ndarray):
         return column.distinct()
-    if column.dtype != object:
-        values, codes = np.unique(column, return_inverse=True)
-        return values.tolist(), codes
-    cells = column.tolist()
-    position = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
-    return list(position), np.fromiter(map(position.__getitem__, cells), np.intp, len(cells))
+    if column.dtype == object:
+        return numbered(column.tolist())
+    values, codes = np.unique(column, return_inverse=True)
+    return values.tolist(), codes
 
 
 def reads(column: Column, label: str) -> Bools:
@@ -87,31 +148,72 @@ def reads(column: Column, label: str) -> Bools:
         return column.reads(label)
     if is_numeric(column):
         return np.zeros(len(column), dtype=bool) if label else np.isnan(column)
-    cells, codes = distinct(column)
-    return np.array([clean(cell) == label for cell in cells], dtype=bool)[codes]
+    return Cells.of(column).reads(label)
 
 
-def texts_with(column: Column, mark: str) -> Iterator[str]:
-    """Yield the text cells that hold a character."""
+def rows_that_read(labelled: Iterable[tuple[Column, str]], rows: int) -> Bools:
+    """Mark the rows in which each of these columns has its label."""
+    found = np.ones(rows, dtype=bool)
+    for column, label in sorted(labelled, key=lambda pair: not is_numeric(pair[0])):
+        if not (left := np.count_nonzero(found)):
+            break
+        found[found] = reads(column if left == rows else column[found], label)
+    return found
+
+
+def texts_with(column: Column, mark: str) -> Iterable[str]:
+    """Return the text cells that hold a character."""
     if not isinstance(column, np.ndarray):
         return column.texts_with(mark)
-    cells = column.tolist() if column.dtype == object else ()
-    return (cell for cell in cells if isinstance(cell, str) and mark in cell)
+    return Cells.of(column).texts_with(mark) if column.dtype == object else ()
 
 
-def quick_numbers(column: Column, mark: str | None) -> Floats:
-    """Return the numbers that need no thought, and NaN for every other cell.
+def has_decimal_mark(among: Iterable[Column], mark: str) -> bool:
+    """Say whether some cell can only be a number that has this decimal mark."""
+    return any(shows_decimal_mark(text, mark) for c in among for text in texts_with(c, mark))
 
-    `mark` is the decimal mark that is beyond doubt in this column, if one is.
-    """
-    if not isinstance(column, np.ndarray):
-        return column.quick_numbers(mark)
-    if is_numeric(column):
-        return column.astype(np.float64)
-    values = np.full(len(column), np.nan)
-    if column.dtype == object:
-        with suppress(TypeError, ValueError):  # Some cell is not text, or not a number.
-            if re.fullmatch("[-+.0-9eE]*" if mark == "." else "[0-9]*", "".join(column.tolist())):
-                filled = column != ""
-                values[filled] = column[filled].astype(np.float64)
-    return values
+
+def read_numbers(column: Column, notation: Notation) -> tuple[Floats, dict[int, str]]:
+    """Return the numbers, with NaN for every other cell, and by row why a cell is no number."""
+    if isinstance(column, np.ndarray) and not is_numeric(column):
+        column = Cells.of(column)
+    if isinstance(column, Cells):
+        values, causes = column.once(_parsed, notation)
+        codes = column.codes.tolist() if causes else []
+        faults = {at: causes[code] for at, code in enumerate(codes) if code in causes}
+        return values[column.codes], faults
+    if isinstance(column, np.ndarray):
+        values = column.astype(np.float64)
+        rest = np.isinf(values).nonzero()[0]
+    else:
+        values = column.quick_numbers(notation.mark)
+        rest = np.flatnonzero(~np.isfinite(values))
+    if not rest.size:
+        return values, {}
+    values[rest], causes = read_numbers(Cells.of(column[rest]), notation)
+    return values, {int(rest[at]): cause for at, cause in causes.items()}
+
+
+def _tidied(kinds: list[Any]) -> tuple[Labels, Ints]:
+    labels = list(map(clean, kinds))
+    if labels == kinds:
+        return label_array(labels), np.arange(len(labels))
+    labels, codes = numbered(labels)
+    return label_array(labels), codes
+
+
+def _holding(kinds: list[Any], mark: str) -> list[int]:
+    return [at for at, cell in enumerate(kinds) if isinstance(cell, str) and mark in cell]
+
+
+def _parsed(kinds: list[Any], notation: Notation) -> tuple[Floats, dict[int, str]]:
+    values, causes = np.full(len(kinds), np.nan), {}
+    with suppress(TypeError, ValueError):  # Some cell is not text, or not a number.
+        if re.fullmatch("[-+.0-9eE]*" if notation.mark == "." else "[0-9]*", "".join(kinds)):
+            values[:] = [float(cell or "nan") for cell in kinds]
+    for at in np.flatnonzero(~np.isfinite(values)).tolist():
+        try:
+            values[at] = notation.parse(kinds[at])
+        except ValueError as error:
+            values[at], causes[at] = np.nan, str(error)
+    return values, causes

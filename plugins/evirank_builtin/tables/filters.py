@@ -12,6 +12,8 @@ from evirank.wording import count, listing, suggest
 from evirank_builtin.tables.labels import clean, encode, fold
 from evirank_builtin.tables.sheet import Sheet
 
+_WORD = re.compile(r"[^\d#]+")
+
 
 def passing_rows(context: Context, sheet: Sheet) -> Bools:
     """Mark the rows that obey the step's `filter`."""
@@ -55,8 +57,8 @@ def in_words(rules: Mapping[str, Any]) -> str:
 def _numbers_among_words(context: Context, sheet: Sheet, column: str) -> Floats:
     """Read a column in which a word, such as "unpublished", lies in no range."""
     values, causes = sheet.try_numbers(column)
-    labels = sheet.labels(column) if causes else ()
-    words = {at for at in causes if re.fullmatch(r"[^\d#]+", labels[at])}
+    labels = sheet.labels(column)
+    words = {at for at in causes if _WORD.fullmatch(labels[at])}
     if np.isnan(values).all():
         words = set()
     for at in causes.keys() - words:

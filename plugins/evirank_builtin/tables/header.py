@@ -1,23 +1,27 @@
 """From rows of cells to a header and its columns, refusing rows that do not line up with it."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Collection, Iterator, Sequence
-from functools import cache, partial, reduce
-from itertools import zip_longest
+from functools import cache, cached_property
+from itertools import accumulate, chain, repeat, zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
 from evirank import DataError, Fault
-from evirank.arrays import Ints, label_array
+from evirank.arrays import Ints
 from evirank.wording import count
-from evirank_builtin.tables.columns import BULK_ROWS, Column
-from evirank_builtin.tables.files import UNDER, Delimited, Grid, Source, find_header, titles_of
+from evirank_builtin.tables.columns import Cells, Column, as_array, rows_that_read
 from evirank_builtin.tables.labels import clean, fold
 from evirank_builtin.tables.numbers import is_number
+from evirank_builtin.tables.positions import UNDER
 
-_LETTER = re.compile(r"\{letter: ([A-Z]+)\}")
+ROWS_SEARCHED = 30
+"""The header must be among so many first rows."""
 _MOST_ROWS_ABOVE = 3
+_UNIT = re.compile(r"[-–%]?|[(\[]\D+[)\]]")
 
 
 class Shape(NamedTuple):
@@ -26,68 +30,107 @@ class Shape(NamedTuple):
     header: tuple[str, ...]
     columns: Sequence[Column]
     rows: Ints
-    paths: Sequence[tuple[str, ...]] = ()
+    paths: Sequence[tuple[str, ...]]
     """For each column, the titles that stand above it, and last its own."""
 
-
-def by_letter(letter: str) -> str:
-    """Return the name by which a `Sheet` finds the column that has this letter."""
-    return f"{{letter: {letter.upper()}}}"
-
-
-def lettered(name: str) -> int | None:
-    """Return the position in a name from `by_letter`; None for any other name."""
-    if found := _LETTER.fullmatch(name):
-        return reduce(lambda at, letter: 26 * at + ord(letter) - ord("A") + 1, found[1], 0) - 1
-    return None
-
-
-def letter_of(at: int) -> str:
-    """Return a spreadsheet's letter for the column at a position."""
-    return (letter_of(at // 26 - 1) if at >= 26 else "") + chr(ord("A") + at % 26)
+    @classmethod
+    def of(cls, paths: Sequence[tuple[str, ...]], columns: Sequence[Column], rows: Ints) -> Shape:
+        """Leave out the rows that are empty or repeat the header, and a row of units below it."""
+        titles = (path[-1] for path in paths)
+        idle = rows_that_read(zip(columns, titles, strict=True), len(rows))
+        idle |= rows_that_read(zip(columns, repeat("")), len(rows))
+        if len(rows):
+            first = (as_array(column[np.arange(1)])[0] for column in columns)
+            idle[0] |= all(_UNIT.fullmatch(clean(cell)) for cell in first)
+        if idle.any():
+            columns, rows = [column[~idle] for column in columns], rows[~idle]
+        return cls(_told_apart(paths), columns, rows, paths)
 
 
-def of_text(source: Source, delimited: Delimited, wanted: Collection[str]) -> Shape:
-    """Split delimited text; a large, regular file is split in bulk."""
-    name, text, separator = delimited
-    if text.count("\n") >= BULK_ROWS:
-        from evirank_builtin.tables.bulk import split_columns
+class HeaderRow(NamedTuple):
+    """A row's position, and how many wanted names and how many cells it has."""
 
-        start = delimited.start()
-        top = _header_row(start, wanted, name)
-        *head, body = text.split("\n", top + 1)
-        aligned = Delimited(name, "\n".join(head), separator).start() == start[: top + 1]
-        split = partial(split_columns, body, separator, len(start[top]))
-        if aligned and (columns := source.once((separator, top), split)):
-            rows = np.arange(len(columns[0])) + top + 2
-            paths = _paths(start, top)
-            return Shape(_told_apart(paths), columns, rows, paths)
-    return of_grid(source.once(separator, delimited.rows), wanted, name)
+    at: int
+    known: int
+    cells: int
+
+    @property
+    def score(self) -> tuple[int, int]:
+        """Is higher for the likelier header."""
+        return self.known, self.cells
 
 
-def of_grid(grid: Grid, wanted: Collection[str], source: str) -> Shape:
-    """Take the rows below the header that are not empty."""
-    top = _header_row(grid, wanted, source)
-    header = _told_apart(paths := _paths(grid, top))
-    rows = {at + 1: grid[at] for at in range(top + 1, len(grid)) if any(map(clean, grid[at]))}
-    if faults := [Fault(f"{source}, row {n}", why) for n, why in _misaligned(header, rows, wanted)]:
-        raise DataError(*faults)
-    table = list(zip_longest(header, *rows.values(), fillvalue=""))[: len(header)]
-    columns = [label_array(column[1:]) for column in table]
-    return Shape(header, columns, np.fromiter(rows, np.intp), paths)
+class Grid:
+    """A file's rows of cells. It keeps what it has worked out, for the next step that reads it."""
+
+    def __init__(self, rows: Sequence[Sequence[object]]) -> None:
+        self.rows = rows
+        self._shapes: dict[int, Shape] = {}
+
+    def find_header(self, wanted: Collection[str]) -> HeaderRow:
+        """Return the first row with the most wanted names, and then the most cells."""
+        names = {fold(clean(part)) for n in wanted for part in (n, n.rpartition(UNDER)[2])}
+        scores = [(len(names.intersection(cells)), len(cells)) for cells in self._folded]
+        best = max(scores, default=(0, 0))
+        return HeaderRow(scores.index(best) if scores else 0, *best)
+
+    def header_row(self, wanted: Collection[str], source: str) -> int:
+        """Return the header's position, refusing an empty file, and data above the header."""
+        top, known, cells = self.find_header(wanted)
+        if not cells:
+            raise DataError(Fault(source, "the file is empty"))
+        for number, row in enumerate(self.rows[:top] if known else (), 1):
+            if any(map(is_number, row)) and sum(map(bool, map(clean, row))) > max(2, cells / 2):
+                message = f"this looks like data, but the header is below it, in row {top + 1}"
+                place = f"{source}, row {number}"
+                raise DataError(Fault(place, f"{message}; put the header first"))
+        return top
+
+    def shape(self, wanted: Collection[str], source: str) -> Shape:
+        """Take the rows below the header that are not empty."""
+        top = self.header_row(wanted, source)
+        paths = self.titles(top)
+        if set(map(len, self.rows[top + 1 :])) != {len(paths)}:
+            found = _misaligned(_told_apart(paths), self._below(top), wanted)
+            if faults := [Fault(f"{source}, row {number}", why) for number, why in found]:
+                raise DataError(*faults)
+        if top not in self._shapes:
+            rows = self._below(top)
+            table = list(zip_longest(paths, *rows.values(), fillvalue=""))[: len(paths)]
+            columns = [Cells.of(column[1:]) for column in table]
+            self._shapes[top] = Shape.of(paths, columns, np.fromiter(rows, np.intp))
+        return self._shapes[top]
+
+    def titles(self, top: int) -> list[tuple[str, ...]]:
+        """Give each column its titles. One above the header reaches right, as far as the next."""
+        upper = [list(map(clean, row)) for row in self.rows[max(0, top - _MOST_ROWS_ABOVE) : top]]
+        reach, paths = [""] * len(upper), []
+        for at, title in enumerate(self._as_headers[top]):
+            for level, row in enumerate(upper):
+                if at < len(row) and row[at]:
+                    reach[level:] = [row[at], *[""] * (len(upper) - level - 1)]
+            paths.append((*dict.fromkeys(text for text in reach if text and text != title), title))
+        return paths
+
+    def _below(self, top: int) -> dict[int, Sequence[object]]:
+        rows = enumerate(self.rows[top + 1 :], top + 2)
+        return {number: row for number, row in rows if any(map(clean, row))}
+
+    @cached_property
+    def _as_headers(self) -> list[list[str]]:
+        return list(accumulate(self.rows[:ROWS_SEARCHED], _as_header, initial=list[str]()))[1:]
+
+    @cached_property
+    def _folded(self) -> list[list[str]]:
+        return [[fold(title) for title in row if title] for row in self._as_headers]
 
 
-def _paths(grid: Grid, top: int) -> list[tuple[str, ...]]:
-    """Give each column its titles. One above the header reaches right, as far as the next."""
-    own = reduce(lambda above, row: titles_of(row, above), grid[: top + 1], list[str]())
-    upper = [list(map(clean, row)) for row in grid[max(0, top - _MOST_ROWS_ABOVE) : top]]
-    reach, paths = [""] * len(upper), []
-    for at, title in enumerate(own):
-        for level, row in enumerate(upper):
-            if at < len(row) and row[at]:
-                reach[level:] = [row[at], *[""] * (len(upper) - level - 1)]
-        paths.append((*dict.fromkeys(text for text in reach if text and text != title), title))
-    return paths
+def _as_header(above: list[str], row: Sequence[object]) -> list[str]:
+    """Return a row as titles. In a header of several rows, a gap has the title above it."""
+    titles = [clean(cell) for cell in row]
+    if sum(map(bool, titles)) < 2 or sum(map(bool, above)) < 2 or any(map(is_number, titles)):
+        return titles
+    return [own or upper for own, upper in zip(titles, chain(above, repeat("")), strict=False)]
 
 
 def _told_apart(paths: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
@@ -104,21 +147,6 @@ def _told_apart(paths: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
                         header[at] = name
                     break
     return tuple(header)
-
-
-def _header_row(grid: Grid, wanted: Collection[str], source: str) -> int:
-    top, (known, cells) = find_header(grid, wanted)
-    if not cells:
-        raise DataError(Fault(source, "the file is empty"))
-    for at, row in enumerate(grid[:top]):
-        if (
-            known
-            and any(map(is_number, row))
-            and sum(map(bool, map(clean, row))) > max(2, cells / 2)
-        ):
-            message = f"this looks like data, but the header is below it, in row {top + 1}"
-            raise DataError(Fault(f"{source}, row {at + 1}", f"{message}; put the header first"))
-    return top
 
 
 def _misaligned(

@@ -2,25 +2,29 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import count
+from typing import TypeVar
 
 import numpy as np
 
 from evirank import DataError
-from evirank.arrays import Ints, Labels
+from evirank.arrays import Bools, Ints, Labels
 from evirank.wording import listing
+
+T = TypeVar("T")
 
 _INVISIBLE = re.compile(
     r"\x1b\[[0-9;]*m"  # A terminal's colour code.
     r"|[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]"
 )
 _SAME_SHAPE = str.maketrans("‐‑‒–—−’‘`аеорсхуіο", "------'''aeopcxyio")
-_SLIGHT = re.compile(r"[\u0300-\u0328\u200c\u200d\ufe0f]|[.,;]+(?![^\0])|-(?<=[a-z]-)(?=[a-z]{2})")
-
-
-_WORD = re.compile(r"([^\W\d_]+)")
+_ACCENTS = re.compile(r"[\u0300-\u0328\u200c\u200d\ufe0f]")
+_HYPHEN_IN_A_WORD = re.compile(r"-(?<=[a-z]-)(?=[a-z]{2})")
 _SHORTEST_MISSPELT = 5
+_LONG_WORD = re.compile(rf"[^\W\d_]{{{_SHORTEST_MISSPELT},}}")
 
 
 @lru_cache(maxsize=4096, typed=True)
@@ -48,8 +52,8 @@ def look_alikes(labels: Iterable[str]) -> Iterator[list[str]]:
     # One pass over all labels is several times quicker than one for each.
     text = fold.__wrapped__("\0".join(names))
     if not text.isascii():
-        text = unicodedata.normalize("NFD", text).translate(_SAME_SHAPE)
-    keys = _SLIGHT.sub("", text).split("\0")
+        text = _ACCENTS.sub("", unicodedata.normalize("NFD", text).translate(_SAME_SHAPE))
+    keys = [key.rstrip(".,;") for key in _HYPHEN_IN_A_WORD.sub("", text).split("\0")]
     if not names or len(set(keys)) == len(names):
         return iter(())
     return same_by(names, (key or label for label, key in zip(names, keys, strict=True)))
@@ -64,12 +68,28 @@ def refuse_look_alikes(names: Iterable[str], noun: str) -> None:
         )
 
 
+def numbered(items: Collection[T]) -> tuple[list[T], Ints]:
+    """Return the distinct items as they first appear, and each item's position among them."""
+    position: defaultdict[T, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(position.__getitem__, items), np.intp, len(items))
+    return list(position), codes
+
+
 def encode(labels: Labels, *, sort: bool = False) -> tuple[tuple[str, ...], Ints]:
     """Return the distinct labels, sorted or as they first appear, and each label's position."""
-    values = labels.tolist()
-    names = tuple(sorted(set(values)) if sort else dict.fromkeys(values))
-    position = {name: at for at, name in enumerate(names)}
-    return names, np.fromiter(map(position.__getitem__, values), np.intp, len(values))
+    names, codes = numbered(labels.tolist())
+    if not sort:
+        return tuple(names), codes
+    rank = {name: at for at, name in enumerate(sorted(names))}
+    return tuple(rank), np.array([rank[name] for name in names], dtype=np.intp)[codes]
+
+
+def is_in(labels: Labels, chosen: Iterable[str]) -> Bools:
+    """Mark the labels that are among the chosen."""
+    if not (wanted := set(chosen)):
+        return np.zeros(labels.shape, dtype=bool)
+    found = map(wanted.__contains__, labels.ravel().tolist())
+    return np.fromiter(found, bool, labels.size).reshape(labels.shape)
 
 
 def near_misses(labels: Iterable[str]) -> Iterator[tuple[str, str]]:
@@ -77,15 +97,22 @@ def near_misses(labels: Iterable[str]) -> Iterator[tuple[str, str]]:
 
     Doses and the letters after a year are therefore never a slip.
     """
-    seen: dict[tuple[str, ...], str] = {}
-    for label in sorted(set(labels)):
-        parts, others = _WORD.split(label.casefold()), set()
-        for at in range(1, len(parts), 2):
-            word, before, after = parts[at], "".join(parts[:at]), "".join(parts[at + 1 :])
-            for form in (word, *(word[:n] + word[n + 1 :] for n in range(len(word)))):
-                if len(form) >= _SHORTEST_MISSPELT:
-                    others.add(seen.setdefault((before, form, after), label))
-        yield from ((other, label) for other in sorted(others - {label}) if _one_slip(other, label))
+    seen: dict[str, str] = {}
+    for label in sorted(filter(_LONG_WORD.search, set(labels))):
+        others = {seen.setdefault(form, label) for form in _with_a_letter_less(label)} - {label}
+        yield from ((other, label) for other in sorted(others) if _one_slip(other, label))
+
+
+@lru_cache(maxsize=4096)
+def _with_a_letter_less(label: str) -> list[str]:
+    """Return a label with each of its long words marked in turn, whole and less each letter."""
+    text, forms = label.casefold(), []
+    for found in _LONG_WORD.finditer(text):
+        word, before, after = found[0], text[: found.start()], text[found.end() :]
+        cuts = range(len(word)) if len(word) > _SHORTEST_MISSPELT else ()
+        for form in (word, *(word[:at] + word[at + 1 :] for at in cuts)):
+            forms.append(f"{before}\0{form}\0{after}")
+    return forms
 
 
 def _one_slip(first: str, second: str) -> bool:

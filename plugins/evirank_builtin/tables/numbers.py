@@ -3,32 +3,16 @@
 import math
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from evirank.arrays import Floats
 from evirank_builtin.tables.labels import clean
 
-MISSING = {
-    *(
-        "",
-        "na",
-        "n/a",
-        "n.a.",
-        "nan",
-        "nr",
-        "n.r.",
-        "not reported",
-        "k.a.",
-        ".",
-        "-",
-        "--",
-        "–",
-        "—",
-    ),
-    # Excel's #N/A in its languages.
-    *("#n/a", "#nv", "#n/b", "#n/d", "#i/t", "#saknas!", "#puuttuu!", "#hiányzik", "#н/д", "#yok"),
-}
+_NOT_REPORTED = ("na", "n/a", "n.a.", "nan", "nr", "n.r.", "not reported", "k.a.")
+_EXCEL_NA = "#n/a|#nv|#n/b|#n/d|#i/t|#saknas!|#puuttuu!|#hiányzik|#н/д|#yok"  # In its languages.
+MISSING = {"", ".", "-", "--", "–", "—", *_NOT_REPORTED, *_EXCEL_NA.split("|")}
 _CODES = {99, 888, 999, 8888, 9999, 99999, -9, -88, -99, -888, -999, -9999, -99999}
 _MANY_VALUES = 30
 
@@ -55,45 +39,61 @@ def is_missing(cell: object) -> bool:
     return clean(cell).casefold() in MISSING
 
 
-def has_decimal_mark(cells: Iterable[object], mark: str) -> bool:
-    """Say whether some cell can only be a number that has this decimal mark."""
-    texts = (_tidy(cell) for cell in cells if isinstance(cell, str) and mark in cell)
-    return any(_DECIMALS[mark].fullmatch(text) and not _EITHER.fullmatch(text) for text in texts)
+def missing_among(labels: Iterable[str]) -> list[str]:
+    """Return the tidy labels that are usual marks for a missing value."""
+    return [label for label in labels if label.casefold() in MISSING]
 
 
-def plain_text(cell: str, decimal: str | None, commas: bool | None) -> str:
-    """Rewrite a typed number as Python reads it, or raise ValueError with the cause.
-
-    `decimal` is the mark that the spec states, if any. Without it, `commas` says what the cells
-    around this one show: decimal commas, decimal points, or, if None, neither for sure.
-    """
-    text = _tidy(cell)
-    if decimal is None and _EITHER.fullmatch(text) and commas:
-        decimal = ","
-    elif decimal is None and _EITHER.fullmatch(text) and (commas is None or "," in text):
-        grouped = text.replace(",", "").replace(".", "")
-        raise ValueError(
-            f"{cell!r} could be {grouped} or {text.replace(',', '.')}; retype it, or set "
-            'decimal: "." or decimal: "," in the spec'
-        )
-    if decimal == "," or (decimal is None and _DECIMALS[","].fullmatch(text)):
-        text = text.translate(_SWAP)
-    if grouping := _GROUPED.fullmatch(text):
-        text = text.replace(grouping[1], "")
-    if not _PLAIN.fullmatch(text) or not math.isfinite(float(text)):
-        raise ValueError(_why_not(cell, decimal))
-    return text
+def shows_decimal_mark(cell: str, mark: str) -> bool:
+    """Say whether a cell can only be a number that has this decimal mark."""
+    return bool(_DECIMALS[mark].fullmatch(text := _tidy(cell))) and not _EITHER.fullmatch(text)
 
 
-def parse(cell: object, decimal: str | None, commas: bool | None) -> float:
-    """Return a cell's number, NaN if it is absent, or raise ValueError with the cause."""
-    if isinstance(cell, str):
-        points = decimal == "." or (decimal is None and commas is False)
-        if points and _PLAIN.fullmatch(cell) and math.isfinite(value := float(cell)):
-            return value
-    elif isinstance(cell, int | float) and not isinstance(cell, bool) and not abs(cell) > 1e308:
-        return float(cell)
-    return math.nan if is_missing(cell) else float(plain_text(str(cell), decimal, commas))
+class Notation(NamedTuple):
+    """How the numbers of a column are written."""
+
+    decimal: str | None
+    """The decimal mark, if it is stated or certain."""
+    commas: bool | None
+    """What the cells around show: decimal commas, decimal points or, if None, neither for sure."""
+    missing: frozenset[str] | None = None
+    """More codes for a missing value, in lower case."""
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark, unless it is in doubt."""
+        return self.decimal or {True: ",", False: ".", None: None}[self.commas]
+
+    def parse(self, cell: object) -> float:
+        """Return a cell's number, NaN if it is absent, or raise ValueError with the cause."""
+        if isinstance(cell, str):
+            if self.mark == "." and _PLAIN.fullmatch(cell) and math.isfinite(value := float(cell)):
+                return value
+        elif isinstance(cell, int | float) and not isinstance(cell, bool) and not abs(cell) > 1e308:
+            return float(cell)
+        if is_missing(cell) or clean(cell).casefold() in (self.missing or ()):
+            return math.nan
+        return float(self.plain_text(str(cell)))
+
+    def plain_text(self, cell: str) -> str:
+        """Rewrite a typed number as Python reads it, or raise ValueError with the cause."""
+        text, decimal = _tidy(cell), self.decimal
+        if decimal is None and _EITHER.fullmatch(text):
+            if self.commas:
+                decimal = ","
+            elif self.commas is None or "," in text:
+                grouped = text.replace(",", "").replace(".", "")
+                raise ValueError(
+                    f"{cell!r} could be {grouped} or {text.replace(',', '.')}; retype it, or set "
+                    'decimal: "." or decimal: "," in the spec'
+                )
+        if decimal == "," or (decimal is None and _DECIMALS[","].fullmatch(text)):
+            text = text.translate(_SWAP)
+        if grouping := _GROUPED.fullmatch(text):
+            text = text.replace(grouping[1], "")
+        if not _PLAIN.fullmatch(text) or not math.isfinite(float(text)):
+            raise ValueError(_why_not(cell, decimal))
+        return text
 
 
 def is_number(cell: object) -> bool:

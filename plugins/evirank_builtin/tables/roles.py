@@ -6,7 +6,7 @@ from typing import Any
 from evirank import Context, DataError, Fault
 from evirank.arrays import label_array
 from evirank.wording import listing, suggest
-from evirank_builtin.tables.header import by_letter
+from evirank_builtin.tables.positions import by_letter
 from evirank_builtin.tables.sheet import Sheet
 
 Roles = Mapping[str, Sequence[str]]
@@ -23,8 +23,9 @@ def read_sheet(
     Of a Stata file, the roles in `labelled`, or else all columns, are read by their value labels.
     """
     roles = context.step.plugin.options_schema["properties"]["columns"]["properties"]
-    picks = [pick for role in roles for pick in _picks(context, role)]
-    wanted = [*(column for pick in picks for column in parts_of(pick)), *also]
+    mapped = [pick for role in context.options["columns"] for pick in _picks(context, role)]
+    wanted = [role for role in roles if role not in context.options["columns"]]
+    wanted += [*(column for pick in mapped for column in parts_of(pick)), *also]
     by_label = None
     if labelled is not None:
         by_label = [
@@ -33,7 +34,7 @@ def read_sheet(
     sheet = Sheet.read(context, wanted, by_label)
     if not len(sheet):
         raise DataError(Fault(sheet.source, "there are no rows below the header"))
-    for pick in picks:
+    for pick in mapped:
         sheet = with_joined(sheet, pick)[0]
     return sheet
 
@@ -49,6 +50,8 @@ def with_joined(sheet: Sheet, pick: Pick) -> tuple[Sheet, str]:
 
 def columns_of(context: Context, role: str) -> list[str]:
     """Return the columns that the spec gives for a role, or else the column of its own name."""
+    if role not in context.options["columns"]:
+        return [role]
     return [name_of(pick) for pick in _picks(context, role)]
 
 
@@ -84,7 +87,8 @@ def choose(context: Context, sheet: Sheet, *options: Sequence[str]) -> Sequence[
         ways = "; or ".join(listing(roles) for roles in options)
         message = f"{listing(sorted(mapped))} do not go together. Give {ways}"
         raise context.spec_error(message, "columns")
-    return min(fitting, key=lambda roles: sum(not offers(context, sheet, r) for r in roles))
+    offered = {role for role in set().union(*fitting) if offers(context, sheet, role)}
+    return min(fitting, key=lambda roles: len(set(roles) - offered))
 
 
 def resolve(context: Context, sheet: Sheet, roles: Iterable[str]) -> Roles:

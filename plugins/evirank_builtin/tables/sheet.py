@@ -2,33 +2,24 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
-from functools import cached_property, partial
-from itertools import combinations
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evirank import Context, DataError, Fault
-from evirank.arrays import Bools, Floats, Ints, Labels, label_array
+from evirank.arrays import Bools, Floats, Ints, Labels
 from evirank.wording import suggest
 from evirank_builtin.tables import columns, numbers
-from evirank_builtin.tables.columns import Column
-from evirank_builtin.tables.files import (
-    UNDER,
-    Delimited,
-    Source,
-    read_parquet,
-    read_spss,
-    read_stata,
-    read_workbook,
-)
-from evirank_builtin.tables.header import Shape, by_letter, letter_of, lettered, of_grid, of_text
-from evirank_builtin.tables.labels import clean, fold
+from evirank_builtin.tables.columns import Cells, Column, has_decimal_mark
+from evirank_builtin.tables.files import Source, read_parquet, read_spss, read_stata
+from evirank_builtin.tables.header import Shape
+from evirank_builtin.tables.labels import clean
+from evirank_builtin.tables.numbers import Notation
+from evirank_builtin.tables.positions import Positions, by_letter, letter_of, lettered
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,18 +47,23 @@ class Sheet:
     owner: tuple[str, str] | None = None
     """The noun and the column that say whose row it is, such as its study."""
     faults: list[tuple[int, Fault]] = field(default_factory=list)
-    _labels: dict[int, tuple[Column, Labels]] = field(default_factory=dict, repr=False)
+    _cells: dict[int, tuple[Column, Cells]] = field(default_factory=dict, repr=False)
+    _positions: Positions = field(default_factory=lambda: Positions((), ()), repr=False)
+
+    def __post_init__(self) -> None:
+        if self._positions.header is not self.header:
+            object.__setattr__(self, "_positions", Positions(self.header, self.paths))
 
     @classmethod
     def read(
         cls, context: Context, wanted: Collection[str], labelled: Collection[str] | None = None
     ) -> Sheet:
         """Read a step's DataFrame or file. The header is the row with most `wanted` names."""
-        if context.frame is None:
+        if (frame := context.frame) is None:
             sheet = cls.of_file(Source.of(context, context.options["file"]), wanted, labelled)
         else:
             source = f"DataFrame {context.step.name!r}"
-            sheet = cls.of_frame(context.frame, source, context.options.get("decimal"))
+            sheet = cls.of_frame(frame, source, context.options.get("decimal"))
         return replace(sheet, wanted=wanted, missing=missing_codes(context.options))
 
     @classmethod
@@ -84,53 +80,41 @@ class Sheet:
             frame = source.once(key, lambda: read(source.path, source.name, labelled))
             return cls.of_frame(frame, source.name, decimal)
         if source.is_workbook:
-            shape, mark = partial(of_grid, read_workbook(source, wanted), wanted, source.name), ""
+            from evirank_builtin.tables.workbooks import read_workbook
+
+            shape, mark = read_workbook(source, wanted).shape(wanted, source.name), ""
         else:
+            from evirank_builtin.tables.delimited import Delimited
+
             text = Delimited.read(source, wanted)
-            shape, mark = partial(of_text, source, text, wanted), text.separator
-        sheet = source.once(
-            (mark, *wanted), lambda: cls._of(shape(), source.name, None, wanted, mark)
+            shape, mark = text.shape(wanted), text.separator
+        return cls(
+            source=source.name, decimal=decimal, wanted=wanted, separator=mark, **shape._asdict()
         )
-        return replace(sheet, source=source.name, decimal=decimal, faults=[])
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame, source: str, decimal: str | None = None) -> Sheet:
         """Take a DataFrame's columns, without copying the numeric ones."""
-        cells = [columns.of_series(column) for _, column in frame.items()]
-        header, rows = tuple(map(clean, frame.columns)), np.arange(1, len(frame) + 1)
-        return cls._of(Shape(header, cells, rows), source, decimal)
-
-    @classmethod
-    def _of(
-        cls,
-        shape: Shape,
-        source: str,
-        decimal: str | None,
-        wanted: Collection[str] = (),
-        separator: str = "",
-    ) -> Sheet:
-        """Leave out the rows that are empty or repeat the header, and a row of units below it."""
-        sheet = cls(
-            source=source, decimal=decimal, wanted=wanted, separator=separator, **shape._asdict()
-        )
-        every = range(len(sheet.header))
-        titles = [path[-1] for path in sheet.paths] or sheet.header
-        repeats = sheet._rows_that_read(dict(zip(every, titles, strict=True)))
-        first = (
-            columns.as_array(column[np.arange(min(1, len(sheet)))]) for column in sheet.columns
-        )
-        repeats[:1] |= all(map(_is_unit, (clean(cell) for cells in first for cell in cells)))
-        return sheet.where(~(repeats | sheet._rows_that_read(dict.fromkeys(every, ""))))
+        paths, cells = [], []
+        for title, series in frame.items():
+            paths.append((clean(title),))
+            cells.append(columns.of_series(series))
+        header, kept, rows, _ = Shape.of(paths, cells, np.arange(1, len(frame) + 1))
+        return cls(source=source, decimal=decimal, header=header, columns=kept, rows=rows)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __contains__(self, name: str) -> bool:
-        return bool(self.matches(name))
+        return bool(self._positions[name])
+
+    def matches(self, name: str) -> list[int]:
+        """Return the positions of all the columns that go by a name."""
+        return self._positions[name]
 
     def position(self, name: str) -> int:
         """Find a column. Case and spacing count only where they tell columns apart."""
-        matches = self.matches(name)
+        matches = self._positions[name]
         if not matches:
             fix = suggest(name, filter(None, self.header))
             raise DataError(Fault(self.source, f"there is no column {name!r}; {fix}"))
@@ -145,9 +129,8 @@ class Sheet:
 
     def name_at(self, at: int) -> str:
         """Return a name that finds the column at a position: its title, or else its letter."""
-        return (
-            self.header[at] if self.matches(self.header[at]) == [at] else by_letter(letter_of(at))
-        )
+        title = self.header[at]
+        return title if self.matches(title) == [at] else by_letter(letter_of(at))
 
     def title(self, name: str) -> str:
         """Return the title of a column, however it was picked."""
@@ -159,11 +142,15 @@ class Sheet:
 
     def labels(self, name: str) -> Labels:
         """Return a column as tidy text; an empty cell gives ""."""
+        labels, codes = self.coded(name)
+        return labels[codes]
+
+    def coded(self, name: str) -> tuple[Labels, Ints]:
+        """Return a column's distinct labels, even of rows left out, and each row's position."""
         column = self.columns[at := self.position(name)]
-        if at not in self._labels or self._labels[at][0] is not column:
-            cells, codes = columns.distinct(column)
-            self._labels[at] = column, label_array(map(clean, cells))[codes]
-        return self._labels[at][1].copy()
+        if at not in self._cells or self._cells[at][0] is not column:
+            self._cells[at] = column, Cells.of(column)
+        return self._cells[at][1].coded()
 
     def numbers(self, name: str, *, counts: bool = False) -> Floats:
         """Return a column as numbers, with NaN where absent, and refuse every other cell."""
@@ -177,9 +164,17 @@ class Sheet:
         """Say whether a cell is a usual mark for a missing value, or one that the spec lists."""
         return numbers.is_missing(label) or label.casefold() in (self.missing or ())
 
+    def known(self, name: str) -> Bools:
+        """Mark the rows whose label is not a mark for a missing value."""
+        labels, codes = self.coded(name)
+        marks = numbers.MISSING | (self.missing or set())
+        return np.array([label.casefold() not in marks for label in labels.tolist()], bool)[codes]
+
     def refuse_codes(self, name: str, values: Floats, *, counts: bool = False) -> None:
         """Refuse a number such as 999 that is far from all others, unless `missing` is stated."""
-        for code in numbers.stray_codes(values, counts=counts) if self.missing is None else ():
+        if self.missing is not None:
+            return
+        for code in numbers.stray_codes(values, counts=counts):
             self.refuse(
                 (values == code).argmax(),
                 name,
@@ -190,7 +185,9 @@ class Sheet:
 
     def with_thousands_settled(self, sizes: Iterable[str], events: Sequence[str] = ()) -> Sheet:
         """Take 1.204 for 1204 where, among `sizes`, the other reading is impossible."""
-        for at, name in enumerate(() if self.decimal else sizes):
+        if self.decimal:
+            return self
+        for at, name in enumerate(sizes):
             if self.try_numbers(name, counts=True)[1]:
                 least = self.try_numbers(events[at])[0] if events else np.zeros(len(self))
                 if mark := numbers.groups_thousands(self.cells(name), np.fmax(least, 2)):
@@ -199,78 +196,53 @@ class Sheet:
 
     def with_columns(self, added: Mapping[str, Column]) -> Sheet:
         """Add columns under their titles."""
-        header, cells = (*self.header, *added), [*self.columns, *added.values()]
-        return replace(self, header=header, columns=cells) if added else self
+        new = (cells if columns.is_numeric(cells) else Cells.of(cells) for cells in added.values())
+        return replace(self, header=(*self.header, *added), columns=[*self.columns, *new])
 
     def try_numbers(self, name: str, *, counts: bool = False) -> tuple[Floats, dict[int, str]]:
         """Return a column as numbers, and by row why a cell is not one.
 
         Among `counts`, 1.000 and 1,000 are ambiguous unless the file has decimal commas.
         """
-        column, decimal = self.columns[self.position(name)], self.decimal
-        commas = self._has_commas(column)
-        if counts and not decimal and not (commas is False and _shows([column], ".")):
-            decimal = {".": ",", ",": ".", "": None}[self.thousands]
-            commas = True if commas and not _shows([column], ",") and self._commas_around else None
-        mark = decimal or {True: ",", False: ".", None: None}[commas]
-        values = columns.quick_numbers(column, mark)
-        rest = np.flatnonzero(~np.isfinite(values))
-        cells, codes = columns.distinct(column[rest])
-        parsed, causes = np.full(len(cells), np.nan), {}
-        for code, cell in enumerate(cells):
-            try:
-                if not (self.missing and self.is_missing(clean(cell))):
-                    parsed[code] = numbers.parse(cell, decimal, commas)
-            except ValueError as error:
-                causes[code] = str(error)
-        values[rest] = parsed[codes]
-        for number in filter(numbers.is_number, self.missing or ()):
-            values[values == numbers.parse(number, None, "," in number)] = np.nan
-        faulty = zip(rest.tolist(), codes.tolist(), strict=True) if causes else ()
-        return values, {at: causes[code] for at, code in faulty if code in causes}
+        column = self.columns[self.position(name)]
+        values, causes = columns.read_numbers(column, self.notation(name, counts=counts))
+        for code in filter(numbers.is_number, self.missing or ()):
+            values[values == Notation(None, "," in code).parse(code)] = np.nan
+        return values, causes
 
-    def last_places(self, name: str, groups: Ints | None = None) -> Floats:
-        """Return the unit of each number's last digit, which bounds its rounding.
-
-        A cell that holds a number, not text, has lost its trailing zeros, and so has a single
-        digit such as 1. It is taken to have at least the decimals that are typical of its column.
-        Where `groups` of rows come from different papers, it has the most decimals of its group,
-        which may be fewer than is typical if they show two significant digits.
-        """
-        cells, values = self.cells(name).tolist(), self.try_numbers(name)[0]
-        present = ~np.isnan(values)
-        typed = np.array([isinstance(cell, str) for cell in cells])
-        commas = self._has_commas(self.columns[self.position(name)])
-        places = np.full(len(cells), np.nan)
-        for at in np.flatnonzero(present):
-            digits = (
-                Decimal(numbers.plain_text(cells[at], self.decimal, commas))
-                if typed[at]
-                else Decimal(f"{cells[at]:.15g}").normalize()
-            )
-            places[at] = 10.0 ** min(int(digits.as_tuple().exponent), 300)
-        typed &= (places < 1) | (np.abs(values) >= 10)
-        typical = np.quantile(places[present], 0.5, method="lower") if present.any() else np.nan
-        if groups is None:
-            return np.where(typed, places, np.minimum(places, typical))
-        finest, largest = np.full(len(self), np.nan), np.zeros(len(self))
-        np.fmin.at(finest, groups, np.where(values == 0, np.nan, places))
-        np.fmax.at(largest, groups, np.abs(values))
-        shown = np.where(largest >= 9.5 * finest, finest, np.fmin(finest, typical))
-        return np.where(typed, places, shown[groups])
+    def notation(self, name: str, *, counts: bool = False) -> Notation:
+        """Say how a column's numbers are written, from the spec, its cells and the others'."""
+        column = self.columns[self.position(name)]
+        if self.decimal or columns.is_numeric(column):
+            return Notation(self.decimal, False, self.missing)
+        commas: bool | None = False
+        # Semicolons separate cells where a point may group thousands.
+        doubt = self._commas_around or self.separator == ";"
+        if own_commas := has_decimal_mark([column], ","):
+            commas = None if has_decimal_mark([column], ".") else True
+        elif not (doubt or counts) or has_decimal_mark([column], "."):
+            return Notation(None, False, self.missing)
+        elif doubt:
+            points = has_decimal_mark(self._used, ".")
+            commas = None if points == self._commas_around else not points
+        if not counts:
+            return Notation(None, commas, self.missing)
+        decimal = {".": ",", ",": ".", "": None}[self.thousands]
+        return Notation(decimal, True if commas and not own_commas else None, self.missing)
 
     def empty_in(self, names: Iterable[str]) -> Bools:
         """Mark the rows in which all these columns are empty."""
-        return self._rows_that_read(dict.fromkeys(map(self.position, names), ""))
+        empty = [(self.columns[self.position(name)], "") for name in names]
+        return columns.rows_that_read(empty, len(self))
 
     def where(self, keep: Bools) -> Sheet:
         """Keep the rows that a mask marks. The faults stay shared."""
-        return self if keep.all() else self.taking(np.flatnonzero(keep))
+        return self if keep.all() else self.taking(keep.nonzero()[0])
 
     def taking(self, rows: Ints) -> Sheet:
         """Keep the rows at some positions, which may repeat."""
         cells = [column[rows] for column in self.columns]
-        return replace(self, columns=cells, rows=self.rows[rows], _labels={})
+        return replace(self, columns=cells, rows=self.rows[rows], _cells={})
 
     def filled(self, name: str) -> Bools:
         """Mark the rows in which a column holds something other than a mark for "missing"."""
@@ -296,54 +268,13 @@ class Sheet:
             ordered = sorted(self.faults, key=lambda found: found[0])
             raise DataError(*dict.fromkeys(fault for _, fault in ordered))
 
-    def matches(self, name: str) -> list[int]:
-        """Return the positions of all the columns that go by a name."""
-        if (position := lettered(name)) is not None:
-            return [position] if position < (len(self.paths) or len(self.header)) else []
-        exact, folded = self._names
-        return exact.get(name) or folded.get(fold(clean(name)), [])
-
-    def _rows_that_read(self, labels: Mapping[int, str]) -> Bools:
-        found = np.ones(len(self), dtype=bool)
-        for at in sorted(labels, key=lambda at: not columns.is_numeric(self.columns[at])):
-            if found.any():
-                column = self.columns[at] if found.all() else self.columns[at][found]
-                found[found] = columns.reads(column, labels[at])
-        return found
-
-    def _has_commas(self, column: Column) -> bool | None:
-        """Say whether a column has decimal commas or points; None if that is in doubt."""
-        if self.decimal or columns.is_numeric(column):
-            return False
-        if _shows([column], ","):
-            return None if _shows([column], ".") else True
-        # Semicolons separate cells where a point may group thousands.
-        if not (self._commas_around or self.separator == ";") or _shows([column], "."):
-            return False
-        points = _shows(self._used, ".")
-        return None if points == self._commas_around else not points
-
     @cached_property
     def _used(self) -> list[Column]:
         return [self.columns[at] for name in set(self.wanted) for at in self.matches(name)]
 
     @cached_property
     def _commas_around(self) -> bool:
-        return _shows(self._used, ",")
-
-    @cached_property
-    def _names(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
-        """The columns that go by each name, as it is typed and folded."""
-        exact: dict[str, list[int]] = {}
-        folded: dict[str, list[int]] = {}
-        for at, title in enumerate(self.header):
-            *upper, own = self.paths[at] if at < len(self.paths) else (title,)
-            chosen = (some for size in range(len(upper) + 1) for some in combinations(upper, size))
-            for name in {title, *(UNDER.join((*some, own)) for some in chosen)}:
-                exact.setdefault(name, []).append(at)
-                if at not in folded.setdefault(fold(name), []):
-                    folded[fold(name)].append(at)
-        return exact, folded
+        return has_decimal_mark(self._used, ",")
 
     @cached_property
     def _owners(self) -> Labels:
@@ -356,11 +287,3 @@ def missing_codes(options: Mapping[str, Any]) -> frozenset[str] | None:
     if "missing" not in options:
         return None
     return frozenset(clean(code).casefold() for code in options["missing"])
-
-
-def _is_unit(cell: str) -> bool:
-    return bool(re.fullmatch(r"[-–%]?|[(\[]\D+[)\]]", cell))
-
-
-def _shows(among: Iterable[Column], mark: str) -> bool:
-    return any(numbers.has_decimal_mark(columns.texts_with(c, mark), mark) for c in among)

@@ -11,7 +11,7 @@ from evirank import Context, Evidence
 from evirank.arrays import Floats, Labels, label_array
 from evirank.wording import count, listing
 from evirank_builtin.tables.column_names import names_remark
-from evirank_builtin.tables.labels import clean, encode
+from evirank_builtin.tables.labels import clean
 from evirank_builtin.tables.roles import Roles
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.composite import averaged
@@ -20,6 +20,7 @@ from evirank_builtin.trials.derived import Derived
 from evirank_builtin.trials.likely_slips import doubt_labels
 from evirank_builtin.trials.quantities import CHARACTERISTIC, STAGES
 from evirank_builtin.trials.risk_of_bias import add_ratings
+from evirank_builtin.trials.selection import footnotes
 from evirank_builtin.trials.studies import mapped_in_spec
 
 _MANY_LEFT_OUT = 0.1
@@ -47,7 +48,8 @@ def finished(context: Context, reading: Reading, evidence: Evidence) -> Evidence
     """Average the scales, add the studies' covariates and ratings, and store the account."""
     sheet, (study,) = reading.selected, reading.roles["study"]
     reading.derived.report(evidence.studies)
-    evidence = averaged(context, replace(evidence, source=sheet.source), reading.owners)
+    if reading.owners:
+        evidence = averaged(context, replace(evidence, source=sheet.source), reading.owners)
     _count_studies(context, reading, evidence)
     doubt_labels(context, sheet.labels(study), evidence)
     if not context.step.variant:
@@ -63,11 +65,10 @@ def finished(context: Context, reading: Reading, evidence: Evidence) -> Evidence
 def _count_studies(context: Context, reading: Reading, evidence: Evidence) -> None:
     whole, (study,) = reading.whole, reading.roles["study"]
     listed = whole.labels(study)
-    if "treatment" in reading.roles:  # A footnote is no study.
-        columns = (c for role, names in reading.roles.items() if role != "study" for c in names)
-        listed = listed[~whole.empty_in(columns)]
-    studies, analysed = set(listed) - {""}, set(evidence.studies)
-    selected = set(reading.selected.labels(study))
+    if "treatment" in reading.roles:
+        listed = listed[~footnotes(whole, reading.roles)]
+    studies, analysed = set(listed.tolist()) - {""}, set(evidence.studies)
+    selected = set(reading.selected.labels(study).tolist())
     elsewhere = {
         label
         for rows in context.rows.get("result_left_out", ())
@@ -109,27 +110,27 @@ def _count_studies(context: Context, reading: Reading, evidence: Evidence) -> No
 def _add_characteristics(context: Context, reading: Reading, evidence: Evidence) -> None:
     """Store the short columns that have no role, and one value in nearly every study."""
     sheet = reading.selected
-    labels, study = encode(sheet.labels(reading.roles["study"][0]))
-    place = {label: at for at, label in enumerate(labels)}
-    order = [place[label] for label in evidence.studies]
+    labels, study = sheet.coded(reading.roles["study"][0])
+    place = dict(zip(labels.tolist(), range(len(labels)), strict=True))
+    order = np.fromiter(map(place.__getitem__, evidence.studies), np.intp)
+    most_varying = _SELDOM_VARYING * np.count_nonzero(np.bincount(study))
     used = mapped_in_spec(context, sheet)
     used |= {sheet.position(column) for names in reading.roles.values() for column in names}
     found: dict[str, Labels] = {}
     for at, title in enumerate(sheet.header):
         if at in used or sheet.matches(title) != [at] or not title or names_remark(title):
             continue
-        words, codes = encode(sheet.labels(title))
-        known = np.array([not sheet.is_missing(word) for word in words])[codes]
+        (words, codes), known = sheet.coded(title), sheet.known(title)
+        owner, value = study[known], codes[known]
         own = np.full(len(labels), -1)
-        own[study[known]] = codes[known]
-        varying = np.unique(study[known & (own[study] != codes)])
-        short = max(map(len, words)) <= _LONGEST_CHARACTERISTIC
-        if short and known.any() and len(varying) <= _SELDOM_VARYING * len(labels):
-            own[varying] = -2
+        own[owner] = value
+        own[owner[own[owner] != value]] = -2
+        short = max(map(len, words[np.bincount(codes).nonzero()])) <= _LONGEST_CHARACTERISTIC
+        if short and owner.size and np.count_nonzero(own == -2) <= most_varying:
             found[CHARACTERISTIC + title] = label_array([*words, "varies", ""])[own[order]]
         if len(found) == _MOST_CHARACTERISTICS:
             break
     arms = np.zeros(len(order))
     for block in evidence.blocks:
         arms[block.study] = block.arms.shape[1]
-    context.add("study_characteristics", study=evidence.studies, estimate=arms, **found)
+    context.add("study_characteristics", study=labels[order], estimate=arms, **found)

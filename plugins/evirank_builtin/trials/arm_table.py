@@ -12,13 +12,12 @@ from evirank import Context, DataError, Fault
 from evirank.arrays import Bools, Floats, Ints, Labels, label_array
 from evirank.wording import count, listing
 from evirank_builtin.tables.filters import rows_obeying
-from evirank_builtin.tables.labels import clean, encode
-from evirank_builtin.tables.numbers import is_missing
+from evirank_builtin.tables.labels import clean, encode, is_in
+from evirank_builtin.tables.numbers import missing_among
 from evirank_builtin.tables.roles import Roles
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.effect_measures import OF_DESIGN
 from evirank_builtin.trials.impossible_values import read_values
-from evirank_builtin.trials.selection import is_in
 from evirank_builtin.trials.studies import Gaps, report_incomplete
 
 _LARGEST_ARTIFICIAL_ARM = 1e-3
@@ -44,6 +43,8 @@ class ArmTable(NamedTuple):
 
     def where(self, keep: Bools | Ints) -> ArmTable:
         """Keep some arms."""
+        if keep.dtype == bool and keep.all():
+            return self
         values = {role: column[keep] for role, column in self.values.items()}
         design = {role: column[keep] for role, column in self.design.items()}
         labels = self.study[keep], self.treatment[keep]
@@ -72,8 +73,9 @@ def listed_arms(context: Context, sheet: Sheet, roles: Roles, typed: Labels) -> 
         message = "the arm has numbers but no treatment; name it, or delete a row of totals"
         sheet.refuse(at, roles["treatment"][slot], message)
     # A wide row pads its unused arms with blanks or with marks such as NA.
-    marks = set(typed.flat) if context.options["arm_names"] else filter(is_missing, set(typed.flat))
-    padding = is_in(typed, marks) & ~present
+    padding = ~present
+    if not context.options["arm_names"]:
+        padding &= is_in(typed, missing_among(set(typed.flat)))
     padding &= ~padding.all(axis=0)
     row, slot = np.nonzero((real & ~padding & (typed != "")).T)
     flat = {role: column[slot, row] for role, column in values.items()}

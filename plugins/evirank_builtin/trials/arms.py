@@ -9,7 +9,7 @@ import numpy as np
 
 from evirank import Arms, Block, Context, Evidence
 from evirank.arrays import Floats, label_array
-from evirank_builtin.tables.labels import encode
+from evirank_builtin.tables.labels import encode, is_in
 from evirank_builtin.tables.roles import Roles
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.account import Reading, finished
@@ -34,9 +34,10 @@ from evirank_builtin.trials.likely_slips import (
     doubt_spreads,
 )
 from evirank_builtin.trials.maths import effect_sizes as sizes
+from evirank_builtin.trials.renaming import name_treatments
 from evirank_builtin.trials.repeated_arms import merge_repeated, refuse_repeated_patients
 from evirank_builtin.trials.reshaping import read_trials
-from evirank_builtin.trials.selection import is_in, name_treatments, select_rows
+from evirank_builtin.trials.selection import select_rows
 from evirank_builtin.trials.studies import (
     batches,
     refuse_beyond_limits,
@@ -101,7 +102,7 @@ def read(context: Context) -> Evidence:
 def _selected_arms(context: Context, whole: Sheet, sheet: Sheet, roles: Roles) -> ArmTable:
     """Return the arms that the spec keeps, under their new names."""
     typed = np.array([sheet.labels(column) for column in roles["treatment"]])
-    everywhere = (label for column in roles["treatment"] for label in whole.labels(column))
+    everywhere = [label for c in roles["treatment"] for label in whole.labels(c).tolist()]
     studies = sheet.labels(roles["study"][0])
     names = name_treatments(context, sheet, typed, everywhere, studies)
     arms = listed_arms(context, sheet, roles, typed)
@@ -170,7 +171,8 @@ def _evidence(context: Context, arms: ArmTable, sheet: Sheet) -> Evidence:
             doubt_smds(context, arms.study[at[:, 0]], effects)
         else:
             effects, covariance = formula(**values)
-            covariance = sizes.paired(covariance, r)
+            if r.any():
+                covariance = sizes.paired(covariance, r)
         if "follow_up" in arms.design:
             effects = effects - np.log(arms.design["follow_up"][at])
         blocks.append(block := Block(study[at[:, 0]], treatment[at], effects, covariance))

@@ -39,8 +39,6 @@ def by_scale(context: Context, sheet: Sheet, roles: Roles) -> tuple[Sheet, Roles
 
 def averaged(context: Context, evidence: Evidence, owners: Mapping[str, str]) -> Evidence:
     """Replace the parts of each study by their mean."""
-    if not owners:
-        return evidence
     correlation, names = (
         context.options["composite"]["correlation"],
         label_array(evidence.treatments),

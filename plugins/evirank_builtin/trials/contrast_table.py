@@ -11,17 +11,17 @@ from scipy import special
 from evirank import Context
 from evirank.arrays import Bools, Floats, Ints, Labels
 from evirank.wording import listing
-from evirank_builtin.tables.labels import encode
+from evirank_builtin.tables.labels import encode, is_in
 from evirank_builtin.tables.numbers import is_number
 from evirank_builtin.tables.printed_cells import split_cell
 from evirank_builtin.tables.printed_intervals import from_printed
 from evirank_builtin.tables.roles import Roles
+from evirank_builtin.tables.rounding import last_places
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.derived import Derived
 from evirank_builtin.trials.effect_measures import MEASURES
 from evirank_builtin.trials.maths.multi_arm import control_variance
 from evirank_builtin.trials.reshaping import IN_CELL, with_results_split
-from evirank_builtin.trials.selection import is_in
 from evirank_builtin.trials.studies import Gaps, report_incomplete
 
 ROLES = (("comparator_se",), ("n_treatment", "n_comparator"))
@@ -68,29 +68,33 @@ def pair_table(
     if "direction" in values:
         context.describe("Results on scales that run the other way were reversed.")
         effect = np.where(values["direction"] < 0, -effect, effect)
-    for side, at in np.argwhere(labels == ""):
+    for side, at in zip(*(labels == "").nonzero(), strict=True):
         role = ("treatment", "comparator")[side]
         sheet.refuse(at, roles[role][0], f"the {role} is missing; name it, or delete the row")
-    for at in np.flatnonzero((labels[0] == labels[1]) & (labels[0] != "")):
-        sheet.refuse(at, "", f"{labels[0, at]!r} is compared with itself; name the arms apart")
+    for at in (labels[0] == labels[1]).nonzero()[0]:
+        if labels[0, at]:
+            sheet.refuse(at, "", f"{labels[0, at]!r} is compared with itself; name the arms apart")
     pairs = PairTable(np.arange(len(sheet)), studies, labels[0], labels[1], effect, variance)
-    left = pairs.where(lacking := np.isnan(effect + variance))
-    given = [values[role] for role in values if role in ("effect", "estimate", "se", "variance")]
-    partial = np.asarray(~np.isnan([*given, variance]).all(axis=0))
-    report_incomplete(context, sheet, roles, Gaps(*left[:4], partial[lacking]))
-    return without_faulty_studies(sheet, studies, pairs.where(~lacking))
+    if (lacking := np.isnan(effect + variance)).any():
+        given = [values[r] for r in values if r in ("effect", "estimate", "se", "variance")]
+        partial = np.asarray(~np.isnan([*given, variance]).all(axis=0))
+        report_incomplete(context, sheet, roles, Gaps(*pairs.where(lacking)[:4], partial[lacking]))
+        pairs = pairs.where(~lacking)
+    return without_faulty_studies(sheet, studies, pairs)
 
 
 def without_faulty_studies(sheet: Sheet, studies: Labels, pairs: PairTable) -> PairTable:
     """Set aside the studies that have a fault, so that the others can be searched for more."""
+    if not sheet.faults:
+        return pairs
     faulty = studies[np.isin(sheet.rows, [row for row, _ in sheet.faults])]
-    return pairs.where(~is_in(pairs.study, faulty)) if faulty.size else pairs
+    return pairs.where(~is_in(pairs.study, faulty))
 
 
 def rounding(context: Context, sheet: Sheet, roles: Roles) -> Floats:
     """Return how far rounding may have moved each row's effect, on the analysis scale."""
     (column,) = roles.get("effect") or roles["estimate"]
-    half = sheet.last_places(column, encode(sheet.labels(roles["study"][0]))[1]) / 2
+    half = last_places(sheet, column, encode(sheet.labels(roles["study"][0]))[1]) / 2
     printed = "estimate" in roles or context.options.get("logged") is False
     if printed and MEASURES[context.options["measure"]].scale == "log":
         estimate = sheet.try_numbers(column)[0]

@@ -10,7 +10,7 @@ import numpy as np
 from evirank import Context, Evidence
 from evirank.arrays import Floats, Labels, label_array
 from evirank.wording import listing
-from evirank_builtin.tables.labels import encode
+from evirank_builtin.tables.labels import encode, is_in
 from evirank_builtin.tables.roles import Roles, choose, offers, resolve
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.account import Reading, finished
@@ -27,14 +27,14 @@ from evirank_builtin.trials.contrast_table import (
     without_faulty_studies,
 )
 from evirank_builtin.trials.derived import Derived
-from evirank_builtin.trials.effect_measures import outcome_of
 from evirank_builtin.trials.impossible_values import read_values
 from evirank_builtin.trials.likely_slips import doubt_scale
 from evirank_builtin.trials.maths.multi_arm import merge_arms
-from evirank_builtin.trials.multi_arm import PairBlocks
+from evirank_builtin.trials.multi_arm import evidence_of_pairs
+from evirank_builtin.trials.renaming import name_treatments
 from evirank_builtin.trials.repeated_arms import FIX, POOLED, report_merged
 from evirank_builtin.trials.reshaping import one_comparison_a_row, read_trials
-from evirank_builtin.trials.selection import is_in, name_treatments, select_rows
+from evirank_builtin.trials.selection import select_rows
 from evirank_builtin.trials.studies import (
     refuse_beyond_limits,
     report_emptied,
@@ -67,21 +67,15 @@ def read(context: Context) -> Evidence:
     sheet, roles, owners = by_scale(context, sheet, roles)
     typed = _labels(sheet, roles)
     studies = sheet.labels(roles["study"][0])
-    names = name_treatments(context, sheet, typed, _labels(whole, roles).flat, studies)
-    pairs = _selected_pairs(context, sheet, roles, names, derived)
+    everywhere = _labels(whole, roles).ravel().tolist()
+    names = name_treatments(context, sheet, typed, everywhere, studies)
+    pairs = _selected_pairs(context, sheet, roles, typed, names, derived)
     if not len(pairs.row):
         sheet.raise_faults()
-    offered = (names[label] for label in set(typed.flat) if label in names)
-    compared = map(names.__getitem__, {*pairs.treatment, *pairs.comparator})
-    report_lost(context, sheet.source, offered, compared)
+    compared = {*pairs.treatment.tolist(), *pairs.comparator.tolist()}
+    report_lost(context, sheet.source, names.values(), map(names.__getitem__, compared))
     slack = partial(rounding, context, sheet, roles)
-    builder = PairBlocks(sheet, pairs, slack, context.options["tolerance"])
-    evidence = Evidence(
-        treatments=builder.treatments,
-        studies=builder.studies,
-        blocks=builder.build(context),
-        outcome=outcome_of(context.options["measure"], context.options["better"]),
-    )
+    evidence = evidence_of_pairs(context, sheet, pairs, slack)
     if any(label != name for label, name in names.items()):
         evidence = _renamed(context, sheet, pairs, evidence, names)
     return finished(context, Reading(whole, selected, as_given, derived, owners), evidence)
@@ -124,7 +118,12 @@ def _refuse_unmapped_treatments(context: Context, sheet: Sheet) -> None:
 
 
 def _selected_pairs(
-    context: Context, sheet: Sheet, roles: Roles, names: dict[str, str], derived: Derived
+    context: Context,
+    sheet: Sheet,
+    roles: Roles,
+    typed: Labels,
+    names: dict[str, str],
+    derived: Derived,
 ) -> PairTable:
     """Return the comparisons, given or derived, between the treatments that the spec keeps."""
     numeric = {role: columns for role, columns in roles.items() if role not in ("study", *_SIDES)}
@@ -133,16 +132,19 @@ def _selected_pairs(
     values = {role: columns[0] for role, columns in read.items()}
     if context.options.get("logged") is False and "effect" in values:
         values = _logged(sheet, roles, values)
-    pairs = pair_table(context, sheet, roles, _labels(sheet, roles), values, derived)
-    pairs = pairs.where(~is_in(pairs.study, derived.dropped))
+    pairs = pair_table(context, sheet, roles, typed, values, derived)
+    if dropped := derived.dropped:
+        pairs = pairs.where(~is_in(pairs.study, dropped))
     if len(set(names.values())) < len(names):
         pairs = _respelt(pairs, names)
     if not sheet.faults:
         doubt_scale(context, sheet, roles, values)
     ends = np.concatenate([pairs.treatment, pairs.comparator])
-    refuse_beyond_limits(sheet, np.tile(pairs.study, 2), ends)
+    refuse_beyond_limits(sheet, np.concatenate([pairs.study, pairs.study]), ends)
     pairs = with_derived_pairs(context, sheet, pairs, values)
     pairs = without_faulty_studies(sheet, sheet.labels(roles["study"][0]), pairs)
+    if not context.options["exclude_treatments"]:
+        return pairs
     kept = pairs.where(is_in(pairs.treatment, names) & is_in(pairs.comparator, names))
     report_emptied(context, pairs.study, kept.study)
     return kept

@@ -8,7 +8,7 @@ import numpy as np
 
 from evirank import Evidence
 from evirank.arrays import Floats, Labels, label_array
-from evirank_builtin.tables.labels import clean, encode, refuse_look_alikes
+from evirank_builtin.tables.labels import clean, refuse_look_alikes
 from evirank_builtin.tables.sheet import Sheet
 
 V = TypeVar("V")
@@ -55,7 +55,7 @@ class StudyColumns(Mapping[str, Mapping[str, V]], Generic[V]):
         studies = sheet.labels(self._study)
         found: dict[str, V] = {}
         rows: dict[str, list[int]] = {}
-        for at in _present(sheet, name):
+        for at in np.flatnonzero(sheet.known(name)).tolist():
             rows.setdefault(studies[at], []).append(at)
         for study, own in rows.items():
             found[study] = first = values[own[0]]
@@ -79,7 +79,7 @@ def study_columns(sheet: Sheet, study: str, sizes: Floats | None = None) -> dict
     become their weighted mean, and the study's size is a covariate too.
     """
     if sizes is not None and TRIAL_SIZE not in sheet:
-        owner = encode(sheet.labels(study))[1]
+        owner = sheet.coded(study)[1]
         sheet = sheet.with_columns({TRIAL_SIZE: np.bincount(owner, sizes)[owner]})
     return {
         "covariates": StudyColumns(sheet, study, _numbers_or_text, sizes),
@@ -95,10 +95,6 @@ def categories_of(evidence: Evidence, name: str) -> Labels:
     return labels
 
 
-def _present(sheet: Sheet, name: str) -> list[int]:
-    return [at for at, label in enumerate(sheet.labels(name)) if not sheet.is_missing(label)]
-
-
 def _text(sheet: Sheet, name: str) -> list[str]:
     return list(sheet.labels(name))
 
@@ -106,7 +102,7 @@ def _text(sheet: Sheet, name: str) -> list[str]:
 def _numbers_or_text(sheet: Sheet, name: str) -> list[Any]:
     values, causes = sheet.try_numbers(name)
     # A few stray words among numbers are faults, not a reason to make categories of all.
-    if len(causes) > len(_present(sheet, name)) / 2:
+    if len(causes) > sheet.known(name).sum() / 2:
         return _text(sheet, name)
     for at, cause in causes.items():
         sheet.refuse(at, name, f"{cause}. {_WORDS_AMONG_NUMBERS}")

@@ -56,6 +56,8 @@ def read_values(sheet: Sheet, roles: Roles, measure: str, used: Bools) -> dict[s
         for role, columns in roles.items()
     }
     for role, failing, cause in _impossible(values, measure):
+        if not np.count_nonzero(failing):
+            continue
         for slot, at in np.argwhere(failing & used):
             sheet.refuse(at, roles[role][slot], f"{values[role][slot, at]:.12g} {cause}")
         values[role][failing] = np.nan
@@ -91,11 +93,8 @@ def _impossible(values: dict[str, Floats], measure: str) -> Iterator[tuple[str, 
         fractions &= np.isnan(values.get("events", np.nan))
         yield "percent", fractions, "may be a fraction, as no value is above 1; give counts instead"
     if {"mean", "median", "change_mean"} & set(values) and "n" in values:
-        yield (
-            "n",
-            (values["n"] > 0) & (values["n"] <= 1),
-            "participant cannot give a standard deviation",
-        )
+        alone = (values["n"] > 0) & (values["n"] <= 1)
+        yield "n", alone, "participant cannot give a standard deviation"
     for role in (role for role in ("mean", "median") if role in values and measure == "ROM"):
         yield role, values[role] < 1 / MOST_EXTREME, "must be above 0 for a ratio of means"
 

@@ -12,13 +12,16 @@ from evirank_builtin.tables.column_names import names_ratio
 from evirank_builtin.tables.labels import encode, fold, near_misses, same_by
 from evirank_builtin.tables.printed_intervals import lopsided
 from evirank_builtin.tables.roles import Roles
+from evirank_builtin.tables.rounding import last_places
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.arm_table import ArmTable
 from evirank_builtin.trials.effect_measures import MEASURES
 from evirank_builtin.trials.studies import by_study
 
 _COMBINED = re.compile(r"\s*[+&]\s*|\s+(?:and|plus|with|/)\s+", re.IGNORECASE)
-_ORNAMENT = re.compile(r"et al\b\.?|[()\[\]]|[,.;:](?![0-9])|(?<![0-9])[,.;:]")
+_STOP = re.compile(r"[,.;:](?:(?![0-9])|(?<![0-9].))")
+_ET_AL = re.compile(r"et al\b\.?")
+_BRACKETS = str.maketrans("", "", "()[] ")
 _LETTERS = re.compile(r"[^\W\d_]+")
 _SUSPECT_SMD = 4
 _DESIGNS = {
@@ -121,10 +124,10 @@ def refuse_unlogged(sheet: Sheet, column: str, values: Floats, *, as_ratios: boo
 
 def doubt_labels(context: Context, studies: Labels, evidence: Evidence) -> None:
     """Warn of two labels that are probably one treatment, or one study."""
-    names, pairs = evidence.treatments, evidence.contrasts
+    names = evidence.treatments
     parts = (frozenset(fold(part) for part in _COMBINED.split(name)) for name in names)
     for group in [*same_by(names, parts), *near_misses(names)]:
-        at = [names.index(name) for name in group]
+        at, pairs = [names.index(name) for name in group], evidence.contrasts
         if not (np.isin(pairs.treatment, at) & np.isin(pairs.comparator, at)).any():
             context.warn(
                 "labels_alike",
@@ -132,13 +135,14 @@ def doubt_labels(context: Context, studies: Labels, evidence: Evidence) -> None:
                 "one, spell them alike or use 'rename'.",
             )
     labels = list(dict.fromkeys(studies.tolist()))
-    text = _ORNAMENT.sub(" ", "\0".join(labels).casefold())
-    keys = text.replace(" ", "").split("\0")
+    text = _STOP.sub(" ", _ET_AL.sub(" ", "\0".join(labels).casefold()))
+    keys = text.translate(_BRACKETS).split("\0")
     groups: list[Sequence[str]] = list(same_by(labels, keys)) if len(set(keys)) < len(keys) else []
     # Authors' names are often alike, so a slip is likely only if it has cut an arm off.
     if lost := set(labels).difference(evidence.studies):
-        frames = {_LETTERS.sub("", label) for label in lost}
-        near = [label for label in labels if _LETTERS.sub("", label) in frames]
+        frame = dict(zip(labels, _LETTERS.sub("", "\0".join(labels)).split("\0"), strict=True))
+        frames = {frame[label] for label in lost}
+        near = [label for label in labels if frame[label] in frames]
         groups += [pair for pair in near_misses(near) if lost.intersection(pair)]
     for group in groups:
         context.warn(
@@ -156,7 +160,7 @@ def _doubt_intervals(
     typed, logged = np.array([values[role] for role in parts]), ratio and "estimate" in values
     if not lopsided(typed, 0.0, logged).any():
         return False
-    slack = np.array([sheet.last_places(roles[role][0]) / 2 for role in parts])
+    slack = np.array([last_places(sheet, roles[role][0]) / 2 for role in parts])
     if not (off := lopsided(typed, slack, logged)).any():
         return False
     other_scale = bool(((typed[1] > 0) & ~lopsided(typed, slack, not logged))[off].all())

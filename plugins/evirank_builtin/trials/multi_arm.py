@@ -1,87 +1,118 @@
 """From the comparisons within each study to its arms' effects and covariance."""
 
+import math
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations
 
 import numpy as np
 
-from evirank import Block, Context
+from evirank import Block, Context, Evidence
 from evirank.arrays import Floats, Ints
 from evirank.wording import count, listing
 from evirank_builtin.tables.labels import encode
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.contrast_table import PairTable
+from evirank_builtin.trials.effect_measures import outcome_of
 from evirank_builtin.trials.maths.multi_arm import covariance_from_pairs, project
 from evirank_builtin.trials.studies import batches, refuse_singular
 
 _FLOAT_NOISE = 1e-12
 
 
-class PairBlocks:
+def evidence_of_pairs(
+    context: Context, sheet: Sheet, pairs: PairTable, rounding: Callable[[], Floats]
+) -> Evidence:
+    """Return the studies' effects and covariance, or raise every fault of the sheet.
+
+    `rounding` gives how far rounding may have moved the effect in each row of the sheet.
+    """
+    options = context.options
+    builder = _BlockBuilder(sheet, pairs, rounding, tolerance := options["tolerance"])
+    blocks = builder.blocks()
+    sheet.raise_faults()
+    if rounded := builder.rounded:
+        within = f"the tolerance of {tolerance:g}" if tolerance else "rounding"
+        context.describe(
+            f"Contrasts of a multi-arm study that added up only within {within} were "
+            "reconciled by least squares."
+        )
+        context.note(
+            "multi_arm_rounded",
+            f"The contrasts of {count(len(rounded), 'study', 'studies')} ({listing(rounded)}) "
+            f"add up only within {within}; they were reconciled by least squares.",
+        )
+    return Evidence(
+        treatments=builder.treatments,
+        studies=builder.studies,
+        blocks=tuple(blocks),
+        outcome=outcome_of(options["measure"], options["better"]),
+    )
+
+
+@cache
+def _subsets(arms: int, size: int) -> tuple[Ints, ...]:
+    """Return the first, second and further members of all pairs, or triangles, of arms."""
+    return tuple(np.array(list(combinations(range(arms), size))).T)
+
+
+class _BlockBuilder:
     """Checks that each study has every pair once, and that its pairs add up."""
 
     def __init__(
         self, sheet: Sheet, pairs: PairTable, rounding: Callable[[], Floats], tolerance: float
     ) -> None:
-        self._sheet, self._pairs, self._rounding = sheet, pairs, cache(rounding)
+        self._sheet, self._pairs, self._rounding = sheet, pairs, rounding
         self._tolerance = tolerance
-        self._rounded: list[str] = []
+        self.rounded: list[str] = []
         self.studies, self._study = encode(pairs.study)
         both = np.concatenate([pairs.treatment, pairs.comparator])
         self.treatments, codes = encode(both, sort=True)
         self._ends = codes.reshape(2, -1)
 
-    def build(self, context: Context) -> tuple[Block, ...]:
-        """Return the blocks, or raise every fault of the sheet."""
-        size = len(self.treatments)
-        arms, arm_of = np.unique((self._study * size + self._ends).ravel(), return_inverse=True)
-        (study, treatment), arm_of = np.divmod(arms, size), arm_of.reshape(2, -1)
+    def blocks(self) -> list[Block]:
+        """Return the studies that have every pair, and refuse the others."""
+        first, second = self._ends
+        low, high = np.minimum(first, second), np.maximum(first, second)
+        effect = np.where(first == low, self._pairs.effect, -self._pairs.effect)
         blocks = []
-        for at in batches(study, treatment):
-            place = np.full(len(arms), -1)
-            place[at.ravel()] = np.arange(at.size)
-            rows = np.flatnonzero(place[arm_of[0]] >= 0)
-            (member, _), (a, b) = np.divmod(place[arm_of[:, rows]], at.shape[1])
-            blocks.append(self._block(study[at[:, 0]], treatment[at], rows, (member, a, b)))
-        self._sheet.raise_faults()
-        if self._rounded:
-            within = f"the tolerance of {self._tolerance:g}" if self._tolerance else "rounding"
-            context.describe(
-                f"Contrasts of a multi-arm study that added up only within {within} were "
-                "reconciled by least squares."
-            )
-            context.note(
-                "multi_arm_rounded",
-                f"The contrasts of {count(len(self._rounded), 'study', 'studies')} "
-                f"({listing(self._rounded)}) add up only within {within}; "
-                "they were reconciled by least squares.",
-            )
-        return tuple(blocks)
+        # Once sorted, a study's pairs are those of its first arm, then of its second, and so on.
+        for rows in batches(self._study, low * len(self.treatments) + high):
+            size = (1 + math.isqrt(1 + 8 * rows.shape[1])) // 2
+            a, b = _subsets(size, 2)
+            arms = np.concatenate([low[rows[:, :1]], high[rows[:, : size - 1]]], axis=1)
+            if size > 2 or len(a) != rows.shape[1]:
+                whole = np.zeros(len(rows), dtype=bool)
+                if len(a) == rows.shape[1]:
+                    whole = ((low[rows] == arms[:, a]) & (high[rows] == arms[:, b])).all(axis=1)
+                for own in rows[~whole]:
+                    self._refuse_pairs(np.sort(own))
+                if not whole.any():
+                    continue
+                rows, arms = rows[whole], arms[whole]
+            blocks.append(self._block(arms, rows, effect[rows]))
+        return blocks
 
-    def _block(self, study: Ints, arms: Ints, rows: Ints, cells: tuple[Ints, Ints, Ints]) -> Block:
-        member, a, b = cells
-        index = np.full((*arms.shape, arms.shape[1]), -1)
-        index[member, a, b] = index[member, b, a] = rows
-        paired = ~np.eye(arms.shape[1], dtype=bool)
-        whole = ((index >= 0) == paired).all(axis=(1, 2))
-        whole &= np.bincount(member) == paired.sum() // 2
-        if not whole.all():
-            own = np.split(rows[member.argsort(kind="stable")], np.bincount(member).cumsum())
-            for at in np.flatnonzero(~whole):
-                self._refuse_pairs(own[at], arms[at])
-        study, arms, index = study[whole], arms[whole], index[whole]
-        sign = np.where(self._ends[0][index] == arms[:, :, None], 1, -1) * paired
-        differences = sign * self._pairs.effect[index]
-        covariance = covariance_from_pairs(paired * self._pairs.variance[index])
-        block = Block(study, arms, differences[:, :, 0], covariance)
-        refuse_singular(self._sheet, block, self._pairs.row[index[:, 0, 1]], self.treatments)
-        self._check_sums(block, index, differences)
-        if arms.shape[1] == 2 or self._sheet.faults:
+    def _block(self, arms: Ints, rows: Ints, effects: Floats) -> Block:
+        """Take n studies' (n, k) arms, and the rows and the effects of their pairs in order."""
+        size = arms.shape[1]
+        a, b = _subsets(size, 2)
+        differences, variances = np.zeros((2, len(arms), size, size))
+        differences[:, a, b], differences[:, b, a] = effects, -effects
+        variances[:, a, b] = variances[:, b, a] = self._pairs.variance[rows]
+        covariance = covariance_from_pairs(variances)
+        block = Block(self._study[rows[:, 0]], arms, differences[:, :, 0], covariance)
+        refuse_singular(self._sheet, block, self._pairs.row[rows[:, 0]], self.treatments)
+        if size == 2 or self._adds_up(block, rows, differences) or self._sheet.faults:
             return block
         return block._replace(effects=project(differences, covariance))
 
-    def _refuse_pairs(self, rows: Ints, arms: Ints) -> None:
+    @cached_property
+    def _slack(self) -> Floats:
+        return self._rounding()[self._pairs.row]
+
+    def _refuse_pairs(self, rows: Ints) -> None:
+        arms = np.unique(self._ends[:, rows])
         seen: dict[tuple[int, ...], int] = {}
         for at in rows:
             pair, row = tuple(sorted(self._ends[:, at])), self._pairs.row[at]
@@ -104,23 +135,23 @@ class PairBlocks:
                 "standard error (comparator_se) or the arm sizes (n_treatment and n_comparator)",
             )
 
-    def _check_sums(self, block: Block, index: Ints, differences: Floats) -> None:
-        """Refuse the studies in which a triangle of contrasts misses by more than rounding."""
-        if block.arms.shape[1] == 2:
-            return
-        a, b, c = np.array(list(combinations(range(block.arms.shape[1]), 3))).T
+    def _adds_up(self, block: Block, rows: Ints, differences: Floats) -> bool:
+        """Say whether all triangles add up, and refuse those that miss by more than rounding."""
+        a, b, c = _subsets(block.arms.shape[1], 3)
         implied = differences[:, a, c] - differences[:, b, c]
         gap = np.abs(differences[:, a, b] - implied)
         scale = np.abs(differences).max(axis=(1, 2)) + np.sqrt(block.covariance.max(axis=(1, 2)))
         gap -= _FLOAT_NOISE * scale[:, None]
         if not (gap > 0).any():
-            return
-        slack = self._rounding()[self._pairs.row][index]
+            return True
+        index = np.zeros(differences.shape, dtype=np.intp)
+        index[:, *_subsets(block.arms.shape[1], 2)] = rows
+        slack = self._slack[index]
         excess = gap - (slack[:, a, b] + slack[:, a, c] + slack[:, b, c]) - self._tolerance
         for at in np.flatnonzero((gap > 0).any(axis=1)):
             worst = excess[at].argmax()
             if excess[at, worst] <= 0:
-                self._rounded.append(self.studies[block.study[at]])
+                self.rounded.append(self.studies[block.study[at]])
                 continue
             row = index[at, a[worst], b[worst]]
             sign = 1 if self._ends[0, row] == block.arms[at, a[worst]] else -1
@@ -134,6 +165,7 @@ class PairBlocks:
                 "the scale of their role. If they come from separately adjusted models, state the "
                 "'tolerance' to which they must add up",
             )
+        return False
 
     def _versus(self, pair: Sequence[int] | Ints) -> str:
         return f"{self.treatments[pair[0]]} vs {self.treatments[pair[1]]}"

@@ -9,8 +9,8 @@ from evirank import Context
 from evirank.arrays import Floats, Ints, Labels, label_array
 from evirank.wording import listing
 from evirank_builtin.tables.column_names import names_dose, names_occasion, names_stratum
-from evirank_builtin.tables.columns import as_array
-from evirank_builtin.tables.labels import clean, encode
+from evirank_builtin.tables.columns import Cells
+from evirank_builtin.tables.labels import encode, numbered
 from evirank_builtin.tables.roles import Roles
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.arm_table import ArmTable
@@ -33,21 +33,19 @@ def refuse_repeated_patients(sheet: Sheet, roles: Roles, arms: ArmTable) -> None
 
     Merging those would count their patients twice. Doses and strata are other patients.
     """
-    keys = list(zip(arms.study.tolist(), arms.treatment.tolist(), strict=True))
-    if len(set(keys)) == len(keys):
-        return
+    again = np.bincount(arm := _arm_codes(arms))[arm] > 1
     studies: dict[str, dict[str, list[int]]] = {}
-    for at, (study, treatment) in enumerate(keys):
-        studies.setdefault(study, {}).setdefault(treatment, []).append(at)
+    for at in again.nonzero()[0].tolist():
+        studies.setdefault(arms.study[at], {}).setdefault(arms.treatment[at], []).append(at)
+    suspects = [list(own.values()) for own in studies.values() if len(own) > 1]
     used = {sheet.position(column) for columns in roles.values() for column in columns}
     others = {
-        title: label_array(map(clean, as_array(sheet.columns[at])))[arms.row]
+        title: _labels_at(sheet, at)[arms.row]
         for at, title in enumerate(sheet.header)
-        if title and at not in used
+        if suspects and title and at not in used
     }
-    for by_treatment in studies.values():
-        repeated = [own for own in by_treatment.values() if len(own) > 1]
-        if len(repeated) > 1 and (found := _what_repeats(arms, repeated, others)):
+    for repeated in suspects:
+        if found := _what_repeats(arms, repeated, others):
             column, values = found
             sheet.refuse(
                 arms.row[repeated[0][1]],
@@ -59,7 +57,18 @@ def refuse_repeated_patients(sheet: Sheet, roles: Roles, arms: ArmTable) -> None
                 "Or use 'pick' for times, or 'composite' for scales. "
                 "If they are other patients, name the arms apart and join them with 'rename'",
             )
-    sheet.raise_faults()
+    if studies:
+        sheet.raise_faults()
+
+
+def _labels_at(sheet: Sheet, at: int) -> Labels:
+    labels, codes = Cells.of(sheet.columns[at]).coded()
+    return labels[codes]
+
+
+def _arm_codes(arms: ArmTable) -> Ints:
+    """Give one number to the arms that have the same study and treatment."""
+    return numbered(list(zip(arms.study.tolist(), arms.treatment.tolist(), strict=True)))[1]
 
 
 def _what_repeats(
@@ -73,10 +82,9 @@ def _what_repeats(
             crossed[title] = sorted(values[0])
     for title in filter(names_occasion, crossed):
         return title, crossed[title]
-    numbers = np.column_stack(list(arms.values.values()))
-    restated = any((numbers[own] == numbers[own[0]]).all() for own in repeated)
-    sizes = arms.values.get("n", np.ones(len(arms.row)))
-    unlike = any(np.ptp(sizes[own]) > _ATTRITION * sizes[own].max() for own in repeated)
+    groups = [arms.where(np.array(own)).values for own in repeated]
+    restated = any(all((v == v[0]).all() for v in group.values()) for group in groups)
+    unlike = any(np.ptp(g["n"]) > _ATTRITION * g["n"].max() for g in groups if "n" in g)
     if restated or unlike or any(names_dose(title) or names_stratum(title) for title in crossed):
         return None
     return next(iter(crossed.items()), None)
@@ -101,7 +109,8 @@ def merge_repeated(context: Context, sheet: Sheet, arms: ArmTable) -> ArmTable:
                 "labels",
             )
         return arms
-    for at in repeats[~np.isnan(arms.design.get("crossover_correlation", group * np.nan))[repeats]]:
+    paired = arms.design.get("crossover_correlation", np.full(len(group), np.nan))
+    for at in repeats[~np.isnan(paired[repeats])]:
         message = "the periods of a crossover trial have the same patients, and cannot be merged"
         sheet.refuse(arms.row[at], "", f"{message}; keep one, or name them apart")
     report_merged(context, arms.study[repeats], arms.treatment[repeats])

@@ -8,7 +8,7 @@ import numpy as np
 from evirank import Context, DataError, Fault
 from evirank.arrays import label_array
 from evirank.wording import listing
-from evirank_builtin.tables.columns import reads, texts_with
+from evirank_builtin.tables.columns import Cells, reads, texts_with
 from evirank_builtin.tables.files import Source
 from evirank_builtin.tables.labels import fold
 from evirank_builtin.tables.printed_cells import is_blank
@@ -31,7 +31,8 @@ def read_trials(context: Context) -> Sheet:
     sheet = read_sheet(context)
     (study,) = resolve(context, sheet, ["study"])["study"]
     parts = parts_of(context.options["columns"].get("study", "study"))
-    if sheet is not (sheet := filled_down(sheet, study, set(sheet.wanted) - {*parts})):
+    as_typed, sheet = sheet, filled_down(sheet, study, set(sheet.wanted) - {*parts})
+    if sheet is not as_typed:
         context.note("labels_filled_down", "A row with no study was given that of the row above.")
     if "characteristics" in context.options:
         sheet = _with_characteristics(context, sheet, study)
@@ -45,7 +46,8 @@ def without_percent_signs(sheet: Sheet, names: Iterable[str]) -> Sheet:
     for at in [at for name in names for at in sheet.matches(name)]:
         if any(texts_with(sheet.columns[at], "%")):
             plain = label_array(c.removesuffix("%") for c in sheet.labels(sheet.name_at(at)))
-            sheet = replace(sheet, columns=[*sheet.columns[:at], plain, *sheet.columns[at + 1 :]])
+            columns = [*sheet.columns[:at], Cells.of(plain), *sheet.columns[at + 1 :]]
+            sheet = replace(sheet, columns=columns)
     return sheet
 
 
@@ -137,11 +139,9 @@ def one_comparison_a_row(sheet: Sheet, roles: Roles) -> tuple[Sheet, Roles]:
     used = np.any([list(map(sheet.filled, names)) for names in own], axis=0)
     used[0] |= ~used.any(axis=0)
     row, slot = np.nonzero(used.T)
-    added = {
-        " or ".join(names): np.array([sheet.cells(name).astype(object) for name in names])[
-            slot, row
-        ]
-        for names in listed.values()
-    }
+    added = {}
+    for names in listed.values():
+        cells = np.array([sheet.cells(name).astype(object) for name in names])
+        added[" or ".join(names)] = cells[slot, row]
     stacked = replace(sheet.taking(row).with_columns(added), wanted=[*sheet.wanted, *added])
     return stacked, {role: [" or ".join(names)] for role, names in roles.items()}

@@ -11,7 +11,7 @@ from evirank.arrays import Bools, Ints, Labels
 from evirank.wording import count, listing
 from evirank_builtin.engine.maths.network import is_singular
 from evirank_builtin.tables.column_names import names_remark
-from evirank_builtin.tables.labels import encode, fold
+from evirank_builtin.tables.labels import encode, fold, is_in
 from evirank_builtin.tables.roles import Roles, parts_of
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.plugin import MAX_ARMS, MAX_TREATMENTS
@@ -19,14 +19,15 @@ from evirank_builtin.trials.plugin import MAX_ARMS, MAX_TREATMENTS
 _SELDOM = 0.1
 _ROWS_LOOKED_AT = 200
 _OTHER_FORMS = ("median", "percent", "changemean", "result")
+_NUMBER_FIRST = re.compile(r"\W*\d")
 _VARIANCES = (1e-100, 1e100)
 
 
 def refuse_beyond_limits(sheet: Sheet, studies: Labels, treatments: Labels) -> None:
     """Refuse too many treatments, or arms in a study, before their square is allocated."""
-    names, treatment = encode(treatments)
-    if len(names) <= MAX_ARMS:
+    if len(set(treatments.tolist())) <= MAX_ARMS:
         return
+    names, treatment = encode(treatments)
     labels, study = encode(studies)
     if len(names) > MAX_TREATMENTS:
         message = f"there are {len(names):,} treatments, and the limit is {MAX_TREATMENTS:,}"
@@ -38,10 +39,10 @@ def refuse_beyond_limits(sheet: Sheet, studies: Labels, treatments: Labels) -> N
 
 
 def batches(study: Ints, treatment: Ints) -> Iterator[Ints]:
-    """Yield, for each number of arms k, the (n, k) positions of the studies' arms in order."""
+    """Yield, for each number k of arms or pairs, the (n, k) positions of each study's in order."""
     order = np.lexsort((treatment, study))
     size = np.bincount(study)[study[order]]
-    for arms in np.flatnonzero(np.bincount(size)):
+    for arms in np.bincount(size).nonzero()[0]:
         yield order[size == arms].reshape(-1, arms)
 
 
@@ -49,7 +50,7 @@ def refuse_singular(sheet: Sheet, block: Block, rows: Ints, treatments: Sequence
     """Refuse the studies whose standard errors no set of arms can produce."""
     largest = np.abs(block.covariance).max(axis=(1, 2))
     extreme = (largest < _VARIANCES[0]) | (largest > _VARIANCES[1])
-    for at in np.flatnonzero(extreme | is_singular(block.covariance)):
+    for at in (extreme | is_singular(block.covariance)).nonzero()[0]:
         covariance, arms = block.covariance[at], block.arms[at]
         message = "the variance is 0 or too extreme to compute with"
         if len(arms) > 2 and not extreme[at]:
@@ -125,8 +126,7 @@ def _results_elsewhere(
     """
     has_result = np.ones(len(sheet), dtype=bool)
     has_result[lacking] = False
-    without = sheet.where(~has_result)
-    others = sheet.taking(np.flatnonzero(has_result)[:: 1 + len(sheet) // _ROWS_LOOKED_AT])
+    others = np.flatnonzero(has_result)[:: 1 + len(sheet) // _ROWS_LOOKED_AT]
     theirs = mapped_in_spec(context, sheet, same_outcome=True)
     used = {sheet.position(column) for columns in roles.values() for column in columns}
     used |= mapped_in_spec(context, sheet) - theirs
@@ -134,21 +134,24 @@ def _results_elsewhere(
         title
         for at, title in enumerate(sheet.header)
         if title and at not in used and sheet.matches(title) == [at] and not names_remark(title)
-        if any(re.match(r"\W*\d", cell) for cell in set(without.labels(title)))
-        if fold(title) in _OTHER_FORMS or (len(others) and others.filled(title).mean() <= _SELDOM)
+        if any(map(_NUMBER_FIRST.match, set(sheet.labels(title)[lacking])))
+        if fold(title) in _OTHER_FORMS or _is_seldom(sheet.filled(title)[others])
     ]
     read = [title for title in found if sheet.position(title) in theirs]
     return read, [title for title in found if title not in read]
 
 
+def _is_seldom(filled: Bools) -> bool:
+    return bool(filled.size and filled.mean() <= _SELDOM)
+
+
 def mapped_in_spec(context: Context, sheet: Sheet, *, same_outcome: bool = False) -> set[int]:
     """Return the positions of the columns that any data step, or another of this outcome, reads."""
-    picks = []
+    picks, written = [], context.step.source.written[1]
     for name, step in context.step.document.data["data"].items():
         for outcome, own in (step.get("outcomes") or {None: None}).items():
-            own = own or {}
+            own, other = own or {}, name != written
             alike = all((step | own).get(k) == context.options[k] for k in ("measure", "better"))
-            other = name != context.step.source.written[1]
             if not same_outcome or (alike and other and outcome in (None, context.step.topic.name)):
                 usual = {role: role for role in ("events", "mean", "effect", "estimate") if other}
                 picks += (usual | step.get("columns", {}) | own.get("columns", {})).values()
@@ -171,10 +174,9 @@ def report_single_arms(context: Context, studies: Iterable[str]) -> None:
         context.note("single_arm", f"{message}: {listing(names)}.")
 
 
-def report_emptied(context: Context, before: Iterable[str], after: Iterable[str]) -> None:
+def report_emptied(context: Context, before: Labels, after: Labels) -> None:
     """Report the studies of which `exclude_treatments` leaves nothing."""
-    kept = set(after)
-    if gone := [study for study in dict.fromkeys(before) if study not in kept]:
+    if len(after) < len(before) and (gone := dict.fromkeys(before[~is_in(before, after)])):
         context.note(
             "studies_emptied",
             f"Without the excluded treatments, no comparison is left in {listing(gone)}.",

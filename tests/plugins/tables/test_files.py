@@ -11,8 +11,7 @@ import pandas as pd
 import pytest
 
 import evirank
-from evirank_builtin.tables import columns
-from evirank_builtin.tables import header as shapes
+from evirank_builtin.tables import columns, delimited
 from tests.support.running import messages, nma_spec, pairs, run_nma, run_ok
 
 HEADER = "study,treatment,events,time,notes"
@@ -25,7 +24,7 @@ RATES = {"use": "arms", "measure": "IRR"}
 def read(request, tmp_path, monkeypatch):
     """Run on a file. Both ways of holding a table must follow one set of rules."""
     if request.param == "bulk":
-        monkeypatch.setattr(shapes, "BULK_ROWS", 0)
+        monkeypatch.setattr(delimited, "BULK_ROWS", 0)
 
     def run(content, **options):
         (tmp_path / "d.csv").write_bytes(content.encode() if isinstance(content, str) else content)

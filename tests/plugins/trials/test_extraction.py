@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import evirank
-from evirank_builtin.tables import files
+from evirank_builtin.tables import workbooks
 from evirank_builtin.trials.doses import agent_of
 from evirank_builtin.trials.maths import conversions, effect_sizes
 from evirank_builtin.trials.report import passages
@@ -327,8 +327,8 @@ def test_griselda_as_published_matches_netmeta_and_is_parsed_once(monkeypatch):
             },
         },
     }
-    parsed, parse = [], files._read_sheets
-    monkeypatch.setattr(files, "_read_sheets", lambda source: parsed.append(1) or parse(source))
+    parsed, parse = [], workbooks._read_sheets
+    monkeypatch.setattr(workbooks, "_read_sheets", lambda file: parsed.append(1) or parse(file))
     results = run_ok(nma_spec(data, tau2="dl"))
     assert len(parsed) == 1
     assert results.fit("fit.recent").evidence.covariate("Year_Published").min() == 2010

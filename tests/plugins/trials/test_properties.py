@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import evirank
 from evirank.cli import main
-from evirank_builtin.tables import header as shapes
+from evirank_builtin.tables import delimited
 from tests.support.running import nma_spec, run_ok
 
 LABELS = [["S", "A", "P"], ["S", "B", "P"], ["S", "A", "B"], ["T", "A", "P"], ["U", "B", "P"]]
@@ -122,7 +122,7 @@ def test_a_file_read_either_way_and_its_frame_agree(path, sample):
     path.write_bytes(as_csv(rows))
     expected = outcome(options, data=pd.DataFrame(rows[1:], columns=rows[0]))
     assert outcome({**options, "file": path}) == expected
-    with mock.patch.object(shapes, "BULK_ROWS", 0):
+    with mock.patch.object(delimited, "BULK_ROWS", 0):
         assert outcome({**options, "file": path}) == expected
 
 
@@ -141,7 +141,7 @@ def test_damaged_bytes_are_read_alike_either_way(path, sample):
     content, options = sample
     path.write_bytes(content)
     expected = outcome({**options, "file": path})
-    with mock.patch.object(shapes, "BULK_ROWS", 0):
+    with mock.patch.object(delimited, "BULK_ROWS", 0):
         assert outcome({**options, "file": path}) == expected
 
 

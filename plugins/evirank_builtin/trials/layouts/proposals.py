@@ -12,9 +12,9 @@ import numpy as np
 from evirank.arrays import Bools
 from evirank.wording import listing
 from evirank_builtin.tables.column_names import names_percent
-from evirank_builtin.tables.files import UNDER, Source
-from evirank_builtin.tables.header import letter_of, lettered
+from evirank_builtin.tables.files import Source
 from evirank_builtin.tables.labels import fold
+from evirank_builtin.tables.positions import UNDER, letter_of, lettered
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.effect_measures import MEASURES, arm_roles, is_counts
 from evirank_builtin.trials.layouts.matching import Match, find, in_order, matches, plain_names
