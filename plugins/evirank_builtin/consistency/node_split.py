@@ -83,9 +83,8 @@ def _without_direct_studies(context: Context, comparisons: Comparisons, *, hold:
         found.put(waiting, downdates.estimates(waiting, pairs.at(np.s_[:, None])).at(np.s_[:, 0]))
         lost = downdates.omissions.lost
         possible = ~(lost[waiting, pairs.a] | lost[waiting, pairs.b])
-        waiting = waiting[
-            np.isnan(found.value) & possible & np.isfinite(pairs.estimates(fit).value)
-        ]
+        possible &= np.isfinite(pairs.estimates(fit).value)
+        waiting = waiting[np.isnan(found.value) & possible]
     limit_refits(context, fit, waiting.size)
     for at in waiting:
         keep = np.ones(len(evidence.studies), dtype=bool)

@@ -184,7 +184,7 @@ def leave_one_out(context: Context, pairs: Pairs, *, hold: bool) -> Iterator[Omi
     limit_work(context, waiting.size * len(pairs), 1.5e6, 5e8, what)
     if model := least_squares_of(fit):
         downdates = Downdates(fit, model, waiting, waiting, hold=hold)
-        q, df = downdates.omissions.q, 1.0 * downdates.omissions.df
+        q, df = downdates.omissions.q(), 1.0 * downdates.omissions.df
         tau2 = np.where((df == 0) & downdates.estimated, np.nan, downdates.tau2)
         # Studies with a like tau² are solved together.
         order, done = downdates.tau2.argsort(), np.isfinite(q)
@@ -206,8 +206,11 @@ def _refitted(context: Context, pairs: Pairs, studies: Ints, *, hold: bool) -> O
     fit, found = context.fit, Estimates.unknown(studies.size, len(pairs))
     every = np.arange(len(evidence_in(fit).studies))
     tau2, q, df = np.full((3, studies.size), np.nan)
-    for at, study in enumerate(studies):
-        if rest := next(refit_parts(fit, every != study, hold=hold, first=fit.reference), None):
+    if at_once := getattr(fit.refit, "without_each", None):  # An estimator may batch its refits.
+        found, tau2, q, df = at_once(studies, pairs.a, pairs.b, hold=hold)
+    for at in np.flatnonzero(np.isnan(q)):
+        keep = every != studies[at]
+        if rest := next(refit_parts(fit, keep, hold=hold, first=fit.reference), None):
             found.put(at, pairs.estimates(rest))
             tau2[at] = rest.reported_tau2
             if rest.linear:

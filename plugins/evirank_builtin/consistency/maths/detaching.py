@@ -30,7 +30,7 @@ def between_designs(designs: Designs, treatments: int) -> BetweenDesigns:
     if not network.model.df:
         return BetweenDesigns(0.0, 0, np.zeros(numbers.size), np.zeros_like(numbers))
     omissions = Omissions(network, numbers, numbers)
-    q, df = omissions.q.copy(), omissions.df.copy()
+    q, df = omissions.q(), omissions.df.copy()
     for number in np.flatnonzero(np.isnan(q)):
         blocks = [
             (n[k], a[k], y[k], v[k]) for n, a, y, v in designs.pooled if (k := n != number).any()

@@ -1,7 +1,6 @@
 """A network's fit without each of many groups of studies, by low-rank downdates."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -69,24 +68,22 @@ class Omissions:
         small = self._size < 96 + np.sqrt(self._model.y.size)
         self._tried = small & (self._nullity < treatments)
 
-    @cached_property
     def q(self) -> Floats:
-        """(G,) residual Q at tau² = 0."""
+        """Return (G,) residual Q at tau² = 0."""
         solution, drop = self._model.solve(), np.full(self.df.size, np.nan)
         for at, rows in self._batches(np.arange(drop.size), self._design.shape[1]):
             scale = np.sqrt(solution.weights[rows])[..., None]
             x = self._design[rows] * scale
             root = self._root(at, _product(x, solution.covariance) @ x.mT)
-            drop[at] = ((root @ (scale * solution.residuals[rows][..., None])) ** 2).sum(
-                axis=(1, 2)
-            )
+            z = root @ (scale * solution.residuals[rows][..., None])
+            drop[at] = (z**2).sum(axis=(1, 2))
         return _remainder(solution.q, drop, self.df)
 
     def tau2(self, method: str) -> Floats:
         """Return (G,) tau² estimated afresh by one of `TAU2_METHODS`; 0 where there is no df."""
         residuals = self._model.solve().residuals
         spread = float(residuals @ residuals) / max(1, self.df.min())
-        return estimate_many(self._sums, self.q, self.df, method, spread, self._model.variance)
+        return estimate_many(self._sums, self.q(), self.df, method, spread, self._model.variance)
 
     def solve(self, groups: Ints, tau2: Floats, a: Ints, b: Ints) -> tuple[Floats, Floats, Floats]:
         """Return (n, m) a minus b, its variance, and (n,) Q, without each group at its own tau².
@@ -98,10 +95,9 @@ class Omissions:
         q = np.full(groups.size, np.nan)
         for problems, nodes, mixing in shared_nodes(tau2, model.variance.min()):
             solutions = [model.solve(node) for node in nodes]
-            coefficients, covariances, weights, residuals = map(
-                np.array, zip(*solutions, strict=True)
-            )
-            whole_q = (weights * residuals**2).sum(axis=1)
+            coefficients = np.array([solution.coefficients for solution in solutions])
+            covariances = np.array([solution.covariance for solution in solutions])
+            whole_q = np.array([solution.q for solution in solutions])
             whole = np.array([self._variances(solution)[a, b] for solution in solutions])
             for some, rows in self._batches(groups[problems], max(size**2, a.shape[-1])):
                 at, mix = problems[some], mixing[some]
@@ -158,7 +154,7 @@ class Omissions:
         return Sums(*found)
 
     def _whole_sums(self, tau2: float) -> tuple[Floats, Floats, Floats, Floats, float, float]:
-        """Return W, C, X'W²X, the (N, 2) columns P y and P P y over the root of W, tr P and |P y|²."""
+        """Return W, C, X'W²X, the (N, 2) columns [P y, P² y] / sqrt(W), tr P and |P y|²."""
         model, solution = self._model, self._model.solve(tau2)
         w, scores = solution.weights, solution.weights * solution.residuals
         gram = model.gram(w**2)

@@ -73,9 +73,8 @@ class LinearModel:
     def residual_trace(self, solution: Solution, gram: Floats | None = None) -> float:
         """Return tr(W - W X (X'WX)⁻¹ X'W), the slope of E[Q] in tau². `gram` is X'W²X."""
         weights, total = solution.weights, solution.weights.sum()
-        trace = total - np.vdot(
-            solution.covariance, self.gram(weights**2) if gram is None else gram
-        )
+        gram = self.gram(weights**2) if gram is None else gram
+        trace = total - np.vdot(solution.covariance, gram)
         if trace > 1e-5 * total:
             return float(trace)
         # A few rows outweigh the rest, and 1 - h cancels for them. The hat matrix is idempotent,
