@@ -1,5 +1,5 @@
 site_name: evirank
-theme: {name: mkdocs, highlightjs: false}
+theme: {name: mkdocs, highlightjs: false, navigation_depth: 3}
 use_directory_urls: false
 validation: {omitted_files: warn, anchors: warn, unrecognized_links: warn}
 markdown_extensions: [pymdownx.superfences, {pymdownx.highlight: {noclasses: true}}]

@@ -6,7 +6,7 @@ from collections import Counter
 
 import evirank
 from evirank.plugins.hooks import KINDS
-from evirank.plugins.reference import option_rows
+from evirank.plugins.reference import TYPE_WORDS, option_rows
 from evirank.spec.schema import SECTIONS, SETTINGS, keywords
 from tests.support.paths import ROOT
 
@@ -14,9 +14,10 @@ OPENING = """\
 # Spec reference
 
 This page lists every plugin and option; [Writing a spec](spec.md) explains how they fit together.
-The values that an option takes are in brackets, with any default in **bold**. `NAME` stands for
-a name of your own. A command such as `evirank plugins nma` prints one plugin's options together,
-with its sources in full."""
+The values that an option takes are in brackets, with kinds of value in *italics* and any default
+in **bold**. A *list* is written `[a, b]`, and a *mapping* `{key: value}`, with the keys that are
+indented below it. `NAME` stands for a name of your own. A command such as `evirank plugins nma`
+prints one plugin's options together, with its sources in full."""
 COLUMNS = """\
 Under `columns`, give each role the title of its column. A role left out is read from the column of
 its name. In place of a title, `{letter: R}` gives the column's letter, as a spreadsheet shows it.
@@ -27,15 +28,18 @@ CITATION = re.compile(r"(?P<author>[^\s,]+).*? \((?P<year>\d{4})\)\. .+?[.?] (?P
 
 
 def values(row):
-    words = re.sub(r"\ba (?=\w)", "", row.values).replace(" or ", ", ").split(", ")
-    if row.default == "required":
-        return f"{', '.join(words)}; required"
-    if row.default == "optional":
-        return ", ".join(words)
     default = row.default.removeprefix("default ")
-    if default in words:
-        return ", ".join(f"**{word}**" if word == default else word for word in words)
-    return f"{', '.join(words)}; **{default}**"
+    words = row.values.replace(" or ", ", ").split(", ")
+    shown = ", ".join(f"**{word}**" if word == default else kind_or_choice(word) for word in words)
+    if row.default == "required":
+        return f"{shown}; required"
+    if row.default == "optional" or default in words:
+        return shown
+    return f"{shown}; **{default}**"
+
+
+def kind_or_choice(word):
+    return f"*{word.removeprefix('a ')}*" if word in TYPE_WORDS.values() else word
 
 
 def bullet(name, text, depth=0):
