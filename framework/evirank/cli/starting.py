@@ -22,6 +22,7 @@ certainty
 
 import json
 import pkgutil
+from contextlib import ExitStack
 from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -54,10 +55,10 @@ def init(data: Path | None, example: str | None, **reading: str | None) -> None:
     if (example and data) or (options and not data):
         raise click.UsageError("--sheet and --encoding go with DATA, and --example without it")
     spec, files = (_draft(runner, data, options), {}) if data else _example(runner, example)
-    files = {DEFAULT_SPEC: (_SCHEMA_LINE + spec.removeprefix(_SCHEMA_LINE)).encode(), **files}
     if not _SCHEMA.exists():
         files[_SCHEMA] = json.dumps(runner.schema, indent=1).encode()
-    write_new(files)
+    files = {DEFAULT_SPEC: (_SCHEMA_LINE + spec.removeprefix(_SCHEMA_LINE)).encode(), **files}
+    _write_new(files)
     first = ""
     if FILL_IN in spec:
         first = f"complete the lines marked {FILL_IN} in {DEFAULT_SPEC}, then "
@@ -85,14 +86,11 @@ def _draft(runner: "Runner", data: Path, options: dict[str, str]) -> str:
     from evirank.spec.drafting import draft
 
     readers = runner.registry.all(Reader)
-    proposals = [
-        {"certainty": 1, **proposal, "use": name}
-        for name, reader in readers.items()
-        if (propose := reader.propose)
-        for proposal in (pkgutil.resolve_name(propose) if isinstance(propose, str) else propose)(
-            data, dict(options)
-        )
-    ]
+    proposals = []
+    for name, reader in readers.items():
+        if propose := reader.propose:
+            function = pkgutil.resolve_name(propose) if isinstance(propose, str) else propose
+            proposals += [{"certainty": 1, **p, "use": name} for p in function(data, dict(options))]
     if not proposals:
         message = (
             "no reader knows this file's layout. `evirank init` writes an example to adapt, and "
@@ -104,15 +102,14 @@ def _draft(runner: "Runner", data: Path, options: dict[str, str]) -> str:
     return draft(data.stem, {"file": data.as_posix(), **options}, chosen)
 
 
-def write_new(files: dict[Path, bytes]) -> None:
-    """Write files, none of which may exist yet."""
-    if taken := [path for path in files if path.exists()]:
+def _write_new(files: dict[Path, bytes]) -> None:
+    """Write files that must not exist yet: all of them or, on a full disk, none."""
+    from evirank.files import draft
+
+    if taken := [path for path in files if path.exists() or path.is_symlink()]:
         message = "already exists and is left alone; move it, or start in an empty folder"
         raise EvirankError(*(Fault(str(path), message) for path in taken))
-    for path, content in files.items():
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("xb") as file:
-                file.write(content)
-        except OSError as error:
-            raise EvirankError(Fault(str(path), f"cannot write: {error.strerror}")) from None
+    with ExitStack() as drafts:
+        ready = [drafts.enter_context(draft(path, content)) for path, content in files.items()]
+        for temporary, path in zip(ready, files, strict=True):
+            temporary.rename(path)

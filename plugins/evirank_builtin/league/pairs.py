@@ -11,6 +11,7 @@ from evirank import Context, DataError, Fault
 from evirank.arrays import Bools, Floats, Ints, label_array
 from evirank.wording import count, listing
 from evirank_builtin.league.layouts import PRINTED, SIDES, Layout, split_results
+from evirank_builtin.tables.labels import is_in
 from evirank_builtin.tables.printed_intervals import from_printed
 from evirank_builtin.tables.rounding import last_places
 from evirank_builtin.tables.sheet import Sheet
@@ -57,7 +58,7 @@ def read_pairs(context: Context, layout: Layout, scale: str) -> tuple[tuple[str,
         layout = split_results(context, layout)
     sheet, treatments = layout.sheet, tuple(sorted(set(names.values())))
     position = {label: treatments.index(name) for label, name in names.items()}
-    first, second = (np.array([position[label] for label in side]) for side in layout.labels)
+    first, second = np.array([[position[label] for label in s] for s in layout.labels.tolist()])
     values = _printed(context, layout, scale) if "lower" in layout.roles else _with_errors(layout)
     if scale == "log" and "effect" in layout.roles:
         refuse_unlogged(sheet, layout.roles["effect"][0], values[0])
@@ -84,7 +85,7 @@ def _selected(context: Context, layout: Layout) -> tuple[Layout, dict[str, str]]
     names = name_treatments(context, sheet, labels, layout.everyone)
     sheet.raise_faults()
     unread = layout.expected - set(labels.flat) - set(context.options["exclude_treatments"])
-    keep = np.array([a in names and b in names for a, b in labels.T], dtype=bool)
+    keep = is_in(labels, names).all(axis=0)
     if not keep.any():
         raise DataError(Fault(sheet.source, "no pair of treatments is left to read"))
     names |= {name: name for name in unread}

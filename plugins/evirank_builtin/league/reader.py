@@ -30,7 +30,7 @@ def read(context: Context) -> Fit:
         outcome=outcome,
         reference=reference_of(context, treatments, treatments[se.sum(axis=1).argmin()]),
     )
-    report_doubts(context, fit, pairs)
+    _report_doubts(context, fit, pairs)
     context.describe("Published estimates of every pair were used as given.")
     if not np.isnan(pairs.printed).any():
         level = context.options["interval_level"]
@@ -45,9 +45,8 @@ def read(context: Context) -> Fit:
 
 def _add_as_printed(context: Context, fit: Fit, pairs: LeaguePairs) -> None:
     """Store the typed numbers, which limits rebuilt from a standard error would not match."""
-    mirrored = (1 / pairs.printed if fit.outcome.scale == "log" else 0 - pairs.printed)[
-        :, [0, 2, 1]
-    ]
+    turned = 1 / pairs.printed if fit.outcome.scale == "log" else 0 - pairs.printed
+    mirrored = turned[:, [0, 2, 1]]
     size = len(fit.treatments)
     table = np.empty((size, size, 3))
     table[pairs.first, pairs.second], table[pairs.second, pairs.first] = pairs.printed, mirrored
@@ -66,17 +65,19 @@ def _add_as_printed(context: Context, fit: Fit, pairs: LeaguePairs) -> None:
     )
 
 
-def report_doubts(context: Context, fit: Fit, pairs: LeaguePairs) -> None:
+def _report_doubts(context: Context, fit: Fit, pairs: LeaguePairs) -> None:
     """Warn of cells that contradict the others, or their own interval."""
     cell = pairs.first, pairs.second
     odd = contradictions(fit.differences, pairs.square(pairs.slack))[cell]
     if odd.any():
-        named = (_contradiction(fit, pairs, at) for at in np.flatnonzero(odd)[:_MOST_NAMED])
+        named = [_contradiction(fit, pairs, at) for at in np.flatnonzero(odd)[:_MOST_NAMED]]
+        if odd.sum() > _MOST_NAMED:
+            named.append("and more")
         clear = contradictions(fit.differences, _CLEARLY * pairs.square(pairs.slack)).any()
         (context.warn if clear else context.note)(
             "league_contradiction",
             f"The rest of the table contradicts {count(odd.sum(), 'cell')} beyond rounding: "
-            f"{'; '.join(named)}{'; and more' * int(odd.sum() > _MOST_NAMED)}. They were used as "
+            f"{'; '.join(named)}. They were used as "
             "given. Check the source, and that these are network estimates, not direct ones.",
         )
     if (wide := impossible_errors(fit.se, pairs.square(pairs.se_slack))[cell]).any():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
@@ -37,11 +37,11 @@ class Cells:
         self.kinds, self.codes, self._known = kinds, codes, known
 
     @classmethod
-    def of(cls, column: Column | Sequence[object]) -> Cells:
+    def of(cls, column: Column | list[Any] | tuple[Any, ...]) -> Cells:
         """Take any column."""
         if isinstance(column, Cells):
             return column
-        if isinstance(column, Sequence):
+        if isinstance(column, list | tuple):
             return cls(*numbered(column), {})
         return cls(*distinct(column), {})
 
@@ -62,6 +62,10 @@ class Cells:
         labels, codes = self.once(_tidied)
         return labels, codes[self.codes]
 
+    def marked(self, marks: frozenset[str]) -> Bools:
+        """Mark the cells whose label, in lower case, is one of these."""
+        return self.once(_among, marks)[self.codes]
+
     def distinct(self) -> tuple[list[Any], Ints]:
         """Return the distinct cells of these rows, and each row's position among them."""
         present, codes = numbered(self.codes.tolist())
@@ -72,11 +76,11 @@ class Cells:
         labels, codes = self.once(_tidied)
         return np.asarray(labels == label)[codes[self.codes]]
 
-    def texts_with(self, mark: str) -> list[str]:
-        """Return the distinct text cells that hold a character."""
-        holding = self.once(_holding, mark)
-        present = set(self.codes.tolist()) if holding else set()
-        return [self.kinds[at] for at in holding if at in present]
+    def texts_with(self, mark: str) -> Iterator[str]:
+        """Yield the distinct text cells that hold a character."""
+        if holding := self.once(_holding, mark):
+            present = np.bincount(self.codes, minlength=len(self.kinds))
+            yield from (self.kinds[at] for at in holding if present[at])
 
 
 def of_series(series: pd.Series[Any]) -> Column:
@@ -100,10 +104,11 @@ def of_series(series: pd.Series[Any]) -> Column:
 
         return BulkText.of_series(series)
     cells = np.asarray(series.array, dtype=object).tolist()
-    if set(map(type, cells)) != {str}:
-        absent = series.isna().tolist()
-        cells = [None if gap else plain_cell(c) for c, gap in zip(cells, absent, strict=True)]
-    return Cells.of(cells)
+    if text:
+        kinds, codes = numbered(cells)
+        return Cells([cell if isinstance(cell, str) else None for cell in kinds], codes, {})
+    absent = series.isna().tolist()
+    return Cells.of([None if gap else plain_cell(c) for c, gap in zip(cells, absent, strict=True)])
 
 
 def _as_typed(values: NDArray[np.float32]) -> Floats:
@@ -200,6 +205,10 @@ def _tidied(kinds: list[Any]) -> tuple[Labels, Ints]:
         return label_array(labels), np.arange(len(labels))
     labels, codes = numbered(labels)
     return label_array(labels), codes
+
+
+def _among(kinds: list[Any], marks: frozenset[str]) -> Bools:
+    return np.array([clean(cell).casefold() in marks for cell in kinds], dtype=bool)
 
 
 def _holding(kinds: list[Any], mark: str) -> list[int]:

@@ -12,7 +12,7 @@ from evirank_builtin.tables.labels import clean
 
 _NOT_REPORTED = ("na", "n/a", "n.a.", "nan", "nr", "n.r.", "not reported", "k.a.")
 _EXCEL_NA = "#n/a|#nv|#n/b|#n/d|#i/t|#saknas!|#puuttuu!|#hiányzik|#н/д|#yok"  # In its languages.
-MISSING = {"", ".", "-", "--", "–", "—", *_NOT_REPORTED, *_EXCEL_NA.split("|")}
+MISSING = frozenset({"", ".", "-", "--", "–", "—", *_NOT_REPORTED, *_EXCEL_NA.split("|")})
 _CODES = {99, 888, 999, 8888, 9999, 99999, -9, -88, -99, -888, -999, -9999, -99999}
 _MANY_VALUES = 30
 
@@ -102,7 +102,8 @@ def is_number(cell: object) -> bool:
 
 
 def _tidy(cell: str) -> str:
-    return clean(cell).translate(_SIGNS)
+    text = clean(cell)
+    return text if text.isascii() else text.translate(_SIGNS)
 
 
 def _why_not(cell: str, decimal: str | None) -> str:

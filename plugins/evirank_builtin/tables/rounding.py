@@ -18,19 +18,15 @@ def last_places(sheet: Sheet, name: str, groups: Ints | None = None) -> Floats:
     Where `groups` of rows come from different papers, it has the most decimals of its group,
     which may be fewer than is typical if they show two significant digits.
     """
-    cells, values = sheet.cells(name).tolist(), sheet.try_numbers(name)[0]
-    present = np.flatnonzero(~np.isnan(values))
-    typed = np.array([isinstance(cell, str) for cell in cells])
-    notation, places = sheet.notation(name), np.full(len(cells), np.nan)
-    exponents = [
-        Decimal(notation.plain_text(cell)).as_tuple().exponent
-        if isinstance(cell, str)
-        else _last_exponent(cell)
-        for cell in map(cells.__getitem__, present.tolist())
-    ]
-    places[present] = 10.0 ** np.minimum(np.array(exponents, dtype=np.float64), 300)
+    values, places = sheet.try_numbers(name)[0], np.full(len(sheet), np.nan)
+    cells, notation = sheet.cells(name).tolist(), sheet.notation(name)
+    typed, present = np.array([isinstance(cell, str) for cell in cells]), ~np.isnan(values)
+    texts = (cells[at] for at in (typed & present).nonzero()[0].tolist())
+    exponents = [int(Decimal(notation.plain_text(text)).as_tuple().exponent) for text in texts]
+    places[typed & present] = 10.0 ** np.minimum(exponents, 300)
+    places[~typed & present] = _unit_of_last_digit(values[~typed & present])
     typed &= (places < 1) | (np.abs(values) >= 10)
-    typical = np.sort(places)[(present.size - 1) // 2]
+    typical = np.sort(places)[(present.sum() - 1) // 2]
     if groups is None:
         return np.where(typed, places, np.minimum(places, typical))
     finest, largest = np.full(len(sheet), np.nan), np.zeros(len(sheet))
@@ -40,7 +36,10 @@ def last_places(sheet: Sheet, name: str, groups: Ints | None = None) -> Floats:
     return np.where(typed, places, shown[groups])
 
 
-def _last_exponent(number: float) -> int:
-    """Return the power of ten of the last digit that is not 0."""
-    digits, _, exponent = f"{number:.{_DIGITS - 1}e}".partition("e")
-    return int(exponent) - len(digits.rstrip("0").partition(".")[2])
+def _unit_of_last_digit(values: Floats) -> Floats:
+    """Return the place of each number's last digit that is not 0."""
+    size = np.where(values == 0, 1, np.abs(values)).clip(1e-290, 1e300)
+    lowest = np.floor(np.log10(size)) - (_DIGITS - 1)
+    digits = np.rint(size / 10.0**lowest).astype(np.int64)
+    zeros = (digits[:, None] % 10 ** np.arange(1, _DIGITS + 1) == 0).sum(axis=1)
+    return np.asarray(10.0 ** (lowest + zeros))

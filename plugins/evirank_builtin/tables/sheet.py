@@ -147,10 +147,7 @@ class Sheet:
 
     def coded(self, name: str) -> tuple[Labels, Ints]:
         """Return a column's distinct labels, even of rows left out, and each row's position."""
-        column = self.columns[at := self.position(name)]
-        if at not in self._cells or self._cells[at][0] is not column:
-            self._cells[at] = column, Cells.of(column)
-        return self._cells[at][1].coded()
+        return self._as_cells(name).coded()
 
     def numbers(self, name: str, *, counts: bool = False) -> Floats:
         """Return a column as numbers, with NaN where absent, and refuse every other cell."""
@@ -166,9 +163,7 @@ class Sheet:
 
     def known(self, name: str) -> Bools:
         """Mark the rows whose label is not a mark for a missing value."""
-        labels, codes = self.coded(name)
-        marks = numbers.MISSING | (self.missing or set())
-        return np.array([label.casefold() not in marks for label in labels.tolist()], bool)[codes]
+        return ~self._as_cells(name).marked(numbers.MISSING.union(self.missing or ()))
 
     def refuse_codes(self, name: str, values: Floats, *, counts: bool = False) -> None:
         """Refuse a number such as 999 that is far from all others, unless `missing` is stated."""
@@ -267,6 +262,12 @@ class Sheet:
         if self.faults:
             ordered = sorted(self.faults, key=lambda found: found[0])
             raise DataError(*dict.fromkeys(fault for _, fault in ordered))
+
+    def _as_cells(self, name: str) -> Cells:
+        column = self.columns[at := self.position(name)]
+        if at not in self._cells or self._cells[at][0] is not column:
+            self._cells[at] = column, Cells.of(column)
+        return self._cells[at][1]
 
     @cached_property
     def _used(self) -> list[Column]:

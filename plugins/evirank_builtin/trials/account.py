@@ -64,11 +64,13 @@ def finished(context: Context, reading: Reading, evidence: Evidence) -> Evidence
 
 def _count_studies(context: Context, reading: Reading, evidence: Evidence) -> None:
     whole, (study,) = reading.whole, reading.roles["study"]
-    listed = whole.labels(study)
-    if "treatment" in reading.roles:
-        listed = listed[~footnotes(whole, reading.roles)]
-    studies, analysed = set(listed.tolist()) - {""}, set(evidence.studies)
-    selected = set(reading.selected.labels(study).tolist())
+    analysed = set(evidence.studies)
+    studies = selected = set(reading.selected.labels(study).tolist())
+    if len(reading.selected) < len(whole):
+        listed = whole.labels(study)
+        if "treatment" in reading.roles:
+            listed = listed[~footnotes(whole, reading.roles)]
+        studies = set(listed.tolist()) - {""}
     elsewhere = {
         label
         for rows in context.rows.get("result_left_out", ())
@@ -84,7 +86,8 @@ def _count_studies(context: Context, reading: Reading, evidence: Evidence) -> No
     }
     reasons: dict[str, str] = {}
     for reason, labels in candidates.items():
-        reasons |= {label: reason for label in sorted(labels) if label not in reasons}
+        for label in sorted(labels):
+            reasons.setdefault(label, reason)
     numbers = Counter(reason for label, reason in reasons.items() if label in studies)
     stages = {"file": len(studies), **numbers, "analysed": len(analysed - evidence.uninformative)}
     context.add("study_count", stage=[STAGES[s] for s in stages], estimate=list(stages.values()))

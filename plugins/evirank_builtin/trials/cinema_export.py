@@ -25,7 +25,7 @@ def export(results: Results) -> Iterator[tuple[str, bytes]]:
             (number[study], *rest, *(rated.get((study, domain)) for domain in RATINGS), study)
             for study, *rest in zip(*(column.tolist() for column in columns), strict=True)
         )
-        name = re.sub(r"[^\w-]", lambda mark: f"%{ord(mark[0]):02X}", step.name)
+        name = re.sub(r"[^\w.-]|^\.", lambda mark: f"%{ord(mark[0]):02X}", step.name)
         header = ["id", "t1", "t2", "effect", "se", *RATINGS, "study"]
         yield f"{name}.cinema.csv", csv_bytes(header, table)
 

@@ -3,11 +3,10 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from evirank import Context
 from evirank.arrays import Bools, Floats, Labels
 from evirank.wording import count, listing
+from evirank_builtin.tables.labels import is_in
 
 HANDBOOK = (
     "Higgins JPT, Thomas J, Chandler J, et al., editors (2019). Cochrane Handbook for Systematic "
@@ -102,9 +101,8 @@ class Derived:
     ) -> None:
         """Record the values that a mask marks. `detail` completes the method's sentence."""
         if where.any():
-            columns = {
-                name: column[where] for name, column in {**names, "estimate": values}.items()
-            }
+            columns = {name: labels[where] for name, labels in names.items()}
+            columns["estimate"] = values[where]
             self._entries.append(_Entry(role, method, detail, columns))
 
     @property
@@ -116,11 +114,10 @@ class Derived:
 
     def report(self, analysed: Collection[str]) -> None:
         """Store the numbers, and describe each method once."""
-        context, kept = self._context, set(analysed)
+        context = self._context
         studies: dict[str, None] = {}
         for role, method, detail, columns in self._entries:
-            used = np.array([study in kept for study in columns["study"]])
-            if used.any():
+            if (used := is_in(columns["study"], analysed)).any():
                 rows = {name: column[used] for name, column in columns.items()}
                 context.add("derived_value", **rows, role=role, method=method)
                 describe(context, _METHODS[method][0].format(detail), _METHODS[method][1])
@@ -137,5 +134,5 @@ def describe(context: Context, sentence: str, citation: str = "") -> None:
     """Add a sentence to the methods and its source to the references, each only once."""
     if sentence not in context.about.get("method", ""):
         context.describe(sentence)
-    if citation not in (cited := context.about.get("citation", "")):
-        context.describe(citation=f"{cited}\n{citation}".strip())
+    if citation:
+        context.describe(citation=citation)

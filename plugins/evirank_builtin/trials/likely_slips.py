@@ -1,12 +1,12 @@
 """Numbers that are possible, but look like a known slip. They are reported and left as given."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
 from evirank import Context, DataError, Evidence, Fault
-from evirank.arrays import Floats, Labels
+from evirank.arrays import Bools, Floats, Labels
 from evirank.wording import listing
 from evirank_builtin.tables.column_names import names_ratio
 from evirank_builtin.tables.labels import encode, fold, near_misses, same_by
@@ -64,21 +64,36 @@ def doubt_fractions(context: Context, arms: ArmTable) -> None:
 
 def doubt_designs(context: Context, sheet: Sheet, arms: ArmTable) -> None:
     """Warn of trials that a column calls cluster or crossover, but that nothing adjusts."""
+    if "effect" in arms.values:
+        return
     unknown = np.full(len(arms.row), np.nan)
-    for title in (t for t in sheet.header if "design" in fold(t) and len(sheet.matches(t)) == 1):
-        cells = sheet.labels(title)[arms.row]
-        for design, (pattern, roles) in _DESIGNS.items():
-            named = [cell for cell in set(cells) if re.match(pattern, cell, re.IGNORECASE)]
+    for design, (pattern, roles) in _DESIGNS.items():
+        for title, marked in _marked_as(sheet, pattern, roles[0], arms.design):
             adjusted = ~np.isnan([arms.design.get(role, unknown) for role in roles]).all(axis=0)
             adjusted |= arms.values.get("n", unknown) % 1 > 0
-            plain = set(arms.study[np.isin(cells, named)]) - set(arms.study[adjusted])
-            if plain and "effect" not in arms.values:
-                context.warn(
-                    "design_ignored",
-                    f"{title!r} has {listing(sorted(plain))} as {design}, but they were analysed "
-                    f"as parallel trials of individuals. Unless their numbers allow for that, give "
-                    f"the role {' or '.join(roles)}.",
-                )
+            if not (plain := set(arms.study[marked[arms.row]]) - set(arms.study[adjusted])):
+                continue
+            fix = f"Unless their numbers allow for that, give the role {' or '.join(roles)}."
+            if "events" in arms.values and design == "crossover trials":
+                fix = "Counts cannot be paired; give such trials' own estimates as contrasts."
+            context.warn(
+                "design_ignored",
+                f"{title!r} has {listing(sorted(plain))} as {design}, but they were analysed "
+                f"as parallel trials of individuals. {fix}",
+            )
+
+
+def _marked_as(
+    sheet: Sheet, pattern: str, role: str, read: Collection[str]
+) -> Iterator[tuple[str, Bools]]:
+    """Yield the columns that show a design, by its name or by an unread role, with its rows."""
+    for title in sheet.header:
+        if "design" in fold(title) and len(sheet.matches(title)) == 1:
+            labels, codes = sheet.coded(title)
+            named = [bool(re.match(pattern, label, re.IGNORECASE)) for label in labels]
+            yield title, np.array(named)[codes]
+    if role not in read and len(sheet.matches(role)) == 1:
+        yield sheet.title(role), ~np.isnan(sheet.try_numbers(role)[0])
 
 
 def doubt_smds(context: Context, studies: Labels, effects: Floats) -> None:

@@ -145,7 +145,8 @@ class _BlockBuilder:
         if not (gap > 0).any():
             return True
         index = np.zeros(differences.shape, dtype=np.intp)
-        index[:, *_subsets(block.arms.shape[1], 2)] = rows
+        first, second = _subsets(block.arms.shape[1], 2)
+        index[:, first, second] = rows
         slack = self._slack[index]
         excess = gap - (slack[:, a, b] + slack[:, a, c] + slack[:, b, c]) - self._tolerance
         for at in np.flatnonzero((gap > 0).any(axis=1)):

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from fnmatch import translate
+from functools import lru_cache
 
 import numpy as np
 
@@ -71,6 +72,7 @@ def _new_names(context: Context, labels: Collection[str]) -> dict[str, str]:
     return names
 
 
+@lru_cache
 def _pattern(key: str) -> re.Pattern[str]:
     return re.compile(translate(key.replace("[", "[[]").replace("?", "[?]")))
 

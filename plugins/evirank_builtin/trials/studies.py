@@ -50,7 +50,12 @@ def refuse_singular(sheet: Sheet, block: Block, rows: Ints, treatments: Sequence
     """Refuse the studies whose standard errors no set of arms can produce."""
     largest = np.abs(block.covariance).max(axis=(1, 2))
     extreme = (largest < _VARIANCES[0]) | (largest > _VARIANCES[1])
-    for at in (extreme | is_singular(block.covariance)).nonzero()[0]:
+    if block.arms.shape[1] == 2:
+        (first, shared), (_, second) = block.covariance.transpose(1, 2, 0)
+        singular = ~(first + second > 2 * shared)
+    else:
+        singular = is_singular(block.covariance)
+    for at in (extreme | singular).nonzero()[0]:
         covariance, arms = block.covariance[at], block.arms[at]
         message = "the variance is 0 or too extreme to compute with"
         if len(arms) > 2 and not extreme[at]:

@@ -155,3 +155,9 @@ def test_limits_are_refused_before_their_square_is_allocated(use, layout, size, 
     table = pd.DataFrame({"study": at // arms, "treatment": at, "mean": 0, "sd": 1, "n": 9})
     with pytest.raises(evirank.DataError, match=limit):
         run_nma(layout(table.assign(year=1)), {"use": use})
+
+
+def test_counts_with_a_crossover_correlation_warn_that_it_is_not_used():
+    table = "study,treatment,events,n,crossover_correlation\n1,A,3,30,0.5\n1,B,15,30,0.5\n"
+    results = run_nma(table + "2,A,4,30,\n2,B,9,30,", {"use": "arms", "measure": "OR"})
+    assert "has 1 as crossover trials" in messages(results, "design_ignored")
