@@ -2,15 +2,27 @@
 
 import hashlib
 import os
+import re
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from evirank.errors import Fault, StoreError
 
 NOT_OURS = "evirank did not write this file and leaves it alone; move it, or choose another folder"
+MAY_BE_OPEN = "close the file if another program has it open"
 LEDGER_NAME = ".evirank-files"
+_NOT_ON_WINDOWS = re.compile(r'[<>:"|?*\x00-\x1f]|[. ]$')
+_DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\.|$)", re.IGNORECASE)
+_KEPT_AT_EACH_END = 40  # A whole path may have 260 characters on Windows, and a name 255 bytes.
+
+
+def cause(error: OSError) -> str:
+    """Say why a file could not be used. Windows denies access to one that a program holds open."""
+    words = error.strerror or str(error)
+    return f"{words}; {MAY_BE_OPEN}" if isinstance(error, PermissionError) else words
 
 
 @contextmanager
@@ -25,10 +37,32 @@ def draft(path: Path, content: bytes) -> Iterator[Path]:
             os.fsync(file.fileno())
         yield temporary
     except OSError as error:
-        raise StoreError(Fault(str(path), f"cannot write: {error.strerror}")) from None
+        raise StoreError(Fault(str(path), f"cannot write: {cause(error)}")) from None
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def portable_names(names: Iterable[str]) -> Iterator[str]:
+    """Yield the nearest relative paths that are legal and distinct on every desktop."""
+    taken = set()
+    for name in names:
+        *folders, file = map(_portable, re.split(r"[/\\]", name))
+        stem, dot, suffixes = file.partition(".")
+        for number in count(2):
+            path = "/".join([*folders, file])
+            if path.casefold() not in taken:
+                break
+            file = f"{stem} ({number}){dot}{suffixes}"
+        taken.add(path.casefold())
+        yield path
+
+
+def _portable(part: str) -> str:
+    part = _NOT_ON_WINDOWS.sub(lambda mark: f"%{ord(mark[0]):02X}", part)
+    if len(part) > 2 * _KEPT_AT_EACH_END:
+        part = f"{part[:_KEPT_AT_EACH_END]}~{part[-_KEPT_AT_EACH_END:]}"
+    return f"_{part}" if _DEVICE.match(part) else part
 
 
 def check_own(folder: Path, names: Iterable[str]) -> None:
@@ -41,7 +75,7 @@ def check_own(folder: Path, names: Iterable[str]) -> None:
             raise StoreError(*(Fault(str(path), message) for path in taken))
     except OSError as error:
         place = str(error.filename or folder)
-        raise StoreError(Fault(place, f"cannot export here: {error.strerror}")) from None
+        raise StoreError(Fault(place, f"cannot export here: {cause(error)}")) from None
 
 
 def write_own(folder: Path, name: str, content: bytes) -> Path:

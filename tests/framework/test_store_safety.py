@@ -183,9 +183,10 @@ def test_a_run_into_a_damaged_store_is_refused(tmp_path):
     RUNNER.run(SPEC, out=tmp_path, report=False)
     path = tmp_path / "results.sqlite"
     ((page,),) = query(tmp_path, "SELECT rootpage FROM sqlite_schema WHERE name = 'coded_rows'")
+    ((size,),) = query(tmp_path, "PRAGMA page_size")
     with path.open("r+b") as file:
-        file.seek(4096 * (page - 1))
-        file.write(bytes(4096))
+        file.seek(size * (page - 1))
+        file.write(bytes(size))
     content = path.read_bytes()
     with pytest.raises(evirank.StoreError, match=r"is damaged.*choose another folder"):
         RUNNER.run(SPEC, out=tmp_path)

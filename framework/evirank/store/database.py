@@ -8,11 +8,13 @@ from pathlib import Path, PurePath
 from urllib.parse import quote
 
 from evirank.errors import Fault, StoreError
+from evirank.files import MAY_BE_OPEN
 
 FILE_NAME = "results.sqlite"
 FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"evrk")
 _SECONDS_TO_WAIT_FOR_A_LOCK = 600
+_PAGE_BYTES = 2048  # Of a new store. The records of steps leave much of a larger page empty.
 
 RUN_TABLES = (
     """CREATE TABLE runs (
@@ -99,12 +101,15 @@ def transaction(path: Path, *, write: bool) -> Iterator[tuple[sqlite3.Connection
     """
     try:
         with closing(connect(path, "rwc" if write else "rw")) as database:
+            database.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield database, _format(database, path)
             database.execute("COMMIT")
     except sqlite3.Error as error:
         action = "write" if write else "read"
         message = f"cannot {action} the store ({error}); nothing in it was changed"
+        if getattr(error, "sqlite_errorname", "") in ("SQLITE_CANTOPEN", "SQLITE_READONLY"):
+            message += f"; {MAY_BE_OPEN}"
         raise StoreError(Fault(str(path), message)) from error
 
 

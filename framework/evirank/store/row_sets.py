@@ -3,8 +3,8 @@
 import hashlib
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from itertools import compress, count, islice
+from collections.abc import Mapping, Sequence
+from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from evirank.model.rows import COLUMNS, NUMBER_COLUMNS
 
 STORED = (*COLUMNS, "labels")
 _ROWS_IN_A_STATEMENT = 50
+_DIGEST_BYTES = 8  # It only finds the rows to compare with.
 Key = tuple[int, str, str]
 """A run, a step and a quantity."""
 
@@ -29,6 +30,7 @@ class RowSets:
         ids = {text: number for number, text in self._texts.items()}
         self._ids = defaultdict(count(max(self._texts) + 1).__next__, ids)
         self._saved = len(ids)
+        self._coded(["identity"])  # In a new store it gets the id 1, which takes no room in a row.
 
     def read(self, key: Key) -> dict[str, NDArray[Any]]:
         """Return a quantity's columns, with each row's labels as JSON."""
@@ -45,16 +47,22 @@ class RowSets:
             columns[name] = np.array([self._texts[i] for i in ids.tolist()], dtype=object)[places]
         return columns
 
-    def add(self, key: Key, columns: Mapping[str, Iterable[Any]]) -> None:
-        """Store a quantity's columns, or point to the same rows of an earlier step or run."""
-        numbers = np.array([self._coded(name, columns[name]) for name in STORED], dtype=np.float64)
-        new = ((number, text) for text, number in islice(self._ids.items(), self._saved, None))
+    def add(self, key: Key, columns: Mapping[str, Any]) -> None:
+        """Store a quantity's columns, or point to the same rows of an earlier step or run.
+
+        Columns of text are lists or tuples.
+        """
+        numbers = np.empty((len(STORED), len(columns["estimate"])))
+        for at, name in enumerate(STORED):
+            numbers[at] = columns[name] if name in NUMBER_COLUMNS else self._coded(columns[name])
         if self._saved < len(self._ids):
-            self._database.executemany("INSERT INTO texts VALUES (?, ?)", new)
+            new = islice(self._ids.items(), self._saved, None)
+            self._database.executemany("INSERT INTO texts (text, id) VALUES (?, ?)", new)
             self._saved = len(self._ids)
         # SQLite keeps neither the sign of a zero nor the kind of a NaN.
-        plain = np.where(np.isnan(numbers), np.nan, numbers + 0.0)
-        digest = hashlib.sha256(plain.tobytes()).digest()
+        numbers += 0.0
+        numbers[np.isnan(numbers)] = np.nan
+        digest = hashlib.sha256(numbers.data).digest()[:_DIGEST_BYTES]
         span = self._database.execute(
             "SELECT first, last FROM row_sets WHERE digest = ? ORDER BY rowid DESC", (digest,)
         ).fetchone()
@@ -65,29 +73,42 @@ class RowSets:
             "INSERT INTO row_sets VALUES (?, ?, ?, ?, ?, ?)", (*key, digest, *span)
         )
 
-    def _coded(self, name: str, values: Any) -> Any:
-        if name in NUMBER_COLUMNS:
-            return values
-        return np.fromiter(map(self._ids.__getitem__, values), np.float64)
+    def _coded(self, texts: Sequence[str | None]) -> int | NDArray[np.intp]:
+        """Return each text's id, or one id if all are the same."""
+        if texts and texts[0] == texts[-1] and texts.count(texts[0]) == len(texts):
+            return self._ids[texts[0]]
+        return np.fromiter(map(self._ids.__getitem__, texts), np.intp, len(texts))
 
     def _numbers(self, first: int, last: int) -> Floats:
         found = self._database.execute(
             f"SELECT {', '.join(STORED)} FROM coded_rows WHERE id BETWEEN ? AND ? ORDER BY id",
             (first, last),
-        ).fetchall()
-        return np.array(found, dtype=np.float64).reshape(-1, len(STORED)).T
+        )
+        return np.fromiter(chain.from_iterable(found), np.float64).reshape(-1, len(STORED)).T
 
     def _insert(self, numbers: Floats) -> tuple[int, int]:
+        """Add rows under the next ids. SQLite stores NaN as NULL, and whole floats as integers."""
         (before,) = self._database.execute("SELECT ifnull(max(id), 0) FROM coded_rows").fetchone()
-        used = ~np.isnan(numbers).all(axis=1)
-        names = ", ".join(compress(STORED, np.ravel(used)))
-        # Rows get the next ids. SQLite stores NaN as NULL, and a whole float as an integer.
-        row = f"({', '.join('?' * used.sum())})"
-        for start in range(0, numbers.shape[1], _ROWS_IN_A_STATEMENT):
-            part = numbers[used, start : start + _ROWS_IN_A_STATEMENT].T
-            statement = f"INSERT INTO coded_rows ({names}) VALUES {', '.join([row] * len(part))}"
-            self._database.execute(statement, part.ravel().tolist())
-        return before + 1, before + numbers.shape[1]
+        cells = list(map(_cell, STORED, numbers))
+        bound = numbers[[cell == "?" for cell in cells]].T
+        opening, row = (
+            f"INSERT INTO coded_rows ({', '.join(STORED)}) VALUES ",
+            f"({','.join(cells)})",
+        )
+        batches = len(bound) // _ROWS_IN_A_STATEMENT
+        batched, rest = np.split(bound, [batches * _ROWS_IN_A_STATEMENT])
+        if batches:
+            statement = opening + ",".join([row] * _ROWS_IN_A_STATEMENT)
+            self._database.executemany(statement, batched.reshape(batches, -1).tolist())
+        self._database.executemany(opening + row, rest.tolist())
+        return before + 1, before + len(bound)
+
+
+def _cell(name: str, column: Floats) -> str:
+    """Return what stands for a column in a statement. Binding is the slowest part of writing."""
+    if name in NUMBER_COLUMNS:
+        return "NULL" if np.isnan(column).all() else "?"
+    return str(int(column[0])) if len(column) and (column == column[0]).all() else "?"
 
 
 def format_1_columns(database: sqlite3.Connection, key: Key) -> dict[str, Any]:

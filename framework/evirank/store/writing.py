@@ -4,15 +4,14 @@ import json
 import math
 import os
 import sqlite3
-from collections.abc import Iterable
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cache
-from itertools import repeat
 from pathlib import Path
+from typing import Any
 
 from evirank.errors import Fault, StoreError
-from evirank.model.rows import Rows
+from evirank.model.rows import NUMBER_COLUMNS, Rows
 from evirank.results.records import StepRecord
 from evirank.results.results import Results
 from evirank.store.database import (
@@ -26,6 +25,9 @@ from evirank.store.database import (
     transaction,
 )
 from evirank.store.row_sets import RowSets, format_1_columns
+
+_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_spaced_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def check_folder(folder: Path) -> None:
@@ -69,8 +71,7 @@ def append(folder: Path, results: Results) -> Results:
         for step in results.steps.values():
             _insert_step(database, number, step)
             for quantity, rows in step.rows.items():
-                columns = {**rows.columns, "labels": _labels(rows)}
-                row_sets.add((number, step.name, quantity), columns)
+                row_sets.add((number, step.name, quantity), _columns(rows))
     if version == 1:
         _shrink(folder / FILE_NAME)
     return replace(results, run=replace(run, number=number))
@@ -111,18 +112,18 @@ def _insert_step(database: sqlite3.Connection, run: int, step: StepRecord) -> No
     )
 
 
-def _labels(rows: Rows) -> Iterable[str | None]:
-    """Return each row's own labels as a JSON object."""
-    if not rows.labels:
-        return repeat(None, len(rows))
+def _columns(rows: Rows) -> dict[str, Any]:
+    """Return the columns as they are stored, with each row's own labels as a JSON object."""
+    columns: dict[str, Any] = {
+        name: column if name in NUMBER_COLUMNS else column.tolist()
+        for name, column in rows.columns.items()
+    }
+    names = rows.labels
 
     @cache
     def encode(*values: object) -> str:
         finite = (None if isinstance(v, float) and not math.isfinite(v) else v for v in values)
-        return _json(dict(zip(rows.labels, finite, strict=True)))
+        return _spaced_json(dict(zip(names, finite, strict=True)))
 
-    return map(encode, *(rows[name].tolist() for name in rows.labels))
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    labels = list(map(encode, *map(columns.pop, names))) if names else [None] * len(rows)
+    return columns | {"labels": labels}
