@@ -16,6 +16,8 @@ from evirank.model.rows import COLUMNS, Rows
 from evirank.results.records import Finding, StepRecord
 from evirank.results.results import Results
 
+_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
 
 def results_csv(results: Results) -> bytes:
     """Return one table of all result rows."""
@@ -23,9 +25,8 @@ def results_csv(results: Results) -> bytes:
     printed = lru_cache(None, typed=True)(_csv_text)
     pieces = [csv_bytes(["step", "quantity", *names], [])]
     for step, quantity, rows in parts:
-        cells = [rows.columns.get(name) for name in names]
-        template = [(",", cell) for cell in (step, quantity, *cells)]
-        template[0] = ("", step)
+        cells = [quantity, *map(rows.columns.get, names)]
+        template = [("", step), *((",", cell) for cell in cells)]
         pieces.append("".join(_lines(template, "\n", len(rows), printed)).encode())
     return b"".join(pieces)
 
@@ -39,24 +40,26 @@ def results_json(results: Results) -> bytes:
     """Return the run, its steps, their findings and their result rows as one object."""
     steps = results.steps.values()
     kept = [field.name for field in fields(StepRecord) if field.name not in ("rows", "findings")]
-    printed = lru_cache(None, typed=True)(lambda value: _json(_json_value(value)))
+    printed = lru_cache(None, typed=True)(_json_text)
     pieces = []
     for step, quantity, rows in _parts(steps)[0]:
         template = [('{"step":', step), (',"quantity":', quantity)]
         labelled = [(f",{_json(name)}:", column) for name, column in rows.columns.items()]
-        pieces.append(",".join(_lines([*template, *labelled], "}", len(rows), printed)).encode())
+        if len(rows):
+            lines = _lines([*template, *labelled], "}", len(rows), printed)
+            pieces += [b",", ",".join(lines).encode()]
     rest = {
         "run": asdict(results.run),
         "steps": [{name: getattr(step, name) for name in kept} for step in steps],
         "findings": [finding._asdict() for step in steps for finding in step.findings],
     }
     opening = _json(rest).removesuffix("}").encode()
-    return b'%b,"results":[%b]}' % (opening, b",".join(filter(None, pieces)))
+    return b"".join([opening, b',"results":[', *pieces[1:], b"]}"])
 
 
-def tidy_rows(steps: Iterable[StepRecord]) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
-    """Return the header and rows of `Results.table`, without loading pandas."""
-    parts, names = _parts(steps)
+def tidy_rows(record: StepRecord) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
+    """Return the header and rows of a step's `Results.table`, without loading pandas."""
+    parts, names = _parts([record])
     lines = (
         line
         for step, quantity, rows in parts
@@ -86,21 +89,27 @@ def _lines(
     pieces: list[Iterable[str]] = []
     fixed = ""
     for before, cell in template:
-        if not isinstance(cell, np.ndarray):
-            fixed += before + printed(cell)
-        elif cell.dtype == float and np.isnan(cell).all():
-            fixed += before + printed(None)
-        elif size and isinstance(cell[0], str | None) and (cell == cell[0]).all():
-            fixed += before + printed(cell[0])
+        texts = _column(cell, printed) if isinstance(cell, np.ndarray) else printed(cell)
+        if isinstance(texts, str):
+            fixed += before + texts
         else:
-            pieces += [repeat(fixed + before), _column(cell, printed)]
+            pieces += [repeat(fixed + before), texts]
             fixed = ""
     return map("".join, zip(*pieces, repeat(fixed + end, size), strict=False))
 
 
-def _column(values: NDArray[Any], printed: Callable[[Any], str]) -> Iterable[str]:
-    plain = values.dtype == float and np.isfinite(values).all()
-    return map(repr if plain else printed, values.tolist())
+def _column(column: NDArray[Any], printed: Callable[[Any], str]) -> str | Iterator[str]:
+    """Return the text of each value, or one text that serves for all."""
+    if column.dtype == float:
+        if np.isnan(column).all():
+            return printed(None)
+        return map(repr if np.isfinite(column).all() else printed, column.tolist())
+    values = column.tolist()
+    distinct = set(values)
+    if not all(isinstance(value, str | None) for value in distinct):
+        return map(printed, values)  # A set would take True for 1.
+    texts = {value: printed(value) for value in distinct}
+    return printed(values[0]) if len(texts) == 1 else map(texts.__getitem__, values)
 
 
 def _csv_text(value: object) -> str:
@@ -109,12 +118,10 @@ def _csv_text(value: object) -> str:
     return csv_bytes([], [[value, None]]).decode()[1:-2]  # Between the header's end and ",".
 
 
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, allow_nan=False)
-
-
-def _json_value(value: object) -> object:
+def _json_text(value: object) -> str:
     """JSON has no NaN or infinity: a missing number is null, and an infinite one is text."""
-    if not isinstance(value, float) or math.isfinite(value):
-        return value
-    return None if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    if not isinstance(value, float):
+        return _json(value)
+    if math.isinf(value):
+        return '"Infinity"' if value > 0 else '"-Infinity"'
+    return "null" if math.isnan(value) else repr(value)
