@@ -1,6 +1,7 @@
 """The command line."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -66,6 +67,24 @@ def test_strict_turns_a_warning_into_status_1(cli):
     with Path("data/senn2013.csv").open("a") as file:
         file.write("New,Metformin,Placebo,1,\n")
     assert (cli("run").exit_code, cli("run", "--strict").exit_code) == (0, 1)
+
+
+def test_redirected_output_is_utf_8_under_a_windows_code_page(tmp_path):
+    command = [sys.executable, "-m", "evirank", "plugins", "β≥5"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert "β≥5".encode() in subprocess.run(command, capture_output=True, env=environment).stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_output_to_a_full_disk_is_an_error_without_a_traceback():
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "evirank", "schema"]
+        ended = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (ended.returncode, ended.stderr) == (2, "evirank: No space left on device\n")
+
+
+def test_specs_whose_names_differ_by_case_would_share_a_folder_and_are_refused(cli):
+    assert "different file names" in cli("run", "a/Pain.yaml", "b/pain.yaml").stderr
 
 
 def test_plugins_and_schema(cli):

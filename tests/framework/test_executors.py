@@ -98,7 +98,6 @@ def test_a_batch_goes_on_past_a_faulty_spec(tmp_path, monkeypatch):
     assert [table["estimate"].item() for table in stored] == [0.25, 0.5]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_workers_end_when_their_parent_is_killed():
     code = (
         "import os; from evirank.workers import workers\n"
@@ -109,4 +108,4 @@ def test_workers_end_when_their_parent_is_killed():
     ended = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, timeout=120, check=False
     )
-    assert ended.returncode == -9
+    assert abs(ended.returncode) == 9

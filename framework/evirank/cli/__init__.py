@@ -11,7 +11,8 @@ from evirank.cli import reporting
 from evirank.cli.inspecting import plugins, schema, show, validate
 from evirank.cli.running import run
 from evirank.cli.starting import init
-from evirank.errors import EvirankError
+from evirank.errors import EvirankError, Fault
+from evirank.files import cause
 
 
 class _Commands(click.Group):
@@ -28,6 +29,11 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except EvirankError as error:
             click.echo(str(error), err=True)
+            ctx.exit(2)
+        except BrokenPipeError:
+            raise  # Click ends quietly, as `evirank show | head` expects.
+        except OSError as error:
+            click.echo(str(Fault(str(error.filename or "evirank"), cause(error))), err=True)
             ctx.exit(2)
 
 
@@ -61,8 +67,11 @@ def main() -> None:
 
     Start with `evirank init`, then `evirank run`.
     """
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows would write to a file in a code page that lacks most letters.
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 for command in (init, validate, run, show, plugins, schema, *reporting.COMMANDS):

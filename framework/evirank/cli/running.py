@@ -54,7 +54,7 @@ def run(
     from evirank.running.runner import Job, Runner
 
     specs = specs or (DEFAULT_SPEC,)
-    if len({spec.stem for spec in specs}) < len(specs):
+    if len({spec.stem.casefold() for spec in specs}) < len(specs):
         raise click.UsageError("specs that run together need different file names")
     if dask and jobs > 1:
         raise click.UsageError("give --jobs or --dask, not both")

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from evirank.blocks import Document, Image
 from evirank.errors import EvirankError, PluginError, StoreError
 from evirank.exports.tidy import findings_csv, results_csv, results_json
-from evirank.files import check_own, write_own
+from evirank.files import cause, check_own, portable_names, write_own
 from evirank.plugins.descriptors import Export
 from evirank.plugins.registry import Registry
 from evirank.report.assembly import assemble
@@ -63,7 +63,8 @@ def export(
     for name in named or planners:
         try:
             own = planners[name]()
-            if clash := sorted(own.keys() & planned.keys()):
+            taken = set(map(str.casefold, planned))
+            if clash := [file for file in own if file.casefold() in taken]:
                 raise PluginError(f"the format {name!r} would replace another's file {clash[0]!r}")
         except PluginError as error:
             failures.append(str(error))
@@ -76,7 +77,7 @@ def export(
         try:
             files.append(write_own(Path(folder), name, planned[name]()))
         except OSError as error:
-            raise StoreError(f"cannot make {name}: {error.strerror}") from None
+            raise StoreError(f"cannot make {name}: {cause(error)}") from None
         except PluginError as error:
             failures.append(f"{name}: {error}")
     return Exported(files, [*failures, *gallery.failures.values()])
@@ -131,8 +132,9 @@ def _figures(document: Document, suffix: str, appendix: bool) -> Planned:
 
 
 def _of_plugin(results: Results, plugin: Export, origin: str) -> Planned:
-    files = plugin_files(results, plugin, origin)
-    return {name: partial(bytes, content) for name, content in files}
+    files = dict(plugin_files(results, plugin, origin))
+    makers = (partial(bytes, content) for content in files.values())
+    return dict(zip(portable_names(files), makers, strict=True))
 
 
 def plugin_files(results: Results, plugin: Export, origin: str) -> Iterable[tuple[str, bytes]]:
@@ -147,6 +149,6 @@ def plugin_files(results: Results, plugin: Export, origin: str) -> Iterable[tupl
                 raise TypeError(f"the content of {name!r} must be bytes")
     except Exception as error:
         _log.debug("export %r failed", plugin.name, exc_info=True)
-        cause = error if isinstance(error, EvirankError) else f"{type(error).__name__}: {error}"
-        raise PluginError(f"the export {plugin.name!r} of {origin} failed: {cause}") from error
+        why = error if isinstance(error, EvirankError) else f"{type(error).__name__}: {error}"
+        raise PluginError(f"the export {plugin.name!r} of {origin} failed: {why}") from error
     return files.items()

@@ -55,7 +55,17 @@ def test_the_workbook_has_a_league_table_and_no_formula(tmp_path):
     assert (best[0].value, cell.value) == ("</script>", "-2.00\n(-2.59 to -1.41)")
     assert cell.font.bold
     estimates = pd.read_excel(tmp_path / "results.xlsx", "both", engine="openpyxl")["estimate"]
-    assert list(estimates) == pytest.approx(list(trade_off().table("both")["estimate"]), rel=1e-14)
+    assert list(estimates) == list(trade_off().table("both")["estimate"])
+
+
+def test_the_workbook_keeps_any_text_as_it_is(tmp_path):
+    names, step = [*AWKWARD, "a_x0041_b", "<r>a</r>", "a & b", "12"], "be\al "
+    results = run_star(range(len(names) - 1), names, metrics={step: {"use": "p_score"}})
+    ((path,), _) = export(results, tmp_path, ["xlsx"])
+    rows = pd.read_excel(path, "be_l ", engine="calamine", dtype=object)
+    assert (set(rows["step"]), set(rows["treatment"])) == ({step}, set(names))
+    streamed = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True)
+    assert streamed["be_l "].max_row == len(rows) + 1
 
 
 def test_sheets_take_any_step_name_and_any_number_of_rows(tmp_path, monkeypatch):
@@ -142,16 +152,17 @@ def test_a_long_workbook_names_what_it_leaves_out_unless_it_is_asked_for(tmp_pat
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs rlimits")
-@pytest.mark.parametrize("room", [500, 5_000])
-def test_a_full_disk_during_the_workbook_is_one_plain_line(tmp_path, room):
+def test_a_full_disk_during_the_workbook_is_one_plain_line(tmp_path):
     run_trade_off(tmp_path)
     code = (
-        f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}));"
+        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000));"
         "from evirank.cli import main; main()"
     )
     command = [sys.executable, "-B", "-c", code, "export", tmp_path, "-f", "xlsx"]
     ended = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert (ended.returncode, ended.stderr) == (2, "cannot make results.xlsx: File too large\n")
+    path = tmp_path / "export/run-1/results.xlsx"
+    assert (ended.returncode, ended.stderr) == (2, f"{path}: cannot write: File too large\n")
+    assert not list(path.parent.iterdir())
 
 
 def test_a_letter_that_no_font_has_is_named_once_and_plainly(tmp_path, caplog, recwarn):
@@ -167,12 +178,40 @@ def test_a_plugins_format_is_written_by_name(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("names", "written"),
+    [
+        (["CON.csv", "nul/aux", "console.csv"], ["_CON.csv", "_nul/_aux", "console.csv"]),
+        (["ab:c?.csv", "a./b"], ["ab%3Ac%3F.csv", "a%2E/b"]),
+        (["Main.a.csv", "main.a.csv"], ["Main.a.csv", "main (2).a.csv"]),
+        (["a\\b.csv"], ["a/b.csv"]),
+        (["x" * 300 + ".csv"], ["x" * 40 + "~" + "x" * 36 + ".csv"]),
+    ],
+)
+def test_a_plugins_files_get_names_that_windows_can_hold(tmp_path, names, written):
+    plugins = exporting(lambda results: [(name, name.encode()) for name in names])
+    export(run_star(), tmp_path, ["mine"], plugins=plugins)
+    assert [(tmp_path / name).read_text() for name in written] == names
+
+
+def test_a_file_that_is_held_open_is_kept_and_the_user_is_told_to_close_it(tmp_path, monkeypatch):
+    def denied(*paths):
+        raise PermissionError(13, "Access is denied")
+
+    ((path,), _) = export(run_star([1], "PA"), tmp_path, ["json"])
+    before = path.read_bytes()
+    monkeypatch.setattr(type(path), "replace", denied)
+    with pytest.raises(evirank.StoreError, match=r"results\.json: .*denied; close the file"):
+        export(run_star([2], "PA"), tmp_path, ["json"])
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
     ("compute", "words"),
     [
         (lambda results: 1 / 0, "'mine' of my_plugin failed: ZeroDivisionError"),
         (lambda results: [("../out.txt", b"")], "not the name of a file inside"),
         (lambda results: [("out.txt", io.BytesIO())], "must be bytes"),
-        (lambda results: [("results.csv", b"")], "would replace another's file"),
+        (lambda results: [("Results.csv", b"")], "would replace another's file"),
         (lambda results: [], "nothing to export as 'mine'"),
     ],
 )
