@@ -14,11 +14,12 @@ from evirank_builtin.scores.complete_cases import Rules
 from evirank_builtin.scores.imputation import Imputation, summarise_imputed
 from evirank_builtin.scores.options.msc import imputation_of, measure_of, measure_options_of
 from evirank_builtin.scores.options.validation import requests_of
-from evirank_builtin.scores.performance import Analysis, CohortTask, summarise_cohort
+from evirank_builtin.scores.performance import summarise_cohort
 from evirank_builtin.scores.quantities import TREAT_ALL
 from evirank_builtin.scores.readers.cohorts import directions
 from evirank_builtin.scores.screening import only
 from evirank_builtin.scores.subgroups import Split
+from evirank_builtin.scores.tasks import Analysis, CohortTask
 from evirank_builtin.tables.labels import fold, refuse_look_alikes
 
 MOST_LOST = 0.1
@@ -139,7 +140,7 @@ def _with_imputations(
     found = ChainMap(*context.map(summarise_imputed, tasks, "imputations"))
     return [
         [
-            _holding(summary, [data_set[at] for data_set in found.get(summary.cohort, ())])
+            _holding(summary, found[summary.cohort][at] if summary.cohort in found else ())
             for at, summary in enumerate(own)
         ]
         for own in summaries

@@ -117,7 +117,12 @@ def why_excluded(summaries: Sequence[CohortSummary]) -> str:
 
 
 def describe_imputation(
-    context: Context, imputation: Mapping[str, Any], used: Sequence[CohortSummary], *, whole: bool
+    context: Context,
+    imputation: Mapping[str, Any],
+    used: Sequence[CohortSummary],
+    draws: int,
+    *,
+    whole: bool,
 ) -> None:
     """Say how missing scores were imputed."""
     sent = {summary.cohort for source in context.inputs.values() for summary in source.summaries}
@@ -141,6 +146,11 @@ def describe_imputation(
             "imputations."
             if whole
             else "Each cohort's results were combined by Rubin's rules before cohorts were pooled."
+        )
+        + (
+            " The bootstrap's draws were shared out among the data sets."
+            if draws and imputed - sent
+            else ""
         ),
         imputations=imputation["imputations"],
     )

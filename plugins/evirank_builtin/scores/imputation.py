@@ -9,11 +9,16 @@ from evirank.arrays import Floats, Ints
 from evirank.cohorts import CohortSummary, Defined, Patients, Remark
 from evirank.wording import count, listing
 from evirank_builtin.scores.complete_cases import in_fixed_order, lacking_rows, with_outcome
+from evirank_builtin.scores.estimation import Repeats
 from evirank_builtin.scores.maths.censoring import nelson_aalen
 from evirank_builtin.scores.maths.matching import donors
-from evirank_builtin.scores.performance import CohortTask, summaries_of
+from evirank_builtin.scores.performance import DataSet
+from evirank_builtin.scores.quantities import TREAT_ALL
+from evirank_builtin.scores.screening import only, scores_in_all
+from evirank_builtin.scores.tasks import CohortTask
 
 _SPARE_ROWS = 5
+_MOST_CELLS_KEPT = 2**23
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,8 +32,8 @@ class Imputation:
     seed: np.random.SeedSequence
 
 
-def summarise_imputed(imputation: Imputation) -> dict[str, list[list[CohortSummary]]]:
-    """Return by cohort each data set's summaries. Which scores are present is fixed before."""
+def summarise_imputed(imputation: Imputation) -> dict[str, list[Sequence[CohortSummary]]]:
+    """Return by cohort and analysis each data set's summary."""
     jobs, using = imputation.jobs, imputation.using
     loaded = [with_outcome(job.load(), job.rules) for job in jobs]
     cohorts = [in_fixed_order(patients, using) for patients, _ in loaded]
@@ -48,7 +53,11 @@ def summarise_imputed(imputation: Imputation) -> dict[str, list[list[CohortSumma
     starts = np.cumsum([0, *(patients.event.size for patients in cohorts)])
     found: dict[str, list[list[CohortSummary]]] = {job.cohort: [] for job in jobs}
     matrix, rng = np.c_[*variables.values(), ends], np.random.default_rng(imputation.seed)
-    for rows in donors(matrix, imputation.imputations, imputation.cycles, rng):
+    repeats = [
+        Repeats(imputation.imputations, _whole_scores(*pair))
+        for pair in zip(jobs, cohorts, strict=True)
+    ]
+    for number, rows in enumerate(donors(matrix, imputation.imputations, imputation.cycles, rng)):
         source = dict(zip(variables, rows, strict=False))
         filled = {name: variables[name][source[name]] for name in wholes}
         filled |= {name: _from_predictors(score, source) for name, score in defined.items()}
@@ -57,9 +66,38 @@ def summarise_imputed(imputation: Imputation) -> dict[str, list[list[CohortSumma
             wanted = [s for s in scores if s not in job.rules.developed and patients.scores]
             own = {name: filled[name][starts[at] : starts[at + 1]] for name in wanted}
             remarks = [*_remarks(patients, wanted, loaded[at][1]), *idle]
+            seed = np.random.SeedSequence(job.seed.entropy, spawn_key=[number])
             whole = replace(patients, scores=own, defined={})
-            found[job.cohort].append(summaries_of(job, whole, remarks))
-    return found
+            data_set = DataSet(replace(job, seed=seed), whole, repeats[at])
+            found[job.cohort].append(data_set.summaries(remarks))
+    return {
+        job.cohort: [
+            _with_all_draws(completed) if analysis.draws else completed
+            for analysis, completed in zip(
+                job.analyses, zip(*found[job.cohort], strict=True), strict=True
+            )
+        ]
+        for job in jobs
+    }
+
+
+def _whole_scores(job: CohortTask, patients: Patients) -> list[str]:
+    """Name the scores that have no gap, unless the work on them would be too large to keep."""
+    whole = [TREAT_ALL, *(name for name, x in patients.scores.items() if not np.isnan(x).any())]
+    return whole if len(whole) * len(job.analyses) * patients.event.size <= _MOST_CELLS_KEPT else []
+
+
+def _with_all_draws(completed: Sequence[CohortSummary]) -> Sequence[CohortSummary]:
+    """Give every data set the mean covariance, as each had only its share of the bootstrap."""
+    if not (scores := scores_in_all(completed)):
+        return completed
+    completed = [only(summary, scores) for summary in completed]
+    found = [summary.performance for summary in completed if summary.performance]
+    mean = np.mean([each.covariance for each in found], axis=0)
+    return [
+        replace(summary, performance=own._replace(covariance=mean))
+        for summary, own in zip(completed, found, strict=True)
+    ]
 
 
 def _variables(

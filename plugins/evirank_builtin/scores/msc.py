@@ -19,7 +19,6 @@ from evirank_builtin.scores.complete_cases import LEAST_PATIENTS
 from evirank_builtin.scores.findings import describe_imputation, report_remarks, why_excluded
 from evirank_builtin.scores.near_sets import NearSets, withholding
 from evirank_builtin.scores.options.msc import imputation_of, measure_of
-from evirank_builtin.scores.performance import Analysis
 from evirank_builtin.scores.pooling.network import (
     add_effects,
     add_heterogeneity,
@@ -38,6 +37,7 @@ from evirank_builtin.scores.pooling.rubins_rules import (
 )
 from evirank_builtin.scores.screening import performances, screened, with_shared_variances
 from evirank_builtin.scores.small_bands import SmallBands, too_few_sent
+from evirank_builtin.scores.tasks import Analysis
 
 Model = Callable[[Performances], Fit]
 _DRAWS_PER_SCORE = 20
@@ -82,7 +82,7 @@ def estimate(context: Context) -> Fit:
     else:
         fit, whole = model(cohorts), False
     if imputation:
-        describe_imputation(context, imputation, used, whole=whole)
+        describe_imputation(context, imputation, used, analysis.draws, whole=whole)
         _add_complete_cases(context, model, complete_cases, fit, sets, used)
     if measure.relative:
         add_relative_rows(context, measure, tau2, fit.reference, cohorts, hidden)

@@ -13,9 +13,9 @@ from evirank.arrays import Ints
 from evirank.cohorts import CohortSummary, Performance
 from evirank.wording import listing
 from evirank_builtin.scores.complete_cases import LEAST_PATIENTS
-from evirank_builtin.scores.performance import CohortTask
 from evirank_builtin.scores.readers.loading import InFolder
 from evirank_builtin.scores.screening import performances
+from evirank_builtin.scores.tasks import CohortTask
 
 _ADVICE = "give the steps complete_in: declared, one impute and one outcome"
 

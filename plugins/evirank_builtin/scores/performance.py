@@ -1,19 +1,18 @@
-"""One cohort's performance and its covariance. All here can be sent to a worker."""
+"""One cohort's summary for each analysis. All here can be sent to a worker."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from evirank import Measure, NotApplicable, Sample
-from evirank.arrays import Bools, Floats
-from evirank.cohorts import CohortSummary, Patients, Performance, Remark
-from evirank.wording import listing
+from evirank import NotApplicable, Sample
+from evirank.arrays import Bools, Floats, Ints
+from evirank.cohorts import CohortSummary, Patients, Remark
 from evirank_builtin.scores.case_mix import case_mix_of
 from evirank_builtin.scores.complete_cases import (
     LEAST_PATIENTS,
@@ -25,7 +24,7 @@ from evirank_builtin.scores.complete_cases import (
     up_to,
     with_outcome,
 )
-from evirank_builtin.scores.maths.bootstrap import Statistic, bootstrap_counts
+from evirank_builtin.scores.estimation import Repeats, estimated
 from evirank_builtin.scores.maths.risk_groups import (
     RISK_BANDS,
     calibration_table,
@@ -34,63 +33,8 @@ from evirank_builtin.scores.maths.risk_groups import (
 )
 from evirank_builtin.scores.measures import observable_risks, weights_of
 from evirank_builtin.scores.quantities import TREAT_ALL
-from evirank_builtin.scores.screening import exact_scores
-from evirank_builtin.scores.subgroups import Split, safe_subgroups
-
-
-@dataclass(frozen=True, kw_only=True)
-class Analysis:
-    """What is computed in every cohort."""
-
-    measure: Measure
-    options: Mapping[str, Any]
-    """The measure's own and, for a relative measure, `reference`."""
-    draws: int
-    """0 for the analytic covariance."""
-    scores: Sequence[str]
-    """The scores to compare; none means all."""
-    required: Collection[str]
-    """The scores that a patient must have."""
-    alone: bool = False
-    """Whether each score is judged by itself, so that one is enough."""
-
-    @property
-    def is_detail(self) -> bool:
-        """Whether it is a point of a curve, or a subgroup."""
-        return self.alone and bool({"threshold", "subgroup"} & set(self.options))
-
-    @property
-    def is_point(self) -> bool:
-        """Whether it cuts the scores at a threshold."""
-        return "threshold" in self.options
-
-    @property
-    def method(self) -> str:
-        """How the covariance is found, as words that follow "by"."""
-        if self.draws:
-            return f"a paired bootstrap of {self.draws:,} draws"
-        return self.measure.influence_name
-
-
-@dataclass(frozen=True, kw_only=True)
-class CohortTask:
-    """One cohort's work."""
-
-    cohort: str
-    source: str
-    """The step that read it."""
-    load: Callable[[], Patients]
-    rules: Rules
-    case_mix: Sequence[str]
-    analyses: Sequence[Analysis]
-    """All with the same endpoint and the same required scores."""
-    splits: Sequence[Split]
-    seed: np.random.SeedSequence
-    may_impute: bool = True
-    least_values: int = LEAST_PATIENTS
-    """A case-mix column or a subgroup with fewer values is not summarised."""
-    least_events: int = 0
-    """Nor is a subgroup with fewer events or non-events."""
+from evirank_builtin.scores.subgroups import safe_subgroups
+from evirank_builtin.scores.tasks import Analysis, CohortTask
 
 
 def summarise_cohort(job: CohortTask) -> list[CohortSummary]:
@@ -107,7 +51,7 @@ def summarise_cohort(job: CohortTask) -> list[CohortSummary]:
             ranked_as=ranked_as,
             tiny=loaded.event.size < LEAST_PATIENTS,
         )
-        for summary in summaries_of(job, patients, [*absences, *losses])
+        for summary in DataSet(job, patients, Repeats()).summaries([*absences, *losses])
     ]
 
 
@@ -134,86 +78,104 @@ def _spans(scores: Mapping[str, Floats], rows: Bools) -> dict[str, tuple[float, 
     return {name: (low, high) for name, (low, high) in ends.items() if high - low == rows.sum()}
 
 
-def summaries_of(
-    job: CohortTask, patients: Patients, remarks: Sequence[Remark]
-) -> list[CohortSummary]:
-    """Summarise complete rows for each analysis, or give the reason why the cohort is excluded."""
-    horizon = next(filter(None, (a.options.get("horizon") for a in job.analyses)), None)
-    subgroups = safe_subgroups(
-        up_to(patients, horizon), job.splits, job.least_values, job.least_events
-    )
-    parts = {"": patients} | {label: rows_of(patients, rows) for label, rows in subgroups.items()}
-    shared: dict[str, dict[str, Any]] = {label: {} for label in parts}
-    spans = {label: _spans(_as_risks(patients, job.rules), r) for label, r in subgroups.items()}
-    event_rows = {
-        label: row_numbers(own)[up_to(own, horizon).event == 1] for label, own in parts.items()
-    }
-    summaries = []
-    for analysis in job.analyses:
-        summary = CohortSummary(
-            cohort=job.cohort,
-            measure=analysis.measure.name,
-            options=analysis.options,
-            method=analysis.method,
-            asked=tuple(analysis.scores),
-            remarks=tuple(remarks),
+class DataSet:
+    """One cohort's patients with no score missing: its complete cases, or one imputation."""
+
+    def __init__(self, job: CohortTask, patients: Patients, repeats: Repeats) -> None:
+        self._job, self._patients, self._repeats = job, patients, repeats
+        self._horizon = next(filter(None, (a.options.get("horizon") for a in job.analyses)), None)
+
+    def summaries(self, remarks: Sequence[Remark]) -> list[CohortSummary]:
+        """Return each analysis's summary, which may give the reason why the cohort is excluded."""
+        job, everyone, once = self._job, self._patients, self._repeats.once
+        limits, scores = (job.least_values, job.least_events), _as_risks(everyone, job.rules)
+        subgroups = once(
+            "subgroups", lambda: safe_subgroups(up_to(everyone, self._horizon), job.splits, *limits)
         )
-        if (label := analysis.options.get("subgroup", "")) in parts:
-            own = up_to(parts[label], analysis.options.get("horizon"))
-            summary = _filled(summary, job, analysis, own, shared[label])
-            summary = replace(
-                summary, rows=own.row, event_rows=event_rows[label], spans=spans.get(label, {})
+        parts = {"": everyone} | {name: rows_of(everyone, rows) for name, rows in subgroups.items()}
+        spans = {label: _spans(scores, rows) for label, rows in subgroups.items()}
+        summaries = []
+        for analysis in job.analyses:
+            found: dict[str, Any] = {"remarks": ()}
+            if (label := analysis.options.get("subgroup", "")) in parts:
+                found = self._measured(analysis, label, parts[label]) | {
+                    "rows": parts[label].row,
+                    "event_rows": once(("events", label), partial(self._event_rows, parts[label])),
+                    "spans": spans.get(label, {}),
+                }
+            summaries.append(
+                CohortSummary(
+                    cohort=job.cohort,
+                    measure=analysis.measure.name,
+                    options=analysis.options,
+                    method=analysis.method,
+                    asked=tuple(analysis.scores),
+                    remarks=(*remarks, *found.pop("remarks")),
+                    **found,
+                )
             )
-        summaries.append(summary)
-    return summaries
+        return summaries
 
+    def _event_rows(self, patients: Patients) -> Ints:
+        return np.asarray(row_numbers(patients)[up_to(patients, self._horizon).event == 1])
 
-def _filled(
-    summary: CohortSummary,
-    job: CohortTask,
-    analysis: Analysis,
-    patients: Patients,
-    shared: dict[str, Any],
-) -> CohortSummary:
-    if analysis.draws:
-        patients, shared = in_fixed_order(patients), {}
-    samples: Mapping[str, Sample] = {}
-    try:
-        if len(patients.scores) < (1 if analysis.alone else 2):
-            raise NotApplicable("no score" if analysis.alone else "fewer than two scores")
-        samples = _samples(job, analysis, patients, shared)
-        _check_size(analysis, patients)
-        performance, found = _performance(analysis, samples, job.seed)
-    except NotApplicable as reason:
-        with suppress(NotApplicable):
-            samples = samples or _samples(job, analysis, patients, shared)
-        return replace(
-            summary,
-            remarks=(*summary.remarks, Remark("cohort_excluded", str(reason))),
-            case_mix={"n": float(patients.event.size)},
-            counts=_counts(samples) if analysis.measure.count_ratio else {},
+    @cached_property
+    def _spreads(self) -> dict[str, float]:
+        """The SD of each risk's linear predictor."""
+        return {
+            name: float(special.logit(risk.clip(0.001, 0.999)).std(ddof=1))
+            for name, risk in self._patients.scores.items()
+            if name in self._job.rules.probabilities
+        }
+
+    def _measured(self, analysis: Analysis, label: str, patients: Patients) -> dict[str, Any]:
+        """Return the fields of a summary that come from measuring some patients."""
+        job, repeats, horizon = self._job, self._repeats, analysis.options.get("horizon")
+        patients = up_to(patients, horizon)
+        shared: dict[str, Any] = repeats.once(("outcome", label), dict)
+        if analysis.draws and repeats.data_sets == 1:  # Imputation has fixed the order already.
+            patients, shared = in_fixed_order(patients), {}
+        samples: Mapping[str, Sample] = {}
+        try:
+            if len(patients.scores) < (1 if analysis.alone else 2):
+                raise NotApplicable("no score" if analysis.alone else "fewer than two scores")
+            samples = _samples(job, analysis, patients, shared)
+            _check_size(analysis, patients)
+            performance, remarks = estimated(analysis, samples, job.seed, repeats)
+        except NotApplicable as reason:
+            with suppress(NotApplicable):
+                samples = samples or _samples(job, analysis, patients, shared)
+            return {
+                "remarks": [Remark("cohort_excluded", str(reason))],
+                "case_mix": {"n": float(patients.event.size)},
+                "counts": _counts(samples) if analysis.measure.count_ratio else {},
+            }
+        columns, calibration = () if analysis.is_detail else tuple(job.case_mix), {}
+        case_mix = repeats.once(
+            (label, horizon, columns), lambda: case_mix_of(patients, columns, job.least_values)
         )
-    case_mix = case_mix_of(patients, [] if analysis.is_detail else job.case_mix, job.least_values)
-    calibration = {}
-    if analysis.alone and not analysis.is_detail:
-        risks = {name: s for name, s in samples.items() if name in job.rules.probabilities}
-        case_mix |= {f"{name}_sd_lp": _spread(sample) for name, sample in risks.items()}
-        if analysis.measure.count_ratio:
-            calibration = {name: _calibration(s) for name, s in risks.items()}
-    return replace(
-        summary,
-        performance=performance,
-        case_mix=case_mix,
-        remarks=(*summary.remarks, *found),
-        calibration=calibration,
-        below=_below(analysis, samples),
-    )
+        if analysis.alone and not analysis.is_detail:
+            risks = {name: s for name, s in samples.items() if name in job.rules.probabilities}
+            case_mix = case_mix | {f"{name}_sd_lp": self._spreads[name] for name in risks}
+            if analysis.measure.count_ratio:
+                calibration = repeats.of_scores("calibration", analysis, risks, _calibration)
+        return {
+            "remarks": remarks,
+            "performance": performance,
+            "case_mix": case_mix,
+            "calibration": calibration,
+            "below": _below(analysis, samples),
+        }
 
 
 def _below(analysis: Analysis, samples: Mapping[str, Sample]) -> dict[str, float]:
     if (threshold := analysis.options.get("threshold")) is None:
         return {}
-    return {n: float((s.score < threshold).sum()) for n, s in samples.items() if n != TREAT_ALL}
+    return {
+        n: float(np.count_nonzero(s.score < threshold))
+        for n, s in samples.items()
+        if n != TREAT_ALL
+    }
 
 
 def _check_size(analysis: Analysis, patients: Patients) -> None:
@@ -229,32 +191,6 @@ def _check_size(analysis: Analysis, patients: Patients) -> None:
             raise NotApplicable(f"{too_few} non-events")
     elif horizon and (patients.time > horizon).sum() < 2:
         raise NotApplicable("fewer than two patients followed beyond the horizon")
-
-
-def _performance(
-    analysis: Analysis, samples: Mapping[str, Sample], seed: np.random.SeedSequence
-) -> tuple[Performance, list[Remark]]:
-    measure, draws = analysis.measure, analysis.draws
-    remarks = list(_clipped(samples, analysis.options.get("logit_clip", 0)))
-    if draws:
-        performance, used = bootstrap(measure, samples, draws, seed)
-    else:
-        performance, used = analytic(measure, samples), 0
-    if not performance.scores:
-        raise NotApplicable("no score has an estimate")
-    if used < draws / 2:
-        raise NotApplicable("most bootstrap draws have no estimate")
-    if used < draws:
-        remarks.append(Remark("draws_dropped", f"{draws - used:,} of {draws:,}"))
-    if measure.least_variance and (exact := exact_scores(performance)):
-        # As with a zero cell, a correction lets the cohort be pooled.
-        least = measure.imported(measure.least_variance)
-        added = [least(samples[name]) if name in exact else 0 for name in performance.scores]
-        performance = performance._replace(covariance=performance.covariance + np.diag(added))
-        remarks.append(Remark("variance_corrected", listing(exact, None)))
-    if lost := [name for name in samples if name not in performance.scores]:
-        remarks.append(Remark("score_not_estimable", listing(lost, None)))
-    return performance, remarks
 
 
 def _samples(
@@ -289,12 +225,6 @@ def _samples(
     }
 
 
-def _clipped(samples: Mapping[str, Sample], clip: float) -> Iterator[Remark]:
-    for name, sample in samples.items() if clip else ():
-        if extreme := ((sample.score < clip) | (sample.score > 1 - clip)).sum():
-            yield Remark("risks_clipped", f"{extreme:,} of {name}")
-
-
 def _counts(samples: Mapping[str, Sample]) -> dict[str, tuple[float, float]]:
     """Return what a cohort that cannot compare scores adds to each score's own ratio."""
     return {
@@ -304,68 +234,6 @@ def _counts(samples: Mapping[str, Sample]) -> dict[str, tuple[float, float]]:
     }
 
 
-def _spread(sample: Sample) -> float:
-    """Return the SD of the linear predictor."""
-    return float(special.logit(sample.score.clip(0.001, 0.999)).std(ddof=1))
-
-
 def _calibration(sample: Sample) -> Floats:
     group = groups_of(sample.score, np.array(RISK_BANDS), LEAST_PATIENTS)
     return calibration_table(group, sample.score, sample.event, weights_of(sample))
-
-
-def analytic(measure: Measure, samples: Mapping[str, Sample]) -> Performance:
-    """Use the measure's influence function. A score that has no value is left out."""
-    assert measure.influence is not None
-    influence = measure.imported(measure.influence)
-    found = {name: influence(sample) for name, sample in samples.items()}
-    found = {name: pair for name, pair in found.items() if np.isfinite(pair[0])}
-    terms = np.array([u for _, u in found.values()], ndmin=2)
-    return Performance(tuple(found), np.array([x for x, _ in found.values()]), terms @ terms.T)
-
-
-def bootstrap(
-    measure: Measure, samples: Mapping[str, Sample], draws: int, seed: np.random.SeedSequence
-) -> tuple[Performance, int]:
-    """Resample patients, with the same draw for all scores; also return the draws that counted.
-
-    The estimates stay those of the full sample. A draw in which any score has no value is
-    dropped for all of them.
-    """
-    statistics = {name: _statistic(measure, sample) for name, sample in samples.items()}
-    values = {n: float(f(np.ones((samples[n].score.size, 1)))[0]) for n, f in statistics.items()}
-    values = {name: x for name, x in values.items() if np.isfinite(x)}
-    estimates, event = np.array(list(values.values())), next(iter(samples.values())).event
-    is_event, shifts = event.astype(np.float64), [np.empty((len(values), 0))]
-    # A measure that needs no event keeps every draw of a cohort that has hardly any.
-    sparse = min(event.sum(), (~event).sum()) < 2 and not measure.least_events
-    for counts in bootstrap_counts(np.random.default_rng(seed), event.size, draws if values else 0):
-        events = is_event @ counts
-        usable = (events > 0) & ((events < event.size) | (measure.endpoint == "survival"))
-        usable |= sparse
-        if usable.any():
-            weights = counts if usable.all() else counts[:, usable]
-            shifts.append(np.array([statistics[n](weights) - x for n, x in values.items()]))
-    shift = np.hstack(shifts)
-    shift = shift[:, np.isfinite(shift).all(axis=0)]
-    used = shift.shape[1]
-    covariance = np.atleast_2d(np.cov(shift)) if used > 1 else np.zeros((len(values),) * 2)
-    return Performance(tuple(values), estimates, covariance), used
-
-
-def _statistic(measure: Measure, sample: Sample) -> Statistic:
-    statistic: Statistic = (
-        measure.function(sample) if measure.batched else partial(_draw_by_draw, measure, sample)
-    )
-    return statistic
-
-
-def _draw_by_draw(measure: Measure, sample: Sample, counts: Floats) -> Floats:
-    compute, everyone = measure.function, np.arange(len(counts))
-    columns = {n: getattr(sample, n) for n in ("score", "event", "time", "competing", "reference")}
-    values = []
-    for column in counts.T:
-        rows = everyone.repeat(column.astype(np.intp))
-        drawn = {name: cells[rows] for name, cells in columns.items() if cells is not None}
-        values.append(compute(replace(sample, shared={}, **drawn)))
-    return np.array(values, dtype=np.float64)

@@ -37,6 +37,12 @@ def only(summary: CohortSummary, scores: Collection[str]) -> CohortSummary:
     return replace(summary, performance=part_of(summary.performance, scores))
 
 
+def scores_in_all(summaries: Iterable[CohortSummary]) -> set[str]:
+    """Return the scores that have a value in every one of some summaries."""
+    found = [set(s.performance.scores if s.performance else ()) for s in summaries]
+    return set.intersection(*found) if found else set()
+
+
 def performances(summaries: Iterable[CohortSummary]) -> dict[str, Performance]:
     """Return the performance of each cohort that is not excluded."""
     return {s.cohort: s.performance for s in summaries if s.performance is not None}

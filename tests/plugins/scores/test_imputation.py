@@ -53,3 +53,22 @@ def test_several_incomplete_scores_of_few_values_keep_their_auc():
     frame[["a", "b"]] = frame[["a", "b"]].mask(np.random.default_rng(1).random((6000, 2)) < 0.25)
     found = by_cohort(run_msc(frame, impute={"imputations": 3, "cycles": 4}))["estimate"]
     assert found.to_numpy() == pytest.approx(by_cohort(run_msc(whole))["estimate"], abs=0.015)
+
+
+@pytest.mark.parametrize("tau2", ["by_score", "pooled"])
+def test_draws_shared_among_imputations_give_the_errors_of_the_formula(tau2):
+    """Ten draws alone would miss a standard error by a quarter; all 400 miss it by 4%."""
+    frame, options = simulated_patients(size=400, missing=0.15), {"impute": 40, "tau2": tau2}
+    drawn, exact = (
+        run_msc(frame, **options, **more)
+        for more in ({"covariance": "bootstrap", "draws": 400}, {})
+    )
+    assert by_cohort(drawn)["se"].to_numpy() == pytest.approx(by_cohort(exact)["se"], rel=0.12)
+    assert pairs(drawn)["se"].to_numpy() == pytest.approx(pairs(exact)["se"], rel=0.12)
+
+
+def test_imputed_bootstraps_do_not_depend_on_the_order_of_rows():
+    frame = simulated_patients(missing=0.15)
+    options = {"impute": 4, "covariance": "bootstrap", "draws": 80}
+    found, wanted = (pairs(run_msc(rows, **options)) for rows in (frame[::-1], frame))
+    pd.testing.assert_frame_equal(found, wanted)

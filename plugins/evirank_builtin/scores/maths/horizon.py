@@ -30,6 +30,7 @@ class AtHorizon:
         self.weights: Floats = ~self._censored / staying[self._outlived]
         self.followed = float(np.diff([0, *days, horizon]) @ staying / horizon)
         """The mean of G up to the horizon."""
+        self._last: tuple[Floats, Floats] | None = None
 
     def _beyond(self, values: Floats) -> Floats:
         """Sum, for each day of censoring, the values of the patients who outlive it."""
@@ -66,7 +67,12 @@ class AtHorizon:
         return area, self.influence(self.weights * table[cells])
 
     def reweighted(self, counts: Floats) -> Floats:
-        """Weigh each of the (n, d) bootstrap draws by its own G."""
+        """Weigh each of the (n, d) bootstrap draws by its own G, once for all the scores."""
+        if self._last is None or self._last[0] is not counts:
+            self._last = counts, self._reweighted(counts)
+        return self._last[1]
+
+    def _reweighted(self, counts: Floats) -> Floats:
         size, draws = self._lost.size + 1, counts.shape[1]
         cells = (self._outlived + self._censored * size)[:, None] * draws + np.arange(draws)
         sums = np.bincount(cells.ravel(), counts.ravel(), 2 * size * draws).reshape(2, size, draws)

@@ -11,7 +11,7 @@ from evirank.cohorts import CohortSummary, Performance, Remark
 from evirank_builtin.engine.fitting import linear_of
 from evirank_builtin.scores.complete_cases import LEAST_PATIENTS
 from evirank_builtin.scores.maths.covariance import rubin, rubin_covariance
-from evirank_builtin.scores.screening import only, part_of, performances
+from evirank_builtin.scores.screening import only, part_of, performances, scores_in_all
 
 Performances = Mapping[str, Performance]
 
@@ -19,8 +19,7 @@ Performances = Mapping[str, Performance]
 def merged_imputations(summary: CohortSummary, imputations: int) -> CohortSummary:
     """Return one summary for all of a cohort's imputations, which it keeps under `imputed`."""
     completed = summary.imputed[:imputations]
-    found = [set(s.performance.scores) if s.performance else set() for s in completed]
-    if len(completed) < imputations or not (scores := set.intersection(*found)):
+    if len(completed) < imputations or not (scores := scores_in_all(completed)):
         remarks = summary.remarks
         if summary.performance and summary.lost >= LEAST_PATIENTS:
             cause = "too few patients, or too few imputations in the summary that was sent"

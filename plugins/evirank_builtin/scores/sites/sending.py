@@ -27,9 +27,9 @@ from evirank_builtin.scores.complete_cases import (
 from evirank_builtin.scores.findings import report_remarks
 from evirank_builtin.scores.near_sets import table_of
 from evirank_builtin.scores.options.msc import imputation_of
-from evirank_builtin.scores.performance import Analysis, CohortTask
 from evirank_builtin.scores.sites.summary_file import as_json
 from evirank_builtin.scores.sites.withholding import without_subtractable
+from evirank_builtin.scores.tasks import Analysis, CohortTask
 
 _MOST_NAMED = 30
 

@@ -7,10 +7,10 @@ from evirank import Context
 from evirank.cohorts import CohortSummary, Remark
 from evirank.wording import listing
 from evirank_builtin.scores.near_sets import NearSets
-from evirank_builtin.scores.performance import Analysis, CohortTask
 from evirank_builtin.scores.pooling.rubins_rules import merged_imputations
 from evirank_builtin.scores.screening import part_of
 from evirank_builtin.scores.small_bands import NOT_SENT, Hidden, SmallBands
+from evirank_builtin.scores.tasks import Analysis, CohortTask
 from evirank_builtin.scores.validation.calibration_curves import band_edges, joined_bands
 
 Summaries = Sequence[Sequence[CohortSummary]]

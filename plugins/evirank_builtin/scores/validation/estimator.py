@@ -20,7 +20,6 @@ from evirank_builtin.scores.findings import (
 )
 from evirank_builtin.scores.near_sets import NearSets, withholding
 from evirank_builtin.scores.options.msc import imputation_of
-from evirank_builtin.scores.performance import Analysis
 from evirank_builtin.scores.pooling.one_score import Pooled, Values, pool_score, pool_values
 from evirank_builtin.scores.pooling.own_performance import (
     add_by_cohort,
@@ -35,6 +34,7 @@ from evirank_builtin.scores.quantities import TREAT_ALL, TREAT_NONE
 from evirank_builtin.scores.screening import is_withheld, part_of, performances, with_doubts
 from evirank_builtin.scores.small_bands import Hidden, SmallBands, too_few_sent
 from evirank_builtin.scores.subgroups import Split
+from evirank_builtin.scores.tasks import Analysis
 from evirank_builtin.scores.validation.calibration_curves import add_calibration, band_edges
 from evirank_builtin.scores.validation.case_mix_regression import add_regressions
 from evirank_builtin.scores.validation.patient_flow import add_flow, add_score_sizes, total_of
@@ -93,7 +93,8 @@ def estimate(context: Context) -> None:
     report_remarks(context, first.summaries, {part.title: part.summaries for part in whole})
     _describe(context, parts, first)
     if imputation:
-        describe_imputation(context, imputation, first.summaries, whole=False)
+        draws = max(analysis.draws for analysis in analyses)
+        describe_imputation(context, imputation, first.summaries, draws, whole=False)
     measure, used = first.analysis.measure, [s for s in first.summaries if s.performance]
     case_mix = CaseMix(
         list(context.inputs.values()), used, measure.endpoint, first.analysis.required

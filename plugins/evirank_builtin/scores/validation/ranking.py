@@ -10,11 +10,11 @@ from scipy import special
 from evirank import Context, Measure
 from evirank.arrays import Floats
 from evirank.cohorts import CohortSummary
-from evirank_builtin.scores.performance import Analysis
 from evirank_builtin.scores.pooling.one_score import Model, Values, pool_values
 from evirank_builtin.scores.pooling.own_performance import model_of
 from evirank_builtin.scores.quantities import TREAT_ALL
 from evirank_builtin.scores.screening import performances
+from evirank_builtin.scores.tasks import Analysis
 
 _MOST_SCORES = 12
 

@@ -1,0 +1,67 @@
+"""What is asked of one cohort. All here can be sent to a worker."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evirank import Measure
+from evirank.cohorts import Patients
+from evirank_builtin.scores.complete_cases import LEAST_PATIENTS, Rules
+from evirank_builtin.scores.subgroups import Split
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Analysis:
+    """What is computed in every cohort."""
+
+    measure: Measure
+    options: Mapping[str, Any]
+    """The measure's own and, for a relative measure, `reference`."""
+    draws: int
+    """0 for the analytic covariance."""
+    scores: Sequence[str]
+    """The scores to compare; none means all."""
+    required: Collection[str]
+    """The scores that a patient must have."""
+    alone: bool = False
+    """Whether each score is judged by itself, so that one is enough."""
+
+    @property
+    def is_detail(self) -> bool:
+        """Whether it is a point of a curve, or a subgroup."""
+        return self.alone and bool({"threshold", "subgroup"} & set(self.options))
+
+    @property
+    def is_point(self) -> bool:
+        """Whether it cuts the scores at a threshold."""
+        return "threshold" in self.options
+
+    @property
+    def method(self) -> str:
+        """How the covariance is found, as words that follow "by"."""
+        if self.draws:
+            return f"a paired bootstrap of {self.draws:,} draws"
+        return self.measure.influence_name
+
+
+@dataclass(frozen=True, kw_only=True)
+class CohortTask:
+    """One cohort's work."""
+
+    cohort: str
+    source: str
+    """The step that read it."""
+    load: Callable[[], Patients]
+    rules: Rules
+    case_mix: Sequence[str]
+    analyses: Sequence[Analysis]
+    """All with the same endpoint and the same required scores."""
+    splits: Sequence[Split]
+    seed: np.random.SeedSequence
+    may_impute: bool = True
+    least_values: int = LEAST_PATIENTS
+    """A case-mix column or a subgroup with fewer values is not summarised."""
+    least_events: int = 0
+    """Nor is a subgroup with fewer events or non-events."""
