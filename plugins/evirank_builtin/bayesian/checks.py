@@ -7,7 +7,7 @@ import numpy as np
 from evirank import Arms, Context, DataError, Evidence, NotApplicable
 from evirank.arrays import Ints, label_array
 from evirank.wording import listing
-from evirank_builtin.bayesian.fitting import BayesianModel, likelihood_of
+from evirank_builtin.bayesian.fitting import BayesianModel, BayesianRefit, likelihood_of
 from evirank_builtin.bayesian.maths.posterior import Posterior, credible_shares
 from evirank_builtin.bayesian.maths.tau import Prior, TauPosterior
 from evirank_builtin.bayesian.priors import default_prior, stretched, words
@@ -29,8 +29,8 @@ _NOTABLE_DIC = 5.0  # NICE DSU technical support document 2 takes smaller differ
 def _model(context: Context) -> BayesianModel:
     """Return the fit's own model or, for a plain frequentist fit, the default one, and say so."""
     fit = context.fit
-    if isinstance(fit.refit, BayesianModel):
-        return fit.refit
+    if isinstance(fit.refit, BayesianRefit):
+        return fit.refit.model
     if not (linear := exact_linear(fit)) or linear.evidence is not fit.evidence:
         raise NotApplicable("it needs a fit by bayesian_nma or nma")
     prior = default_prior(linear.evidence) if linear.tau2_method else linear.tau2**0.5
@@ -40,7 +40,10 @@ def _model(context: Context) -> BayesianModel:
     return BayesianModel(likelihood, prior, _DRAWS, seed, fit.reference, context.level)
 
 
-def _posterior(model: BayesianModel, evidence: Evidence) -> Posterior:
+def _posterior(context: Context, model: BayesianModel, evidence: Evidence) -> Posterior:
+    own = context.fit.refit
+    if isinstance(own, BayesianRefit) and model == own.model and evidence is context.fit.evidence:
+        return own.posterior
     try:
         return model.posterior(evidence)
     except DataError as error:
@@ -58,7 +61,7 @@ def prior_sensitivity(context: Context) -> None:
     for factor in (0.5, 1, 2):
         prior = stretched(model.prior, factor)
         draws = model.draws if factor == 1 else min(model.draws, _DRAWS)
-        posterior = _posterior(replace(model, prior=prior, draws=draws), evidence)
+        posterior = _posterior(context, replace(model, prior=prior, draws=draws), evidence)
         summary = posterior.summarise(*pairs, credible_shares(context.level))
         assert isinstance(posterior.tau, TauPosterior)
         add_tau(context, "prior_tau", posterior.tau, factor=factor)
@@ -91,7 +94,7 @@ def unrelated_mean_effects(context: Context) -> None:
     quick = replace(model, draws=min(model.draws, _DRAWS))
     dic = []
     for label, own, data in (("consistency", model, evidence), ("unrelated", quick, unrelated)):
-        posterior = _posterior(own, data)
+        posterior = _posterior(context, own, data)
         dic.append(add_model_fit(context, posterior.deviance, model=label))
         if isinstance(posterior.tau, TauPosterior):
             add_tau(context, "model_tau", posterior.tau, model=label)

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import special
 
 from evirank import Context, Evidence, Fit
-from evirank.arrays import label_array
 from evirank.wording import count, listing
 from evirank_builtin.bayesian.draws import keep_draws
 from evirank_builtin.bayesian.fitting import BayesianModel, Likelihood, count_model, likelihood_of
@@ -42,8 +41,8 @@ def estimate(context: Context) -> Fit:
     """Fit the consistency model, and store the posterior's summaries, its fit and its draws."""
     offered = evidence_of(context)
     likelihood = likelihood_of(offered)
-    link = None if likelihood in ("normal_arms", "normal_contrasts") else likelihood
-    evidence = offered if link else informative(context, offered)
+    normal = likelihood in ("normal_arms", "normal_contrasts")
+    evidence = informative(context, offered) if normal else offered
     reference = reference_of(context, evidence.treatments, most_studied(evidence))
     context.describe(
         "The Bayesian consistency model of NICE's technical support document 2 was fitted, with "
@@ -64,8 +63,9 @@ def estimate(context: Context) -> Fit:
     _add_deviance(context, evidence, posterior.deviance)
     context.add("effective_draws", estimate=np.floor(posterior.effective_draws))
     keep_draws(context, evidence, posterior)
-    if link:
-        _report_counts(context, evidence, count_model(evidence, link)[0], posterior)
+    if model.link:
+        _report_counts(context, evidence, count_model(evidence, model.link)[0], posterior)
+        _report_loose(context, model.bounded_by_prior(evidence))
     else:
         _report_normal(context, evidence)
     context.describe("Estimates are medians, with equal-tailed credible intervals.")
@@ -122,16 +122,13 @@ def _add_deviance(context: Context, evidence: Evidence, deviance: Deviance) -> N
         "deviance_residual", **columns, estimate=deviance.sign * deviance.mean.clip(0) ** 0.5
     )
     if special.chdtrc(points, total) < _POOR_FIT:
-        common = context.options["model"] == "common"
+        advice = "Look at the points with most deviance, and at the prior on tau."
+        if context.options["model"] == "common":
+            advice = "The common-effect intervals ignore that, and are too narrow."
         context.warn(
             "poor_fit",
             f"The model fits poorly: its residual deviance is {total:.1f} on {points:,} data "
-            "points. "
-            + (
-                "The common-effect intervals ignore that, and are too narrow."
-                if common
-                else "Look at the points with most deviance, and at the prior on tau."
-            ),
+            f"points. {advice}",
         )
 
 
@@ -170,8 +167,10 @@ def _report_counts(
             f"Sampling stopped at {posterior.effective_draws:,.0f} effective draws, short of the "
             f"{context.options['draws']:,} asked for; the last digits depend on the seed.",
         )
-    reach = model.reach()
-    if loose := list(label_array(evidence.treatments)[~(reach & reach.T)[model.anchor]]):
+
+
+def _report_loose(context: Context, loose: list[str]) -> None:
+    if loose:
         context.describe(bounded_by_prior=loose)
         context.warn(
             "bounded_by_prior",

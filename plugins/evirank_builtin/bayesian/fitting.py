@@ -7,7 +7,8 @@ import numpy as np
 from scipy import special
 
 from evirank import Arms, DataError, Evidence, Fault, Fit, Linear
-from evirank.arrays import Bools, Ints
+from evirank.arrays import Bools, Ints, label_array
+from evirank.wording import listing
 from evirank_builtin.bayesian.maths.laplace import CountModel
 from evirank_builtin.bayesian.maths.likelihoods import Counts, Link
 from evirank_builtin.bayesian.maths.normal import normal_posterior
@@ -42,7 +43,7 @@ def likelihood_of(evidence: Evidence) -> Likelihood:
 
 @dataclass(frozen=True)
 class BayesianModel:
-    """All that decides a posterior but the studies. It is also the fit's `Refit`."""
+    """All that decides a posterior but the studies."""
 
     likelihood: Likelihood
     prior: Prior | float
@@ -51,35 +52,43 @@ class BayesianModel:
     seed: int
     reference: str
     level: float
-    held: float = 0.0
-    """The tau of a refit that holds it."""
-    cost: ClassVar[float] = 8.0
-    """Of a refit, beside one by the engine alone."""
 
-    def __call__(self, evidence: Evidence, *, hold_tau2: bool = False) -> Fit:
-        prior = self.held if hold_tau2 else self.prior
-        quick = replace(self, prior=prior, draws=min(self.draws, _REFIT_DRAWS))
-        return quick.fit(evidence, quick.posterior(evidence))
+    @property
+    def link(self) -> Link | None:
+        """None for a normal likelihood."""
+        if self.likelihood in ("normal_arms", "normal_contrasts"):
+            return None
+        return self.likelihood
 
     def posterior(self, evidence: Evidence) -> Posterior:
         """Sample the posterior; raise `DataError` if that cannot be done well."""
         connected_network(evidence)
         rng, size = np.random.default_rng(self.seed), len(evidence.treatments)
         try:
-            if self.likelihood in ("normal_arms", "normal_contrasts"):
+            if not self.link:
                 by_arm = self.likelihood == "normal_arms"
                 return normal_posterior(
                     evidence.blocks, size, self.prior, self.draws, rng, by_arm=by_arm
                 )
-            model, kept = count_model(evidence, self.likelihood)
+            model, kept = count_model(evidence, self.link)
             posterior = count_posterior(model, self.prior, self.draws, rng)
         except ArithmeticError as error:
-            message = (
-                f"the posterior cannot be found precisely enough: {error}. Leave out or merge the "
-                "treatments that have no events, or use penalised_logistic"
-            )
+            fix = "Ask for more draws"
+            if loose := self.bounded_by_prior(evidence):
+                fix = (
+                    f"For lack of events, only the prior bounds {listing(loose, None)}. Leave them "
+                    "out with exclude_treatments, or merge them, or use penalised_logistic"
+                )
+            message = f"the posterior cannot be found precisely enough: {error}. {fix}"
             raise DataError(Fault(evidence.source, message)) from error
         return replace(posterior, deviance=_of_all_arms(evidence, kept, posterior.deviance))
+
+    def bounded_by_prior(self, evidence: Evidence) -> list[str]:
+        """Name the treatments whose distance from the one with most events the data leave open."""
+        if not self.link:
+            return []
+        model, _ = count_model(evidence, self.link)
+        return list(label_array(evidence.treatments)[~model.bounded[model.anchor]])
 
     def fit(self, evidence: Evidence, posterior: Posterior, pairs: Summary | None = None) -> Fit:
         """Return the medians, SDs and limits. `pairs` has them for the upper triangle."""
@@ -89,10 +98,10 @@ class BayesianModel:
         medians, sds, lower = table = np.zeros((3, size, size))
         (medians[a, b], lower[a, b], upper), sds[a, b] = pairs
         medians[b, a], lower[b, a], sds[b, a] = -medians[a, b], -upper, pairs.sd
-        if self.likelihood not in ("normal_arms", "normal_contrasts"):
+        if self.link:
             # What only the prior bounds must not be ranked, split or rated as if it were known.
-            reach = count_model(evidence, self.likelihood)[0].reach()
-            table[:, ~(reach & reach.T)] = np.nan
+            table[:, ~count_model(evidence, self.link)[0].bounded] = np.nan
+        # The tail is that of a normal interval whose limit on the side of 0 is the credible one.
         near = np.where(medians > 0, medians - lower, (medians - lower).T) + np.eye(size)
         tail = 2 * special.ndtr(special.ndtri((1 - self.level) / 2) * np.abs(medians) / near)
         credible = np.array([lower, -lower.T, tail])
@@ -110,9 +119,26 @@ class BayesianModel:
             tau2=tau**2,
             evidence=evidence,
             offered=evidence,
-            refit=replace(self, held=tau),
+            refit=BayesianRefit(self, posterior, tau),
             linear=Linear(evidence=evidence, tau2=tau**2, exact=False),
         )
+
+
+@dataclass(frozen=True, eq=False)
+class BayesianRefit:
+    """A fit's `Refit`. It keeps the fit's own posterior, which its checks start from."""
+
+    model: BayesianModel
+    posterior: Posterior
+    tau: float
+    """The posterior median."""
+    cost: ClassVar[float] = 8.0
+    """Of a refit, beside one by the engine alone."""
+
+    def __call__(self, evidence: Evidence, *, hold_tau2: bool = False) -> Fit:
+        prior = self.tau if hold_tau2 else self.model.prior
+        quick = replace(self.model, prior=prior, draws=min(self.model.draws, _REFIT_DRAWS))
+        return quick.fit(evidence, quick.posterior(evidence))
 
 
 def count_model(evidence: Evidence, link: Link) -> tuple[CountModel, Ints]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from evirank import Context, Evidence
 from evirank_builtin.bayesian.maths.tau import Prior
-from evirank_builtin.bayesian.turner import turner_prior
+from evirank_builtin.bayesian.turner import CITATION, turner_prior
 
 
 def prior_of(context: Context, evidence: Evidence) -> Prior | float:
@@ -16,6 +16,9 @@ def prior_of(context: Context, evidence: Evidence) -> Prior | float:
     if "turner" in stated:
         mean, sd = turner_prior(stated["turner"])
         prior, why = Prior("log_normal", sd, mean), ", from Turner et al. (2015)"
+        if evidence.outcome.measure != "OR":
+            why += ", which was derived for odds ratios"
+        context.describe(citation=CITATION)
     elif "log_normal" in stated:
         mean, sd = stated["log_normal"]
         prior = Prior("log_normal", sd, mean)

@@ -1,12 +1,13 @@
 """Turner's log-normal priors on tau² for log odds ratios, from 14,886 Cochrane meta-analyses.
 
 The figures are those of Table IV, as the R package bayesmeta tabulates them.
-
-References
-----------
-Turner RM, Jackson D, Wei Y, Thompson SG, Higgins JPT (2015). Statistics in Medicine 34, 984-998.
 """
 
+CITATION = (
+    "Turner RM, Jackson D, Wei Y, Thompson SG, Higgins JPT (2015). Predictive distributions for "
+    "between-study heterogeneity and simple methods for their application in Bayesian "
+    "meta-analysis. Statistics in Medicine 34, 984-998."
+)
 GENERAL = (-2.56, 1.74)
 COMPARISONS = (
     "drug_vs_placebo",

@@ -136,6 +136,11 @@ def test_a_poor_sample_is_refused(monkeypatch):
     monkeypatch.setattr(sampling, "_effective_draws", lambda values, weights: 50.0)
     with pytest.raises(evirank.DataError, match="worth only 50"):
         run_case("smoking", "common", draws=1000)
+    frame = table_of("smoking")
+    name = frame["treatment"].iloc[-1]
+    frame.loc[frame["treatment"] == name, "events"] = 0
+    with pytest.raises(evirank.DataError, match=f"only the prior bounds {name}. Leave"):
+        run_bayesian(frame, model="common", draws=1000)
 
 
 def test_intervals_are_calibrated_on_sparse_counts():

@@ -50,10 +50,12 @@ class CountModel:
         """Give each arm the sum over its study of (..., A) values."""
         return np.asarray(np.add.reduceat(values, self.starts, axis=-1)[..., self.study])
 
-    def reach(self) -> Bools:
-        """Mark (a, b) where the data keep a from lying infinitely far below b.
+    @cached_property
+    def bounded(self) -> Bools:
+        """(T, T) marks the differences that the data bound on both sides.
 
-        That takes a chain of studies, each with events in one arm and non-events in the next.
+        To keep a from lying infinitely far below b takes a chain of studies, each with events in
+        one arm and non-events in the next.
         """
         (a, b), counts = self.pairs, self.counts
         holds = (counts.events[a] > 0) & (counts.events[b] < counts.n[b])
@@ -61,7 +63,7 @@ class CountModel:
         reach[self.treatment[a[holds]], self.treatment[b[holds]]] = 1
         for _ in range(self.treatments.bit_length()):
             reach = np.sign(reach @ reach)
-        return reach > 0
+        return np.asarray((reach > 0) & (reach.T > 0))
 
 
 class Laplace(NamedTuple):

@@ -49,10 +49,10 @@ def normal_posterior(
         tau, taus, shares = prior, np.array([prior]), np.ones(1)
     solutions = [model.solve(value**2) for value in taus]
     edges = np.ceil(shares.cumsum() * draws - rng.random()).clip(0, draws).astype(np.intp)
-    parts = [
-        fit.coefficients + rng.standard_normal((size, treatments - 1)) @ _root(fit.covariance).T
-        for fit, size in zip(solutions, np.diff(edges, prepend=0), strict=True)
-    ]
+    parts = []
+    for fit, size in zip(solutions, np.diff(edges, prepend=0), strict=True):
+        noise = rng.standard_normal((size, treatments - 1))
+        parts.append(fit.coefficients + noise @ np.linalg.cholesky(fit.covariance).T)
     effects = np.concatenate(parts) @ network.paths.T
     return NormalMixture(
         effects=effects,
@@ -66,10 +66,6 @@ def normal_posterior(
         means=np.array([network.paths @ fit.coefficients for fit in solutions]),
         variances=np.array([network.differences(*fit[:2])[1] for fit in solutions]),
     )
-
-
-def _root(covariance: Floats) -> Floats:
-    return np.asarray(np.linalg.cholesky(covariance))
 
 
 def _deviance(

@@ -116,10 +116,8 @@ class StudyLikelihoods:
 
     def _centre(self, places: Floats, offsets: Ints, scale: Floats) -> Floats:
         """Move (k, s, n) places to the mode in m, by Newton's method, and return its width."""
-        longest = np.maximum(_CELLS / _REACH / 2 / scale.max(axis=0), 1.0) * np.ones(
-            places.shape[1:]
-        )
-        last = np.zeros(longest.shape)
+        last = np.zeros(places.shape[1:])
+        longest = last + np.maximum(_CELLS / _REACH / 2 / scale.max(axis=0), 1.0)
         for _ in range(_MOST_STEPS):
             cells = _cells(places, offsets)
             curvature = (self._curvatures.take(cells) * scale**2).sum(axis=0) + _WIDEST**-2

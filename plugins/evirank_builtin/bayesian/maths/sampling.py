@@ -19,6 +19,7 @@ from evirank_builtin.bayesian.maths.tau import Grid, Prior, TauPosterior, locate
 LEAST_EFFECTIVE_DRAWS = 1000
 _KNOTS = 17
 _DROP = 10.0
+_CUT_OFF = 2e-3  # Of its highest density: what tau may keep at an end of its grid.
 _LEAST_PER_KNOT = 40
 _MOST_ROUNDS = 6
 _MOST_EFFORT = 20
@@ -58,9 +59,12 @@ def count_posterior(
         posterior = _sample(model, tree, prior, grid, draws, rng)
         assert isinstance(posterior.tau, TauPosterior)
         # Laplace's approximation can misplace tau. Widen a grid that cuts off the posterior.
-        low, high = posterior.tau.mass[[1, -2]] > 2e-3 * posterior.tau.mass.max()
+        cut_below, cut_above = posterior.tau.mass[[1, -2]] > _CUT_OFF * posterior.tau.mass.max()
         half = (grid.high - grid.low) / 2
-        ends = max(grid.low - low * half, whole.low), min(grid.high + high * half, whole.high)
+        ends = (
+            max(grid.low - half, whole.low) if cut_below else grid.low,
+            min(grid.high + half, whole.high) if cut_above else grid.high,
+        )
         if ends == (grid.low, grid.high):
             return posterior
         grid = Grid(unit, *ends)
