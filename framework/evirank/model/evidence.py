@@ -214,16 +214,17 @@ class Evidence:
 
     def of_pair(self, treatment: str, comparator: str) -> Evidence:
         """Keep the studies that have both treatments, and only those two arms of each."""
-        pair = np.sort([self.treatments.index(treatment), self.treatments.index(comparator)])
+        chosen = np.zeros(len(self.treatments), dtype=bool)
+        chosen[[self.treatments.index(treatment), self.treatments.index(comparator)]] = True
         parts = []
         for study, arms, effects, covariance in self.blocks:
-            wanted = np.isin(arms, pair)
+            wanted = chosen[arms]
             rows = np.flatnonzero(wanted.sum(axis=1) == 2)[:, None]
             at = np.nonzero(wanted[rows[:, 0]])[1].reshape(-1, 2)
             square = covariance[rows[:, None], at[:, :, None], at[:, None]]
             parts.append((study[rows[:, 0]], arms[rows, at], effects[rows, at], square))
         block = Block._make(map(np.concatenate, zip(*parts, strict=True)))
-        table = self.arms and self.arms.where(np.isin(self.arms.treatment, pair))
+        table = self.arms and self.arms.where(chosen[self.arms.treatment])
         keep = np.bincount(block.study, minlength=len(self.studies)) > 0
         return replace(self, blocks=(block,), arms=table)._compacted(keep)
 

@@ -94,11 +94,15 @@ class Topic(NamedTuple):
     absent_event: str | None = None
     """Where the participants without an event are counted: the title that the spec gave it."""
 
+    def in_sentence(self, default: str) -> str:
+        """Return the title or the name as it reads within a sentence. An acronym keeps its case."""
+        words = self.title or self.name.replace("_", " ") or default
+        return words[0].lower() + words[1:] if words[1:2].islower() else words
+
     def absence(self) -> "Topic":
         """Return the topic of not having this event."""
-        event = self.title or self.name.replace("_", " ") or "the event"
-        event = event[0].lower() + event[1:] if event[1:2].islower() else event
-        return self._replace(title=f"Absence of {event}", absent_event=self.title)
+        title = f"Absence of {self.in_sentence('the event')}"
+        return self._replace(title=title, absent_event=self.title)
 
     def as_written(self) -> "Topic":
         """Undo `absence`."""

@@ -89,7 +89,7 @@ def check_plugin(
         used.append(sample)
         found_faults = trial.faults(sample, results, depends_on or {})
         faults += [f"on {sample}, {fault}" for fault in found_faults]
-    if problems := faults or (not used and refusals):
+    if problems := faults or ([] if used else refusals):
         heading = f"{runner.registry.describe(trial.plugin)} does not conform:"
         raise AssertionError("\n- ".join([heading, *problems]))
     return used

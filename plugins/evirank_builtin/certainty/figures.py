@@ -43,7 +43,7 @@ def study_lights(results: Results, step: StepRecord) -> Iterator[Picture]:
     rows = records(step.rows["study_rating"])
     levels = {(row["study"], row["domain"]): int(row["estimate"]) for row in rows}
     domains = [domain for domain in _RATINGS if any(row["domain"] == domain for row in rows)]
-    studies = sorted({row["study"] for row in rows}, key=lambda s: (len(s) * s.isdecimal(), s))
+    studies = sorted({row["study"] for row in rows}, key=_numbers_by_size)
     pages = range(0, min(len(studies), 4 * _MOST_STUDIES), _MOST_STUDIES)
     for start in pages:
         canvas, page, x = Canvas(), studies[start : start + _MOST_STUDIES], 0.0
@@ -57,6 +57,10 @@ def study_lights(results: Results, step: StepRecord) -> Iterator[Picture]:
             f"Risk of bias{part}: {step.label}",
             "The ratings in the data: + is low, − moderate (some concerns) and × high.",
         )
+
+
+def _numbers_by_size(label: str) -> tuple[int, str]:
+    return (len(label) if label.isdecimal() else 0), label
 
 
 def concern_lights(results: Results, step: StepRecord) -> Iterator[Picture]:

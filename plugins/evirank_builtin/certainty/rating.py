@@ -51,11 +51,8 @@ def _judged(context: Context, pairs: Pairs, rated: dict[str, Rated]) -> Rated:
     counts = direct_counts(context.fit)
     studies = None if counts is None else counts[0][pairs.a, pairs.b].astype(np.intp)
     overall = Rated(np.full(len(pairs), np.nan), [""] * len(pairs))
-    reported, stated = (
-        reported_judgements(context, pairs, studies),
-        [*stated_judgements(context, pairs)],
-    )
-    for judgement in [*reported, *stated]:
+    reported = reported_judgements(context, pairs, studies)
+    for judgement in [*reported, *stated_judgements(context, pairs)]:
         levels, reasons = rated.get(judgement.domain, overall)
         for at in judgement.pairs:
             was = levels[at]
@@ -119,6 +116,10 @@ def _describe(context: Context, important: float | None, *, proposed: bool) -> N
     if important is not None:
         size = f"a factor of {important:g}" if outcome.scale == "log" else f"{important:g}"
         context.describe(f"The smallest important difference in the {outcome.name} was {size}.")
+        context.describe(
+            'Statements follow GRADE\'s wording, but it is our choice to say "slightly" of an '
+            "estimate below that difference, if its interval shows an effect and reaches that size."
+        )
     if "bias_share" in context.rows:
         context.describe(
             f"The ratings of {outcome.nouns.studies} were weighted by their shares in each "

@@ -87,8 +87,7 @@ class Findings:
     def sentence(self, name: str) -> str:
         """Word an effect's size and certainty as GRADE does (Santesso 2020)."""
         rating, outcome = self.ratings[name], self.effects.outcome
-        what = self.step.topic.title or self.step.topic.name.replace("_", " ") or "the outcome"
-        what = what[0].lower() + what[1:] if what[1:2].islower() else what
+        what = self.step.topic.in_sentence("the outcome")
         if rating["estimate"] == 1:
             return f"The evidence is very uncertain about the effect of {name} on {what}."
         limits = np.array([*self.effects.pair(name, self.reference)[:3], self.effects.null])

@@ -101,6 +101,8 @@ def _describe(context: Context, curves: Curves) -> None:
         "fitted by generalised least squares with the full covariance of multi-arm studies."
         + details.get(curve, "")
     )
+    if curves.zeros:
+        context.describe(f"Dose 0 was taken to be {curves.zeros[0]}.")
     if len(curves.zeros) > 1:
         context.note("same_zero", f"{listing(curves.zeros)} count as one treatment, at dose 0.")
     if curves.undosed:

@@ -2,7 +2,7 @@
 
 References
 ----------
-Petropoulou M et al. (2026). BMC Medical Research Methodology, doi:10.1186/s12874-025-02754-4.
+Petropoulou M, Rücker G, Schwarzer G (2026). BMC Medical Research Methodology 26, 17.
 Harrell FE (2015). Regression Modeling Strategies, section 2.4.5.
 """
 

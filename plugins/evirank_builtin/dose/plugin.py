@@ -15,8 +15,8 @@ def evirank_estimators() -> Iterator[Estimator]:
     yield Estimator(
         name="dose_response",
         summary="Network meta-analysis with a dose-response curve for each agent.",
-        citation="Petropoulou M et al. (2026). Network meta-analysis with dose-response "
-        "relationships. BMC Medical Research Methodology, doi:10.1186/s12874-025-02754-4.",
+        citation="Petropoulou M, Rücker G, Schwarzer G (2026). Network meta-analysis with "
+        "dose-response relationships. BMC Medical Research Methodology 26, 17.",
         compute="evirank_builtin.dose.estimator:estimate",
         quantities=DOSE_RESPONSE,
         report="evirank_builtin.dose.report:curves",

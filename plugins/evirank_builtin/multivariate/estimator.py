@@ -40,7 +40,7 @@ class _Joint(NamedTuple):
     """Each outcome's own analysis."""
     solution: Solution
     root: Floats
-    """(K T, K, T) a root of the covariance of all effects."""
+    """(M, K, T) a root of the covariance of all effects."""
 
 
 def estimate(context: Context) -> Fit:

@@ -23,6 +23,7 @@ from evirank_builtin.ranking.maths.correlations import (
 from evirank_builtin.ranking.options.correlation import ESTIMATE, Correlation
 
 _LEAST_DF = 5
+_TIE = 1e-9
 _LIMITS = ("lower", "upper")
 _UNKNOWN = 0.9
 """How far to each side of 0 a correlation is tried where it cannot be estimated."""
@@ -66,15 +67,12 @@ def report_limits(
         who = treatments * len(own)
         context.add(quantity, treatment=who, estimate=own.ravel(), limit=limit, **labels)
     leaders = label_array(treatments)[scores.argmax(axis=2)]
-    lead = (
-        scores.max(axis=2) - np.take_along_axis(scores, scores[:1].argmax(2)[..., None], 2)[..., 0]
-    )
-    changed = lead > 1e-9
+    first = scores[:1].argmax(axis=2, keepdims=True)
+    changed = scores.max(axis=2) - np.take_along_axis(scores, first, axis=2)[..., 0] > _TIE
     if not changed.any():
         message = "The same leader comes first at both ends of the correlation's interval"
-        context.note(
-            "leader_holds", f"{message}{', at every setting' if len(lead[0]) > 1 else ''}."
-        )
+        where = ", at every setting" if changed.shape[1] > 1 else ""
+        context.note("leader_holds", f"{message}{where}.")
         return
     changes = dict.fromkeys(
         f"from {leaders[0, at]} to {leaders[end, at]} at the {_LIMITS[end - 1]} end"

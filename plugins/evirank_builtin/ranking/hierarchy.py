@@ -17,13 +17,14 @@ from evirank_builtin.tables.labels import clean
 def compute(context: Context) -> None:
     """Store the precision of the hierarchy, and the probabilities of orders and leading sets."""
     ((name, fit),) = comparable_fits(context).items()
-    scores = p_scores(fit.z_scores())
+    z = fit.z_scores()
+    scores = p_scores(z)
     ranked, names = np.argsort(-scores, kind="stable"), label_array(fit.treatments)
     context.describe(
         "The precision of the hierarchy (POTH) is the variance of the P-scores over its greatest "
         "possible value: 0 if all are equal, and 1 if the order is certain."
     )
-    _add_poth(context, fit, scores, ranked)
+    _add_poth(context, fit, z, ranked)
     orders = _asked(context, fit, "order") or [ranked]
     tops = _asked(context, fit, "top") or [ranked[:k] for k in range(1, len(ranked))]
     describe_draws(context)
@@ -35,19 +36,18 @@ def compute(context: Context) -> None:
         on_top += [(ranks[top].max(axis=0) < len(top)).sum() for top in tops]
     labels = [" > ".join(names[order]) for order in orders]
     context.add("order_probability", order=labels, **share(in_order, draws))
-    groups = {" | ".join(names[top]): list(names[top]) for top in tops}
     labels, sizes = [" | ".join(names[top]) for top in tops], [len(top) for top in tops]
     context.add("top_probability", group=labels, k=sizes, **share(on_top, draws))
-    context.describe(groups=groups)
+    context.describe(
+        groups={label: list(names[top]) for label, top in zip(labels, tops, strict=True)}
+    )
 
 
-def _add_poth(context: Context, fit: Fit, scores: Floats, ranked: Ints) -> None:
-    z = fit.z_scores()
-
+def _add_poth(context: Context, fit: Fit, z: Floats, ranked: Ints) -> None:
     def among(some: Ints) -> float:
         return poth(p_scores(z[np.ix_(some, some)]))
 
-    whole, size = poth(scores), len(scores)
+    whole, size = poth(p_scores(z)), len(z)
     context.add("poth", estimate=whole)
     context.note("poth", f"The precision of the hierarchy is {whole:.2f}, on a scale from 0 to 1.")
     left_out = range(size if size > 2 else 0)

@@ -18,6 +18,10 @@ from evirank_builtin.ranking.options.sweeps import in_words
 _RATIO_OF = {"OR": "odds", "RR": "risk", "HR": "hazard", "IRR": "rate", "ROM": "mean"}
 _MOST_ROWS = 2_000_000
 _MOST_EVALUATIONS = 2e10  # Some minutes.
+_CHINN = (
+    "Chinn S (2000). A simple method for converting an odds ratio to effect size for use in "
+    "meta-analysis. Statistics in Medicine 19, 3127-3131."
+)
 
 
 class Margin(NamedTuple):
@@ -106,7 +110,8 @@ def margins_of(context: Context) -> list[Margin]:
         context.note("civ", margin.sentence)
         context.describe(margin.sentence)
         if margin.civ.in_smd and margin.outcome.measure == "OR":
-            context.describe("An SMD was taken as the log odds ratio times √3 / π (Chinn 2000).")
+            conversion = "An SMD was taken as the log odds ratio times √3 / π (Chinn 2000)."
+            context.describe(conversion, citation=_CHINN)
     return margins
 
 

@@ -37,16 +37,12 @@ _QUESTIONS: Schema = {
 }
 _RISK: Schema = {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1}
 _RISK_MEASURES = ("OR", "RR", "RD", "HR")
-
-
 MAVRIDIS = (
     "Mavridis D, Porcher R, Nikolakopoulou A, Salanti G, Ravaud P (2020). Extensions of the "
     "probabilistic ranking metrics of competing treatments in network meta-analysis to reflect "
     "clinically important relative differences on many outcomes. Biometrical Journal 62, 375-385."
 )
-
-
-VERONIKI = (
+_VERONIKI = (
     "Veroniki AA, Straus SE, Fyraridis A, Tricco AC (2016). The rank-heat plot is a novel way to "
     "present the results from a network meta-analysis including multiple outcomes. "
     "Journal of Clinical Epidemiology 76, 193-199."
@@ -113,7 +109,7 @@ def evirank_metrics() -> Iterator[Metric]:
         name="hierarchy",
         summary="How certain the ranking is as a whole, and the probability of a stated order.",
         citation="Wigle A, Béliveau A, Salanti G, et al. (2025). Precision of treatment "
-        "hierarchy: a metric for quantifying uncertainty in treatment hierarchies in "
+        "hierarchy: a metric for quantifying certainty in treatment hierarchies from "
         "network meta-analysis. Statistics in Medicine 44, e70176.\n"
         "Papakonstantinou T, Salanti G, Mavridis D, Rücker G, Schwarzer G, "
         "Nikolakopoulou A (2022). Answering complex hierarchy questions in network "
@@ -256,7 +252,7 @@ def evirank_figures() -> Iterator[Figure]:
         quantities={"outcome_p_score"},
         section="rankings",
         order=58,
-        citation=VERONIKI,
+        citation=_VERONIKI,
         shared=True,
         pairwise=False,
     )

@@ -16,6 +16,7 @@ from evirank_builtin.ranking.maths.ranks import (
     rank_counts,
     share,
 )
+from evirank_builtin.ranking.plugin import MAVRIDIS
 
 _MOST_UNASKED = 300
 _SAME = 5e-4
@@ -49,7 +50,8 @@ def compute(context: Context) -> None:
     context.add("p_best", treatment=fit.treatments * len(margins), **share(wins, draws), **label)
     context.describe(
         "The probability of being best is that of beating all others by this rule "
-        "(Brignardello-Petersen 2018); the ranks use no margin."
+        "(as described by Mavridis 2020); the ranks use no margin.",
+        citation=MAVRIDIS,
     )
 
 

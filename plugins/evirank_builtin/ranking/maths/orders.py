@@ -33,7 +33,7 @@ def poth(scores: Floats) -> float:
 
     References
     ----------
-    Wigle A, Béliveau A, Salanti G, et al. (2025). arXiv 2501.11596.
+    Wigle A, Béliveau A, Salanti G, et al. (2025). Statistics in Medicine 44, e70176.
     """
     size = len(scores)
     return float(np.mean((scores - 0.5) ** 2) * 12 * (size - 1) / (size + 1))
