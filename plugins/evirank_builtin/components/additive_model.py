@@ -28,10 +28,9 @@ from evirank_builtin.engine.heterogeneity import (
 )
 from evirank_builtin.engine.maths.cochran_q import chi2_p_value
 from evirank_builtin.engine.maths.linear_model import LinearModel
+from evirank_builtin.engine.pairs import ALPHA
 from evirank_builtin.engine.sparse_events import report_empty_links
 from evirank_builtin.tables.labels import clean, look_alikes
-
-_SIGNIFICANT = 0.05
 
 Recipes = Mapping[str, Floats]
 """Each treatment's 0 or 1 for every active component."""
@@ -52,8 +51,10 @@ def estimate(context: Context) -> Fit:
         components={name: list(label_array(components)[has > 0]) for name, has in recipes.items()},
     )
     effect, se = estimates.of(np.eye(len(components)))
-    scale = fit.outcome.scale
-    context.add_estimates("component", component=components, estimate=effect, se=se, scale=scale)
+    df = np.where(np.isnan(effect), np.nan, fit.df) if fit.df else None
+    context.add_estimates(
+        "component", component=components, estimate=effect, se=se, df=df, scale=fit.outcome.scale
+    )
     add_tau2(context, tau2, fit.tau2 or 0.0, model.df)
     describe_intervals(context, fit)
     add_split_q(context, network, model)
@@ -112,7 +113,7 @@ def _test_additivity(context: Context, standard: LinearModel, additive: LinearMo
         return
     p_value = float(chi2_p_value(q, df))
     test = f"Q {max(q, 0):.1f} on {df} df, p {format_p(p_value)}"
-    if p_value < _SIGNIFICANT:
+    if p_value < ALPHA:
         context.warn(
             "not_additive",
             f"The additive model fits worse than the standard one ({test}). Components may "

@@ -11,7 +11,7 @@ from evirank_builtin.engine.evidence import network_of
 from evirank_builtin.engine.fitting import linear_of
 from evirank_builtin.engine.heterogeneity import add_q
 from evirank_builtin.engine.maths.cochran_q import chi2_p_value
-from evirank_builtin.engine.maths.designs import pool_designs
+from evirank_builtin.engine.maths.designs import designs_of, pool_designs
 from evirank_builtin.engine.maths.tau2 import moment_tau2
 from evirank_builtin.engine.pairs import ALPHA, p_text
 from evirank_builtin.engine.refits import limit_work
@@ -22,7 +22,7 @@ def compute(context: Context) -> None:
     """Store Q within each design, Q between designs after detaching each, and the global test."""
     evidence, nouns = linear_of(context.fit).evidence, context.fit.outcome.nouns
     network, tested = network_of(evidence), not evidence.rough_variances
-    designs, size = pool_designs(network.blocks), len(network.paths)
+    designs, size = designs_of(network), len(network.paths)
     limit_work(context, designs.df.size * size, 5e6, 5e7, f"detaching each {nouns.design}")
     labels = design_labels(context, (arms for _, arms, _, _ in designs.pooled))
     within = designs.df.sum()

@@ -51,10 +51,13 @@ def compute(context: Context) -> None:
         # Both sides rest on one tau², and a test of this little power must not lose more.
         difference = difference._replace(df=np.full(len(pairs), np.inf))
     _add_rows(context, pairs, direct=direct, indirect=indirect, difference=difference)
-    context.describe(
-        f"Each direct estimate was tested against an indirect one, found {how}. Findings allow "
-        "for the number of comparisons by Holm's procedure; the stored p-values are unadjusted."
-    )
+    if context.step.automatic and context.options["method"] != "sidde":
+        context.describe(f"To rate incoherence, indirect estimates were found {how}.")
+    else:
+        context.describe(
+            f"Each direct estimate was tested against an indirect one, found {how}. Findings allow "
+            "for the number of comparisons by Holm's procedure; the stored p-values are unadjusted."
+        )
     _report(context, pairs, p_values(difference))
 
 

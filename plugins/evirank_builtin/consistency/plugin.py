@@ -6,6 +6,8 @@ from evirank import Check, Figure, Step, hookimpl, options_schema
 from evirank_builtin import options as shared
 from evirank_builtin.consistency.quantities import DESIGN_INCONSISTENCY, NODE_SPLIT, TRANSITIVITY
 from evirank_builtin.options import CATEGORICAL, choice, plan_covariates
+from evirank_builtin.rare_events.plugin import EFTHIMIOU
+from evirank_builtin.scores.plugin import HAILE
 
 
 @hookimpl
@@ -13,9 +15,7 @@ def evirank_checks() -> Iterator[Check]:
     yield Check(
         name="node_split",
         summary="Direct against indirect evidence on each comparison.",
-        citation="Efthimiou O, Rücker G, Schwarzer G, Higgins JPT, Egger M, Salanti G (2019). "
-        "Network meta-analysis of rare events using the Mantel-Haenszel method. "
-        "Statistics in Medicine 38, 2992-3012.\n"
+        citation=f"{EFTHIMIOU}\n"
         "Dias S, Welton NJ, Caldwell DM, Ades AE (2010). Checking consistency in "
         "mixed treatment comparison meta-analysis. Statistics in Medicine 29, "
         "932-944.",
@@ -60,9 +60,7 @@ def evirank_checks() -> Iterator[Check]:
     yield Check(
         name="transitivity",
         summary="Whether case mix or study covariates modify effects, and differ between designs.",
-        citation="Haile SR, Guerra B, Soriano JB, Puhan MA (2017). Multiple Score Comparison: a "
-        "network meta-analysis approach to comparison and external validation of prognostic "
-        "scores. BMC Medical Research Methodology 17, 172.",
+        citation=HAILE,
         compute="evirank_builtin.consistency.transitivity:compute",
         quantities=TRANSITIVITY,
         report="evirank_builtin.consistency.report:covariates_by_comparison",

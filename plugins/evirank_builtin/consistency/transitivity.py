@@ -11,7 +11,7 @@ from evirank_builtin.consistency.maths.balance import independence_test, one_way
 from evirank_builtin.engine.evidence import network_of
 from evirank_builtin.engine.heterogeneity import add_empty, add_q
 from evirank_builtin.engine.maths.cochran_q import chi2_p_value
-from evirank_builtin.engine.maths.designs import pool_designs
+from evirank_builtin.engine.maths.designs import designs_of
 from evirank_builtin.engine.maths.tau2 import estimate_tau2
 from evirank_builtin.engine.pairs import ALPHA, Comparisons, evidence_in, holm, p_text
 from evirank_builtin.engine.study_columns import design_labels
@@ -45,7 +45,7 @@ def compute(context: Context) -> None:
     names = context.options["covariates"] or list(evidence.covariates)
     if not names:
         raise NotApplicable(f"the {fit.outcome.nouns.studies} have no covariates")
-    designs = pool_designs(network_of(evidence).blocks)
+    designs = designs_of(network_of(evidence))
     labels = label_array(design_labels(context, (arms for _, arms, _, _ in designs.pooled)))
     # The rare-event estimators have no tau², and distrust the contrasts that would be regressed.
     direct = [] if fit.tau2 is None else _against_reference(evidence, fit.reference)

@@ -65,8 +65,7 @@ def report_double_zero(context: Context, dropped: Sequence[str], total: int) -> 
     context.note(
         "double_zero_excluded",
         f"Excluded {len(dropped):,} of {count(total, 'study', 'studies')} with no events in any "
-        "arm, or "
-        f"only events, which cannot inform a ratio: {listing(dropped, None)}.",
+        f"arm, or only events, which cannot inform a ratio: {listing(dropped, None)}.",
     )
 
 
@@ -116,6 +115,7 @@ def refuse_empty(evidence: Evidence) -> None:
 
 
 _networks: WeakKeyDictionary[Evidence, Network] = WeakKeyDictionary()
+_pairs: WeakKeyDictionary[Evidence, dict[tuple[str, str], Evidence]] = WeakKeyDictionary()
 
 
 def network_of(evidence: Evidence) -> Network:
@@ -124,6 +124,14 @@ def network_of(evidence: Evidence) -> Network:
     if evidence not in _networks:
         _networks[evidence] = Network.of(evidence.blocks, len(evidence.treatments))
     return _networks[evidence]
+
+
+def pair_of(evidence: Evidence, treatment: str, comparator: str) -> Evidence:
+    """Return `Evidence.of_pair`, which is also built once, as several checks refit every pair."""
+    known = _pairs.setdefault(evidence, {})
+    if (treatment, comparator) not in known:
+        known[treatment, comparator] = evidence.of_pair(treatment, comparator)
+    return known[treatment, comparator]
 
 
 def connected_network(evidence: Evidence, offered: Evidence | None = None) -> Network:

@@ -8,17 +8,12 @@ from numpy.typing import ArrayLike
 from evirank import Context, Fit
 from evirank.arrays import label_array
 from evirank_builtin.engine.maths.cochran_q import chi2_p_value, i2_with_interval
-from evirank_builtin.engine.maths.designs import pool_designs
+from evirank_builtin.engine.maths.designs import designs_of
 from evirank_builtin.engine.maths.linear_model import LinearModel
 from evirank_builtin.engine.maths.network import Network
+from evirank_builtin.engine.quantities import TAU2_NAMES
 
 _SUBSTANTIAL_I2, _HETEROGENEITY_ALPHA = 0.5, 0.1  # Cochrane Handbook, section 10.10.2.
-TAU2_NAMES = {
-    "reml": "REML",
-    "ml": "maximum likelihood",
-    "dl": "DerSimonian-Laird",
-    "pm": "Paule-Mandel",
-}
 
 
 def requested_tau2(context: Context) -> str | float:
@@ -47,7 +42,7 @@ def add_total_q(context: Context, q: float, df: int, *, tested: bool = True) -> 
     add_q(context, "q_total", q, df, tested=tested)
     estimate, lower, upper = i2_with_interval(q, df if tested else 0, context.level)
     context.add("i2", estimate=estimate, lower=lower, upper=upper)
-    warn_of_heterogeneity(context, estimate, q, df)
+    warn_of_heterogeneity(context, float(estimate), q, df)
 
 
 def warn_of_heterogeneity(context: Context, i2: float, q: float, df: int) -> None:
@@ -81,7 +76,7 @@ def add_split_q(
     `model` stands in for the network's own where it constrains the treatments' effects.
     """
     model = model or network.model
-    total, designs = model.solve().q, pool_designs(network.blocks)
+    total, designs = model.solve().q, designs_of(network)
     q, df = designs.q.sum(), designs.df.sum()
     add_total_q(context, total, model.df, tested=tested)
     add_q(context, "q_within", q, df, tested=tested)

@@ -2,6 +2,12 @@
 
 from evirank import Quantity
 
+TAU2_NAMES = {
+    "reml": "REML",
+    "ml": "maximum likelihood",
+    "dl": "DerSimonian-Laird",
+    "pm": "Paule-Mandel",
+}
 ANY_FIT = {
     "tau2": Quantity("tau²", style="figures"),
     "i2": Quantity("I²", style="percent"),

@@ -7,7 +7,7 @@ import numpy as np
 from evirank import Context, DataError, Evidence, Fit, NotApplicable
 from evirank.arrays import Bools, Floats, Ints
 from evirank.wording import count
-from evirank_builtin.engine.evidence import network_of
+from evirank_builtin.engine.evidence import network_of, pair_of
 from evirank_builtin.engine.fitting import LeastSquares, exact_linear, interval_df, knapp_hartung
 from evirank_builtin.engine.maths.downdates import TAU2_METHODS, Omissions
 from evirank_builtin.engine.maths.pairwise import own_tau2, pool
@@ -120,7 +120,7 @@ def direct_estimates(
     limit_refits(context, fit, len(pairs), -(-pair.size // len(pairs)))
     found, tau2 = Estimates.unknown(len(pairs)), np.full(len(pairs), np.nan)
     for at, names in enumerate(zip(*pairs.columns.values(), strict=True)):
-        if own := try_refit(fit, evidence_in(fit).of_pair(*names), hold=hold):
+        if own := try_refit(fit, pair_of(evidence_in(fit), *names), hold=hold):
             found.put(at, pairs.at(at).estimates(own))
             tau2[at] = own.reported_tau2
     return found, tau2

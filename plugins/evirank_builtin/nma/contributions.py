@@ -7,7 +7,7 @@ from evirank.arrays import Floats, Labels, label_array
 from evirank.wording import count, listing
 from evirank_builtin.engine.evidence import network_of
 from evirank_builtin.engine.fitting import linear_of, working_fit
-from evirank_builtin.engine.maths.designs import pool_designs
+from evirank_builtin.engine.maths.designs import designs_of
 from evirank_builtin.engine.pairs import Comparisons, Pairs, evidence_in
 from evirank_builtin.engine.refits import direct_estimates, limit_work
 from evirank_builtin.engine.study_columns import study_levels
@@ -112,7 +112,7 @@ def _add_measures(context: Context, pairs: Pairs, circuit: flows.Circuit, voltag
     direct = np.full(fit.se.shape, np.inf)
     estimates, _ = direct_estimates(context, fit, comparisons, hold=True)
     direct[comparisons.pairs.a, comparisons.pairs.b] = estimates.se
-    design = pool_designs(network_of(evidence_in(fit)).blocks).of_study
+    design = designs_of(network_of(evidence_in(fit))).of_study
     by_design = flows.group_flows(circuit, voltage, design)
     by_study = flows.group_flows(circuit, voltage, np.arange(design.size))
     length = by_design.sum(axis=1)

@@ -7,6 +7,7 @@ import numpy as np
 from evirank import Context, Fit
 from evirank.arrays import Floats, Ints
 from evirank.wording import count, listing
+from evirank_builtin.engine.fitting import least_squares_of
 from evirank_builtin.engine.heterogeneity import add_q
 from evirank_builtin.engine.maths.cochran_q import i2_with_interval
 from evirank_builtin.engine.maths.pairwise import pool
@@ -38,8 +39,11 @@ def compute(context: Context) -> None:
 
 
 def _with_every_study(fit: Fit) -> Fit:
-    """A study that the network's fit could not use may still serve the fit of one pair."""
-    if fit.offered is None:
+    """Take back the studies that a fit by Mantel-Haenszel left out, as one pair may use them.
+
+    What a least squares fit leaves out, such as a study without a covariate, serves no pair.
+    """
+    if fit.offered is None or least_squares_of(fit):
         return fit
     useless = fit.offered.uninformative.difference(evidence_in(fit).studies)
     return replace(fit, evidence=fit.offered.without(useless))
@@ -80,6 +84,5 @@ def _add_heterogeneity(context: Context, comparisons: Comparisons) -> None:
     if not tested:
         context.add("direct_i2", estimate=[])
         return
-    limits = [i2_with_interval(*test, context.level) for test in zip(q, df.tolist(), strict=True)]
-    i2, lower, upper = np.transpose(limits)
+    i2, lower, upper = i2_with_interval(q, df, context.level)
     context.add("direct_i2", **pairs.columns, estimate=i2, lower=lower, upper=upper)

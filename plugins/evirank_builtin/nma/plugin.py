@@ -41,9 +41,9 @@ def evirank_checks() -> Iterator[Check]:
     yield Check(
         name="network",
         summary="The studies, participants, designs and direct comparisons of a network.",
-        citation="Hutton B et al. (2015). The PRISMA extension statement for reporting of "
-        "systematic reviews incorporating network meta-analyses of health care interventions. "
-        "Annals of Internal Medicine 162, 777-784.",
+        citation="Hutton B, Salanti G, Caldwell DM, et al. (2015). The PRISMA extension statement "
+        "for reporting of systematic reviews incorporating network meta-analyses of health care "
+        "interventions: checklist and explanations. Annals of Internal Medicine 162, 777-784.",
         compute="evirank_builtin.nma.network:compute",
         quantities=NETWORK,
         report="evirank_builtin.nma.report:geometry",
@@ -79,8 +79,9 @@ def evirank_checks() -> Iterator[Check]:
         citation="Davies AL, Papakonstantinou T, Nikolakopoulou A, Rücker G, Galla T (2022). "
         "Network meta-analysis and random walks. Statistics in Medicine 41, "
         "2091-2114.\n"
-        "Papakonstantinou T et al. (2018). Estimating the contribution of studies in "
-        "network meta-analysis: paths, flows and streams. F1000Research 7, 610.",
+        "Papakonstantinou T, Nikolakopoulou A, Rücker G, et al. (2018). Estimating the "
+        "contribution of studies in network meta-analysis: paths, flows and streams. "
+        "F1000Research 7, 610.",
         compute="evirank_builtin.nma.contributions:compute",
         quantities=CONTRIBUTIONS,
         report="evirank_builtin.nma.report:appendix_only",

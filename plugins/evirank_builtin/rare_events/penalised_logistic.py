@@ -15,11 +15,11 @@ from evirank_builtin.engine.evidence import (
 from evirank_builtin.engine.heterogeneity import add_empty, add_q
 from evirank_builtin.engine.maths.cochran_q import chi2_p_value
 from evirank_builtin.engine.maths.linear_model import difference_variances
+from evirank_builtin.engine.pairs import ALPHA
 from evirank_builtin.engine.sparse_events import report_empty_links
 from evirank_builtin.rare_events.counts import counts_of, report_display_correction
 from evirank_builtin.rare_events.maths.penalised_logistic import Penalised, fit_penalised
 
-_SIGNIFICANT = 0.05
 _UNDERSTATED = 1.5
 
 
@@ -46,7 +46,7 @@ def estimate(context: Context) -> Fit:
     if not df:
         message = "With 0 degrees of freedom heterogeneity is not estimable, so phi is taken as 1."
         context.note("heterogeneity_not_estimable", message)
-    elif chi2_p_value(pearson, df) < _SIGNIFICANT and pearson / df > _UNDERSTATED * phi:
+    elif chi2_p_value(pearson, df) < ALPHA and pearson / df > _UNDERSTATED * phi:
         context.warn(
             "overdispersion",
             f"The counts vary {pearson / df:.1f} times as much as chance predicts (Pearson's "

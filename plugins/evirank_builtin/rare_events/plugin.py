@@ -9,6 +9,12 @@ from evirank_builtin import options as shared
 from evirank_builtin.options import plan_estimator
 from evirank_builtin.rare_events.quantities import RARE_EVENTS
 
+EFTHIMIOU = (
+    "Efthimiou O, Rücker G, Schwarzer G, Higgins JPT, Egger M, Salanti G (2019). Network "
+    "meta-analysis of rare events using the Mantel-Haenszel method. Statistics in Medicine 38, "
+    "2992-3012."
+)
+
 
 @hookimpl
 def evirank_estimators() -> Iterator[Estimator]:
@@ -26,9 +32,7 @@ def evirank_estimators() -> Iterator[Estimator]:
         summary="Mantel-Haenszel network meta-analysis of odds ratios, for rare events; with two "
         "treatments also of risk ratios and differences.",
         plan=partial(_plan_rare_events, ("OR", "RR", "RD")),
-        citation="Efthimiou O, Rücker G, Schwarzer G, Higgins JPT, Egger M, Salanti G (2019). "
-        "Network meta-analysis of rare events using the Mantel-Haenszel method. "
-        "Statistics in Medicine 38, 2992-3012.",
+        citation=EFTHIMIOU,
         compute="evirank_builtin.rare_events.mantel_haenszel:estimate",
         options_schema=options_schema(
             reference=shared.REFERENCE,

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from evirank.arrays import Bools, Floats
 from evirank_builtin.engine.maths.cochran_q import chi2_p_value
@@ -44,6 +44,9 @@ class Regression:
         parts = [plain.design, *(base * column[:, None] for column in z.T)]
         if isinstance(plain.design, np.ndarray):
             return full_rank(LinearModel(np.hstack(parts), plain.y, plain.variance))
+
+        from scipy import sparse
+
         design = sparse.hstack(list(map(sparse.csr_array, parts)), format="csr")
         return full_rank(LinearModel(design, plain.y, plain.variance))
 
@@ -88,7 +91,7 @@ class Regression:
     def _units(self) -> tuple[Floats, Floats]:
         """Each covariate's midpoint and span. Working in them frees the rank from the units."""
         low, high = self.x.min(axis=0), self.x.max(axis=0)
-        return (low + high) / 2, np.select([high > low, high != 0], [high - low, abs(high)], 1.0)
+        return (low + high) / 2, np.where(high > low, high - low, np.where(high, abs(high), 1.0))
 
     def _standard(self, x: Floats) -> Floats:
         return np.asarray((x - self._units[0]) / self._units[1])

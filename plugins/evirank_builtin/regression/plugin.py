@@ -14,8 +14,9 @@ def evirank_estimators() -> Iterator[Estimator]:
         name="meta_regression",
         summary="Meta-regression of a network, or of one comparison, on study covariates.",
         citation="Cooper NJ, Sutton AJ, Morris D, Ades AE, Welton NJ (2009). Addressing "
-        "between-study heterogeneity and inconsistency in mixed treatment comparisons. "
-        "Statistics in Medicine 28, 1861-1881.",
+        "between-study heterogeneity and inconsistency in mixed treatment comparisons: "
+        "application to stroke prevention treatments in individuals with non-rheumatic atrial "
+        "fibrillation. Statistics in Medicine 28, 1861-1881.",
         compute="evirank_builtin.regression.meta_regression:estimate",
         quantities=META_REGRESSION,
         report="evirank_builtin.regression.report:covariates",

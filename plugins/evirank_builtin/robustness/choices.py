@@ -6,9 +6,9 @@ from typing import Any
 
 from evirank import SpecError, Step
 from evirank.wording import listing
+from evirank_builtin.engine.quantities import TAU2_NAMES
 
 MOST_ANALYSES = 5_000
-_TAU2 = {"reml": "REML", "ml": "maximum likelihood", "dl": "DerSimonian-Laird"}
 _OPTIONS = {"use": "estimator", "tau2": "tau²", "double_zero": "double-zero rule"}
 _RULES = {"not": "not", "min": "at least", "max": "at most"}
 
@@ -72,7 +72,7 @@ def _option_in_words(option: str, value: Any) -> str:
         return "a common effect" if value == "common" else f"{text} effects"
     if option == "tau2":
         how = "estimated by" if isinstance(value, str) else "set to"
-        return f"tau² {how} {_TAU2.get(text, text)}"
+        return f"tau² {how} {TAU2_NAMES.get(text, text)}"
     if option == "filter":
         rules = (f"{column} is {value_text(rule)}" for column, rule in value.items())
         return f"only the data in which {' and '.join(rules)}" if value else "no further filter"

@@ -184,7 +184,7 @@ def leave_one_out(context: Context, pairs: Pairs, *, hold: bool) -> Iterator[Omi
     limit_work(context, waiting.size * len(pairs), 1.5e6, 5e8, what)
     if model := least_squares_of(fit):
         downdates = Downdates(fit, model, waiting, waiting, hold=hold)
-        q, df = downdates.omissions.q(), 1.0 * downdates.omissions.df
+        q, df = downdates.omissions.q(), downdates.omissions.df.astype(np.float64)
         tau2 = np.where((df == 0) & downdates.estimated, np.nan, downdates.tau2)
         # Studies with a like tau² are solved together.
         order, done = downdates.tau2.argsort(), np.isfinite(q)

@@ -171,7 +171,8 @@ def _plan_multiverse(step: Step) -> None:
         return
     for column, (option, values) in enumerate(choices.items()):
         if option in ("better", "of"):
-            step.refuse("this would change the question, not the analysis", "choices", option)
+            message = "this would change the question, not the analysis; try it under variants"
+            step.refuse(message, "choices", option)
             continue
         for at, value in enumerate(values):
             # A value may clash with the fit's own options, and yet suit another choice.

@@ -36,7 +36,8 @@ def compute(context: Context) -> None:
     evidence, nouns, by = evidence_in(fit), fit.outcome.nouns, context.options["by"]
     labels, of_study = _subgroups(context)
     pairs = Pairs.every(evidence.treatments, fit.reference)
-    (found, tested), fits = (Estimates.unknown(len(labels), len(pairs)) for _ in range(2)), []
+    found, tested = (Estimates.unknown(len(labels), len(pairs)) for _ in range(2))
+    fits = []
     for at, label in enumerate(labels):
         parts = list(refit_parts(fit, of_study == label, hold=hold, first=fit.reference))
         _add_tau2(context, label, parts)
@@ -110,10 +111,11 @@ def _intervals(context: Context) -> tuple[list[str], Labels]:
 def _add_tau2(context: Context, label: str, parts: list[Fit]) -> None:
     """Store the tau² of the subgroup's main part; null where there was none to estimate."""
     if not all(part.tau2_estimable for part in parts):
+        what = f"{label}, or a part of it," if len(parts) > 1 else label
         context.note(
             "subgroup_tau2_not_estimable",
-            f"Subgroup {label}{', or a part of it,' * (len(parts) > 1)} is too small to estimate "
-            "tau², so its intervals use the overall value.",
+            f"Subgroup {what} is too small to estimate tau², so its intervals use the overall "
+            "value.",
         )
     context.add("subgroup_tau2", estimate=parts[0].reported_tau2 if parts else None, subgroup=label)
 
@@ -163,7 +165,8 @@ def _report(context: Context, pairs: Pairs, p: Floats, q: list[float], df: list[
     result += f" {pairs.at([least]).texts[0]}, {p_text(p[least])}"
     if q:
         result = f"Q = {q[0]:.1f} on {df[0]:,} df, {p_text(joint[0])}; {result}"
-    if joint[0] < ALPHA if q else holm(p).size:
+    differ = joint[0] < ALPHA if q else holm(p).size > 0
+    if differ:
         context.warn(
             "subgroups_differ",
             f"The effects differ by {by} ({result}). This comparison is observational, so "

@@ -79,3 +79,12 @@ def test_a_refit_stays_additive():
 def test_faults(row, options, text):
     with pytest.raises(evirank.EvirankError, match=text):
         additive(APART + row, **options)
+
+
+def test_a_component_has_the_interval_of_the_treatment_that_it_alone_makes():
+    arms = simulated_arms(7, 3, 2, tau=1).replace({"T002": "T001+X"})
+    results = run_nma(arms, {"use": "arms"}, use="component_nma", inactive="T000")
+    component = results.table("fit", "component").set_index("component").loc["T001"]
+    effect, columns = pairs(results).loc["T001", "T000"], ["lower", "upper", "df", "p_value"]
+    assert effect["df"] == 6
+    assert list(component[columns]) == pytest.approx(list(effect[columns]))

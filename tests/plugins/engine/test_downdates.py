@@ -1,6 +1,7 @@
 """Downdates of the engine's fit against true refits of the same estimator."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -66,6 +67,36 @@ def test_standard_errors_that_differ_by_a_million(seed, tau2):
     odd = arms["study"].isin([f"S{at}" for at in rng.choice(10, rng.integers(1, 3))])
     arms.loc[odd, "sd"] *= rng.choice([1e-6, 1e6])
     assert_roads_agree(arms, tau2, 1e-6)
+
+
+def without_its_model(estimate, context):
+    fit = estimate(context)
+    return replace(fit, refit=fit.refit._replace(least_squares=None))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"use": "nma", "test": "knapp_hartung"},
+        {"use": "component_nma"},
+        {"use": "meta_regression", "covariates": ["year"]},
+        {"use": "meta_regression", "covariates": ["year"], "tau2": "dl", "test": "z"},
+        {"use": "meta_regression", "covariates": ["year", "era"], "slopes": "common"},
+    ],
+)
+@settings(max_examples=4, deadline=None, derandomize=True)
+@given(seed=st.integers(0, 10_000), studies=st.integers(5, 14))
+def test_other_least_squares_models(options, seed, studies):
+    arms = simulated_arms(studies, 4, seed, 0.5).replace({"T003": "T001+T002"})
+    arms["era"] = np.where(arms["year"] < 2005, "early", "late")
+    spec = nma_spec({"use": "arms"}, checks=CHECKS, reference="T000", **options)
+    downdated = RUNNER.run(spec, data={"data": arms})
+    plugin = RUNNER.plan(spec, ["data"]).steps[1].plugin
+    opaque = replace(plugin, name="refitted", compute=partial(without_its_model, plugin.function))
+    spec["estimators"]["fit"]["use"] = "refitted"
+    refitted = evirank.Runner([plugin_of(opaque)]).run(spec, data={"data": arms})
+    assert not downdated.failed, [step.message for step in downdated.steps.values()]
+    assert_same_rows(downdated, refitted, CHECKS, 1e-8)
 
 
 def test_comparisons_with_too_many_studies_to_downdate():

@@ -180,3 +180,16 @@ def test_a_regressions_refit_equals_its_fit_by_statsmodels():
     again = fit.refit(fit.evidence)
     assert again.differences == pytest.approx(fit.differences, abs=1e-10)
     assert again.se == pytest.approx(fit.se, abs=1e-10)
+
+
+def test_a_study_without_the_covariate_is_in_no_direct_estimate():
+    arms = simulated_arms(30, 3, 1)
+    arms["year"] = arms["year"].where(arms["study"] != "S7")
+    options = {"use": "meta_regression", "covariates": ["year"], "reference": "T000"}
+    with_gap, without = (
+        run_nma(frame, {"use": "arms"}, checks={"c": {"use": "pairwise"}}, **options)
+        for frame in (arms, arms.dropna())
+    )
+    for quantity in ("direct", "direct_studies"):
+        expected = without.table("c", quantity)["estimate"]
+        assert list(with_gap.table("c", quantity)["estimate"]) == pytest.approx(list(expected))

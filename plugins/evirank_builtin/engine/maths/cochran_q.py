@@ -1,7 +1,5 @@
 """Statistics derived from Cochran's Q."""
 
-import math
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
@@ -15,7 +13,7 @@ def chi2_p_value(q: ArrayLike, df: ArrayLike) -> Floats:
     return np.where(df > 0, special.chdtrc(df, np.maximum(q, 0.0)), np.nan)
 
 
-def i2_with_interval(q: float, df: int, level: float) -> tuple[float, float, float]:
+def i2_with_interval(q: ArrayLike, df: ArrayLike, level: float) -> tuple[Floats, Floats, Floats]:
     """Return I² and its test-based limits; NaN for what the degrees of freedom cannot give.
 
     Notes
@@ -26,16 +24,11 @@ def i2_with_interval(q: float, df: int, level: float) -> tuple[float, float, flo
     ----------
     .. [1] Higgins JPT, Thompson SG (2002). Statistics in Medicine 21, 1539-1558.
     """
-    if df < 1:
-        return math.nan, math.nan, math.nan
-    log_h = math.log(max(q / df, 1)) / 2
-    if q > df + 1:
-        se = log_h / (math.sqrt(2 * q) - math.sqrt(2 * df - 1))
-    elif df > 1:
-        se = math.sqrt((1 - 1 / (3 * (df - 1) ** 2)) / (2 * (df - 1)))
-    else:
-        se = math.nan
-    limits = log_h + special.ndtri((1 + level) / 2) * se * np.array([0, -1, 1])
-    limits[0] = log_h
-    estimate, lower, upper = 0 - np.expm1(-2 * np.maximum(limits, 0))
+    q, df = np.asarray(q), np.where(np.asarray(df) > 0, df, np.nan)
+    log_h = np.log(np.maximum(q / df, 1)) / 2
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if_large = log_h / (np.sqrt(2 * q) - np.sqrt(2 * df - 1))
+        if_small = np.sqrt((1 - 1 / (3 * (df - 1) ** 2)) / (2 * (df - 1)))  # NaN on 1 df.
+    half = special.ndtri((1 + level) / 2) * np.where(q > df + 1, if_large, if_small)
+    estimate, lower, upper = 1 - np.exp(-2 * np.maximum([log_h, log_h - half, log_h + half], 0))
     return estimate, lower, upper

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -42,14 +43,15 @@ def pool_designs(blocks: Iterable[Whitened], tau2: float | Floats = 0.0) -> Desi
         starts, design = np.flatnonzero(first), first.cumsum() - 1
         x, weights = loadings[..., 1:], 1 / (variance + by_study[study, None])
         weighted = x.mT * weights[:, None]
-        covariance = np.linalg.inv(np.add.reduceat(weighted @ x, starts))
+        information = np.add.reduceat(weighted @ x, starts)
+        covariance = 1 / information if y.shape[1] == 1 else np.linalg.inv(information)
         effects = covariance @ np.add.reduceat(weighted @ y[..., None], starts)
         residuals = y - (x @ effects[design])[..., 0]
         leverage = weights * ((x @ covariance[design]) * x).sum(axis=2)
         df = (np.bincount(design) - 1) * y.shape[1]
         q = np.bincount(design, (weights * residuals**2).sum(axis=1))
         trace = np.bincount(design, (weights * (1 - leverage)).sum(axis=1))
-        statistics.append((q * (df > 0), df, trace * (df > 0)))
+        statistics.append((np.where(df, q, 0), df, np.where(df, trace, 0)))
         of_study[study] = done + design
         with_baseline = np.zeros((starts.size, arms.shape[1], arms.shape[1] + 1))
         with_baseline[:, 1:, :1], with_baseline[:, 1:, 2:] = effects, covariance
@@ -60,9 +62,19 @@ def pool_designs(blocks: Iterable[Whitened], tau2: float | Floats = 0.0) -> Desi
     return Designs._make((tuple(pooled), of_study, *totals))
 
 
+_designs: WeakKeyDictionary[Network, Designs] = WeakKeyDictionary()
+
+
+def designs_of(network: Network) -> Designs:
+    """Return the designs pooled at tau² = 0, which is done once for a fit and its checks."""
+    if network not in _designs:
+        _designs[network] = pool_designs(network.blocks)
+    return _designs[network]
+
+
 def within_design_model(network: Network) -> LinearModel:
     """Return the model whose residuals are the differences between studies of one design."""
-    design = pool_designs(network.blocks).of_study
+    design = designs_of(network).of_study
     size = np.empty(design.max() + 1, dtype=np.intp)
     size[design] = np.bincount(network.study)
     start, parts = size.cumsum() - size, []

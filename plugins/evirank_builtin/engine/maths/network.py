@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +43,11 @@ def whiten(studies: Studies) -> Whitened:
     """
     study, arms, effects, covariance = studies
     contrasts = _helmert(arms.shape[1])
-    variance, rotation = np.linalg.eigh(contrasts @ covariance @ contrasts.T)
+    square = contrasts @ covariance @ contrasts.T
+    if len(contrasts) == 1:
+        variance, rotation = square[..., 0], np.ones_like(square)
+    else:
+        variance, rotation = np.linalg.eigh(square)
     loadings = rotation.mT @ contrasts
     y = np.einsum("nrk,nk->nr", loadings, effects - effects[:, :1])
     return Whitened(study, arms, loadings, y, variance)
@@ -54,6 +60,14 @@ def is_singular(covariance: Floats) -> Bools:
     return np.asarray(~(values[:, 0] > _LEAST_EIGENVALUE_RATIO * np.abs(values[:, -1])))
 
 
+@cache
+def pairs_of_arms(arms: int) -> tuple[Ints, Ints]:
+    """Return the positions a < b of every pair of arms."""
+    a, b = np.triu_indices(arms, 1)
+    return a, b
+
+
+@cache
 def _helmert(arms: int) -> Floats:
     rank = np.arange(1, arms)
     rows = np.eye(arms - 1, arms, 1) * rank[:, None] - np.tri(arms - 1, arms)
@@ -114,7 +128,7 @@ def _edge_weights(blocks: Iterable[Whitened], treatments: int) -> Floats:
     """Return (T, T) summed inverse variances of the pairs that are compared directly."""
     weights = np.zeros(treatments**2)
     for _, arms, loadings, _, variance in blocks:
-        a, b = np.nonzero(np.tri(arms.shape[1], k=-1))
+        a, b = pairs_of_arms(arms.shape[1])
         pair = np.einsum("nrm,nr->nm", (loadings[..., a] - loadings[..., b]) ** 2, variance) / 4
         cells = arms[:, a] * treatments + arms[:, b]
         weights += np.bincount(cells.ravel(), 1 / pair.ravel(), treatments**2)
@@ -127,22 +141,23 @@ def _spanning_forest(weights: Floats) -> tuple[Ints, Ints, Floats]:
     size = len(weights)
     with np.errstate(divide="ignore"):
         cost = np.floor(np.log(weights / weights.max()) / np.log(_WEIGHT_CLASS))
-    waiting, parent = np.full(size, np.inf), np.zeros(size, dtype=np.intp)
-    part, paths = np.full(size, -1), np.zeros((size, size - 1))
-    neighbours = (weights > 0).sum(axis=1)
+    neighbours, costs = (weights > 0).sum(axis=1).tolist(), cost.tolist()
+    waiting, parent = dict.fromkeys(range(size), math.inf), [0] * size
+    part, paths = np.zeros(size, dtype=np.intp), np.zeros((size, size - 1))
     edges: list[tuple[int, int]] = []
-    for _ in range(size):
-        node = int(waiting.argmin())
-        if waiting[node] == np.inf:
-            node = int(np.where(part < 0, neighbours, -1).argmax())
-            part[node] = part.max() + 1
+    while waiting:
+        node = min(waiting, key=waiting.__getitem__)
+        if waiting[node] == math.inf:
+            node = max(waiting, key=neighbours.__getitem__)
+            part[node] = size - len(waiting) - len(edges)  # The number of roots so far.
         else:
             part[node], paths[node] = part[parent[node]], paths[parent[node]]
             paths[node, len(edges)] = 1
             edges.append((node, parent[node]))
-        waiting[node] = cost[:, node] = np.inf
-        nearer = cost[node] < waiting
-        waiting[nearer], parent[nearer] = cost[node, nearer], node
+        del waiting[node]
+        for other, least in waiting.items():
+            if costs[node][other] < least:
+                waiting[other], parent[other] = costs[node][other], node
     return part, np.array(edges), paths[:, : len(edges)]
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evirank.arrays import Floats, Ints
-from evirank_builtin.engine.maths.network import Network
+from evirank_builtin.engine.maths.network import Network, pairs_of_arms
 
 LEAST_FLOW = 1e-13
 """Less than this, out of a flow of 1, is rounding."""
@@ -34,7 +34,7 @@ def circuit_of(network: Network, tau2: float) -> Circuit:
     """Read the adjusted weights off each study's information matrix."""
     size, parts = len(network.paths), []
     for study, arms, loadings, _, variance in network.blocks:
-        a, b = np.triu_indices(arms.shape[1], 1)
+        a, b = pairs_of_arms(arms.shape[1])
         weight = -(loadings[..., a] * loadings[..., b] / (variance + tau2)[..., None]).sum(axis=1)
         parts.append((arms[:, a] * size + arms[:, b], study.repeat(a.size), weight))
     cells, study, weight = (np.concatenate(p, axis=None) for p in zip(*parts, strict=True))
