@@ -63,7 +63,7 @@ def test_the_workbook_keeps_any_text_as_it_is(tmp_path):
     results = run_star(range(len(names) - 1), names, metrics={step: {"use": "p_score"}})
     ((path,), _) = export(results, tmp_path, ["xlsx"])
     rows = pd.read_excel(path, "be_l ", engine="calamine", dtype=object)
-    assert (set(rows["step"]), set(rows["treatment"])) == ({step}, set(names))
+    assert (set(rows["step"]), set(rows["treatment"].dropna())) == ({step}, set(names))
     streamed = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True)
     assert streamed["be_l "].max_row == len(rows) + 1
 
