@@ -1,3 +1,5 @@
+from evirank.model.intervals import wald_columns as wald_columns
+
 from .blocks import Passage as Passage
 from .cohorts import Cohorts as Cohorts
 from .cohorts import Sample as Sample

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evirank.errors import DataError, PluginError, SpecError
+from evirank.files import cause
 from evirank.model.fit import Fit
 from evirank.model.intervals import wald_columns
 from evirank.model.rows import Rows
@@ -230,7 +231,7 @@ def _why_unread(name: str, error: OSError | ValueError) -> str:
         return "a backslash in double quotes starts a special character; write a path with /"
     if isinstance(error, FileNotFoundError):
         return f"{error.strerror}; a path is relative to the spec's folder"
-    return str(getattr(error, "strerror", error))
+    return cause(error) if isinstance(error, OSError) else str(error)
 
 
 class _Unrecorded(Context):

@@ -175,7 +175,7 @@ def plot_area(
     (xs, below), (ys, beside) = x.ticks(upright=False), y.ticks(upright=True)
     for axis, values in ((axes.xaxis, xs), (axes.yaxis, ys)):
         axis.set_major_locator(FixedLocator(values.tolist()))
-        axis.set_major_formatter(lambda value, _: tick_text(value))
+        axis.set_major_formatter(_tick_label)
     axes.spines[:].set(linewidth=0.6, color=INK)
     axes.set(xlim=(x.low, x.high), ylim=(y.low, y.high) if y.start > y.end else (y.high, y.low))
     left = x.start - _TICK - 4 - max((text.width for text in beside), default=0)
@@ -193,6 +193,10 @@ def plot_area(
         bottom + _TICK + 13 + (under.height if titles[0] else 0),
     )
     return axes
+
+
+def _tick_label(value: float, _place: int) -> str:
+    return tick_text(value)
 
 
 def panels(
