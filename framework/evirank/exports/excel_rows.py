@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 from xml.sax.saxutils import escape
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZipFile
 
 from xlsxwriter.utility import xl_col_to_name
+
+from evirank.exports.archives import repacked
 
 _LONGEST_TEXT = 32_767
 # Excel writes a character that XML forbids as _x0007_, so text of that shape needs it as well.
@@ -27,15 +29,9 @@ class Body(NamedTuple):
 def with_bodies(workbook: io.BytesIO, bodies: Mapping[int, Body]) -> bytes:
     """Add rows, in the order given, to sheets that have only a header. Sheets count from 1."""
     paths = {f"xl/worksheets/sheet{number}.xml": body for number, body in bodies.items()}
-    content = io.BytesIO()
-    with ZipFile(workbook) as old, ZipFile(content, "w", ZIP_DEFLATED, compresslevel=1) as new:
-        for path in old.namelist():
-            if path not in paths:
-                new.writestr(path, old.read(path))
-        for path, body in paths.items():
-            with io.TextIOWrapper(new.open(path, "w"), "utf-8", newline="") as sheet:
-                sheet.writelines(_sheet(old.read(path).decode(), body))
-    return content.getvalue()
+    with ZipFile(workbook) as archive:
+        sheets = {path: _sheet(archive.read(path).decode(), body) for path, body in paths.items()}
+        return repacked(archive, sheets)
 
 
 def _sheet(xml: str, body: Body) -> Iterator[str]:

@@ -2,20 +2,21 @@
 
 import io
 import itertools
-import re
 from collections.abc import Callable, Sequence
+from typing import Any
+from zipfile import ZipFile
 
 import docx
 from docx.enum.section import WD_ORIENT
 from docx.enum.style import WD_STYLE_TYPE
-from docx.enum.text import WD_BREAK, WD_TAB_ALIGNMENT, WD_TAB_LEADER
-from docx.oxml import OxmlElement, parse_xml
-from docx.oxml.ns import nsdecls, qn
+from docx.enum.text import WD_TAB_ALIGNMENT, WD_TAB_LEADER
+from docx.opc.constants import CONTENT_TYPE, RELATIONSHIP_TYPE
+from docx.opc.packuri import PackURI
+from docx.opc.part import Part
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
 from docx.oxml.shape import CT_Inline
-from docx.oxml.xmlchemy import BaseOxmlElement
-from docx.section import Section as WordSection
 from docx.shared import Inches, Mm, Pt, RGBColor
-from docx.text.paragraph import Paragraph as WordParagraph
 
 from evirank.blocks import (
     Block,
@@ -28,7 +29,9 @@ from evirank.blocks import (
     Table,
     Verbatim,
 )
+from evirank.exports.archives import repacked
 from evirank.exports.word_tables import fits, table_parts
+from evirank.exports.word_text import KEEP_WITH_NEXT, PAGE_BREAK, clean, field, paragraph, run
 
 _A4 = (Mm(210), Mm(297))
 _MARGIN = Mm(20)
@@ -36,7 +39,7 @@ _MARGIN_ACROSS = Mm(12)
 _UPRIGHT_INCHES = (_A4[0] - 2 * _MARGIN) / Inches(1)
 _ACROSS_INCHES = (_A4[1] - 2 * _MARGIN_ACROSS) / Inches(1)
 _TALLEST_FIGURE_INCHES = 8.5
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_MAIN_PART = "word/document.xml"
 _INK, _SOFT, _AMBER = "1C2530", "55616E", "8A4500"
 # Style: size in points, colour, and the space before and after.
 _STYLES = {
@@ -67,182 +70,167 @@ def word_files(document: Document) -> dict[str, Callable[[], bytes]]:
 
 
 class _Writer:
+    """python-docx makes a file with styles and no text. The text and pictures are then put in."""
+
     def __init__(self, document: Document, appendix: bool) -> None:
         level, byline = document.appendix if appendix else document.body, document.byline
         title = f"Appendix: {document.body.title}" if appendix else level.title
-        self._dots_per_inch = 125 if appendix else 300
-        self.file = docx.Document()
-        properties = self.file.core_properties
-        properties.title = _clean(title)[:255]
-        properties.author, properties.comments = "", byline
-        self._define_styles()
-        self._style_ids = {style.name: style.style_id for style in self.file.styles}
-        page = self.file.sections[0]
-        self._across, self._serial = False, itertools.count(1)
-        self._lay_out(page)
-        page.footer.paragraphs[0]._p.append(_field("PAGE"))
-        self._level, self._end = level, self.file.add_paragraph()
+        self._level, self._dots_per_inch = level, 125 if appendix else 300
         self._anchors = {b.anchor for b in level.walk() if isinstance(b, Section | Table | Image)}
-        self.text("Title", title)
-        self.text("Aside", byline)
+        self._serial = itertools.count(1)
+        self._body: list[str] = []
+        self._pictures: dict[str, bytes] = {}
+        self._file = docx.Document()
+        properties = self._file.core_properties
+        properties.title = clean(title)[:255]
+        properties.author, properties.comments = "", byline
+        self._style_ids = _define_styles(self._file.styles)
+        self._page = self._file.sections[0]
+        self._lay_out(across=False)
+        number = parse_xml(f"<w:p {nsdecls('w')}>{field('PAGE')}</w:p>")
+        self._page.footer.paragraphs[0]._p.extend(number)
+        self._add("Title", run(title))
+        self._add("Aside", run(byline))
         if appendix:
             self._contents()
 
     def content(self) -> bytes:
         """Write every block, and return the file."""
-        self.blocks(self._level.blocks, 1)
-        self.file.element.body.remove(self._end._p)
-        content = io.BytesIO()
-        self.file.save(content)
-        return content.getvalue()
+        self._blocks(self._level.blocks, 1)
+        empty = io.BytesIO()
+        self._file.save(empty)
+        with ZipFile(empty) as archive:
+            opening, closing = archive.read(_MAIN_PART).decode().split("<w:body>")
+            text = [opening, "<w:body>", *self._body, closing]
+            return repacked(archive, {_MAIN_PART: text, **self._pictures})
+
+    def _add(self, style: str, content: str, settings: str = "") -> None:
+        self._body.append(paragraph(self._style_ids[style], content, settings))
 
     def _contents(self) -> None:
         """List the headings, two deep. Word fills in the pages when it prints or updates fields."""
-        self.text("TOC Heading", "Contents")
+        self._add("TOC Heading", run("Contents"))
         for part in (block for block in self._level.blocks if isinstance(block, Section)):
             for section in (part, *(b for b in part.blocks if isinstance(b, Section))):
-                line = self.text("TOC 1" if section is part else "TOC 2", "")
-                self._link(line, Link(section.title, section.anchor))
-                line.add_run("\t")
-                line._p.append(_field(f"PAGEREF {_bookmark(section.anchor)}"))
-        self.text("Normal", "").add_run().add_break(WD_BREAK.PAGE)
+                title = self._link(Link(section.title, section.anchor))
+                page = field(f"PAGEREF {_bookmark(section.anchor)}")
+                self._add("TOC 1" if section is part else "TOC 2", title + run("\t") + page)
+        self._add("Normal", PAGE_BREAK)
 
-    def _lay_out(self, page: WordSection) -> None:
-        page.orientation = WD_ORIENT.LANDSCAPE if self._across else WD_ORIENT.PORTRAIT
-        page.page_width, page.page_height = _A4[::-1] if self._across else _A4
+    def _lay_out(self, across: bool) -> None:
+        self._across, page = across, self._page
+        page.orientation = WD_ORIENT.LANDSCAPE if across else WD_ORIENT.PORTRAIT
+        page.page_width, page.page_height = _A4[::-1] if across else _A4
         page.top_margin = page.bottom_margin = _MARGIN
-        page.left_margin = page.right_margin = _MARGIN_ACROSS if self._across else _MARGIN
+        page.left_margin = page.right_margin = _MARGIN_ACROSS if across else _MARGIN
 
     def _turn(self, across: bool) -> None:
         """Begin a page that lies across, or upright, unless this one does."""
         if across != self._across:
-            self._across = across
-            self._lay_out(self.file.add_section())
-            self._end._p.getnext().addnext(self._end._p)
+            self._add("Normal", "", self._page._sectPr.xml)  # A layout follows its pages.
+            self._lay_out(across)
 
-    def blocks(self, blocks: Sequence[Block], depth: int) -> None:
+    def _blocks(self, blocks: Sequence[Block], depth: int) -> None:
         for block in blocks:
-            self.block(block, depth)
+            first = block
+            while isinstance(first, Section) and first.blocks:  # A heading stays with its table.
+                first = first.blocks[0]
+            self._turn(isinstance(first, Table) and not fits(first, _UPRIGHT_INCHES))
+            self._block(block, depth)
 
-    def block(self, block: Block, depth: int) -> None:
-        first = block
-        while isinstance(first, Section) and first.blocks:  # A heading stays with its table.
-            first = first.blocks[0]
-        self._turn(isinstance(first, Table) and not fits(first, _UPRIGHT_INCHES))
+    def _block(self, block: Block, depth: int) -> None:
         match block:
             case Section():
-                self._mark(self.text(f"Heading {min(depth, 3)}", block.title), block.anchor)
-                self.blocks(block.blocks, depth + 1)
+                self._add(f"Heading {min(depth, 3)}", run(block.title) + self._mark(block.anchor))
+                self._blocks(block.blocks, depth + 1)
             case Paragraph():
-                self._paragraph(block)
+                text = _opened(block.opening, block.text) + self._see(block.links)
+                self._add(_PARAGRAPH_STYLES.get(block.style, "Normal"), text)
             case Listing(style="numbered"):
                 for number, (_, text) in enumerate(block.items, 1):
-                    self.text("Reference", f"{number}. {text}")
+                    self._add("Reference", run(f"{number}. {text}"))
             case Listing():
+                style = "Warning" if block.style == "warning" else "List Bullet"
                 for opening, text in block.items:
-                    self.text(
-                        "Warning" if block.style == "warning" else "List Bullet", text, opening
-                    )
+                    self._add(style, _opened(opening, text))
             case Verbatim():
-                self.text("Caption", block.title).paragraph_format.keep_with_next = True
-                self.text("Verbatim", block.text)
+                self._add("Caption", run(block.title), KEEP_WITH_NEXT)
+                self._add("Verbatim", run(block.text))
             case Table():
                 self._table(block)
             case Image():
                 self._image(block)
 
-    def text(self, style: str, text: str, opening: str = "") -> WordParagraph:
-        # Adding at the end would search the whole file for it each time.
-        paragraph = self._end.insert_paragraph_before()
-        paragraph._p.style = self._style_ids[style]  # Naming it would search all styles each time.
-        if opening:
-            paragraph.add_run(f"{_clean(opening)} ").bold = True
-        paragraph.add_run(_clean(text))
-        return paragraph
+    def _see(self, links: Sequence[Link]) -> str:
+        if not links:
+            return ""
+        *others, last = map(self._link, links)
+        before = run(", ").join(others) + run(" and ") if others else ""
+        return run(" See ") + before + last + run(".")
 
-    def _paragraph(self, block: Paragraph) -> None:
-        paragraph = self.text(
-            _PARAGRAPH_STYLES.get(block.style, "Normal"), block.text, block.opening
-        )
-        for at, link in enumerate(block.links):
-            paragraph.add_run(" See " if not at else ", " if block.links[at + 1 :] else " and ")
-            self._link(paragraph, link)
-        if block.links:
-            paragraph.add_run(".")
+    def _link(self, link: Link) -> str:
+        """Return a cross-reference, which can be followed if it leads into this file."""
+        if link.anchor not in self._anchors:
+            return run(link.text)
+        return f'<w:hyperlink w:anchor="{_bookmark(link.anchor)}">{run(link.text)}</w:hyperlink>'
 
-    def _link(self, paragraph: WordParagraph, link: Link) -> None:
-        """Add a cross-reference, which can be followed if it leads into this file."""
-        run = paragraph.add_run(_clean(link.text))
-        if link.anchor in self._anchors:
-            holder = OxmlElement("w:hyperlink", {qn("w:anchor"): _bookmark(link.anchor)})
-            paragraph._p.append(holder)
-            holder.append(run._r)
-
-    def _mark(self, paragraph: WordParagraph, anchor: str) -> None:
-        serial = {qn("w:id"): str(next(self._serial))}
-        paragraph._p.append(
-            OxmlElement("w:bookmarkStart", serial | {qn("w:name"): _bookmark(anchor)})
-        )
-        paragraph._p.append(OxmlElement("w:bookmarkEnd", serial))
+    def _mark(self, anchor: str) -> str:
+        serial = f'w:id="{next(self._serial)}"'
+        return f'<w:bookmarkStart {serial} w:name="{_bookmark(anchor)}"/><w:bookmarkEnd {serial}/>'
 
     def _table(self, table: Table) -> None:
         inches = _ACROSS_INCHES if self._across else _UPRIGHT_INCHES
         for at, part in enumerate(table_parts(table, inches, self._style_ids["Table Text"])):
             if table.title:
-                title = f"{table.title}, continued" if at else table.title
-                caption = self.text("Caption", title, f"{table.label}.")
-                caption.paragraph_format.keep_with_next = True
-                if not at:
-                    self._mark(caption, table.anchor)
-            after = self.text("Aside", table.printed_note)
-            after._p.addprevious(parse_xml(_clean(part)))
+                title = _opened(f"{table.label}.", table.title)
+                ending = run(", continued") if at else self._mark(table.anchor)
+                self._add("Caption", title + ending, KEEP_WITH_NEXT)
+            self._body.append(part)
+            self._add("Aside", run(table.printed_note))
 
     def _image(self, image: Image) -> None:
+        number, main = next(self._serial), self._file.part
+        path = f"word/media/image{number}.png"
+        self._pictures[path] = image.saved("png", self._dots_per_inch)
+        place = Part(PackURI(f"/{path}"), CONTENT_TYPE.PNG, b"", main.package)
+        relation = main.relate_to(place, RELATIONSHIP_TYPE.IMAGE)
         width, height = image.inches
         scale = min(1, _UPRIGHT_INCHES / width, _TALLEST_FIGURE_INCHES / height)
-        holder = self.text("Normal", "")
-        holder.paragraph_format.keep_with_next = True
-        png = image.saved("png", self._dots_per_inch)
-        # `add_picture` would search the whole file for a free number each time.
-        relation, _ = self.file.part.get_or_add_image(io.BytesIO(png))
         size = Inches(width * scale), Inches(height * scale)
-        shape = CT_Inline.new_pic_inline(next(self._serial), relation, "figure.png", *size)
-        shape.docPr.set("descr", _clean(image.title))
-        holder.add_run()._r.add_drawing(shape)
-        caption = self.text("Caption", f"{image.title}. {image.caption}", f"{image.label}.")
-        caption.paragraph_format.space_after = Pt(12)
-        self._mark(caption, image.anchor)
-
-    def _define_styles(self) -> None:
-        styles = self.file.styles
-        for name, (size, colour, before, after) in _STYLES.items():
-            if name not in styles:
-                styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH).base_style = styles["Normal"]
-            style = styles[name]
-            style.font.size, style.font.color.rgb = Pt(size), RGBColor.from_string(colour)
-            style.element.get_or_add_rPr()._remove_rFonts()  # The theme's font would win.
-            style.font.name = "Arial"
-            spacing = style.paragraph_format
-            spacing.space_before, spacing.space_after = Pt(before), Pt(after)
-            spacing.line_spacing = 1.0
-        styles["Verbatim"].font.name = "Courier New"
-        styles["Caption"].font.bold = False
-        styles["TOC 2"].paragraph_format.left_indent = Mm(6)
-        for name in ("TOC 1", "TOC 2"):
-            stops = styles[name].paragraph_format.tab_stops
-            stops.add_tab_stop(Inches(_UPRIGHT_INCHES), WD_TAB_ALIGNMENT.RIGHT, WD_TAB_LEADER.DOTS)
+        shape = CT_Inline.new_pic_inline(number, relation, "figure.png", *size)
+        shape.docPr.set("descr", clean(image.title))
+        self._add("Normal", f"<w:r><w:drawing>{shape.xml}</w:drawing></w:r>", KEEP_WITH_NEXT)
+        caption = _opened(f"{image.label}.", f"{image.title}. {image.caption}")
+        self._add("Caption", caption + self._mark(image.anchor), '<w:spacing w:after="240"/>')
 
 
-def _field(instruction: str) -> BaseOxmlElement:
-    """Return a field that the word processor fills in."""
-    return parse_xml(
-        f'<w:fldSimple {nsdecls("w")} w:instr="{instruction}"><w:r><w:t/></w:r></w:fldSimple>'
-    )
+def _define_styles(styles: Any) -> dict[str, str]:
+    """Set the styles, and return each one's id."""
+    known = {style.name: style for style in styles}  # Looking one up would search them all.
+    for name, (size, colour, before, after) in _STYLES.items():
+        if name not in known:
+            known[name] = styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
+            known[name].base_style = known["Normal"]
+        style = known[name]
+        style.font.size, style.font.color.rgb = Pt(size), RGBColor.from_string(colour)
+        style.element.get_or_add_rPr()._remove_rFonts()  # The theme's font would win.
+        style.font.name = "Arial"
+        spacing = style.paragraph_format
+        spacing.space_before, spacing.space_after = Pt(before), Pt(after)
+        spacing.line_spacing = 1.0
+    known["Verbatim"].font.name = "Courier New"
+    known["Caption"].font.bold = False
+    known["TOC 2"].paragraph_format.left_indent = Mm(6)
+    for name in ("TOC 1", "TOC 2"):
+        stops = known[name].paragraph_format.tab_stops
+        stops.add_tab_stop(Inches(_UPRIGHT_INCHES), WD_TAB_ALIGNMENT.RIGHT, WD_TAB_LEADER.DOTS)
+    return {name: style.style_id for name, style in known.items()}
+
+
+def _opened(opening: str, text: str) -> str:
+    """Return a text after its bold opening, if it has one."""
+    return run(f"{opening} ", "<w:b/>") + run(text) if opening else run(text)
 
 
 def _bookmark(anchor: str) -> str:
     return "_" + anchor.replace("-", "_")
-
-
-def _clean(text: str) -> str:
-    return _NOT_IN_XML.sub("\ufffd", text)

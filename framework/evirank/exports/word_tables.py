@@ -1,13 +1,11 @@
-"""Tables as WordprocessingML. Writing it whole is many times faster than cell by cell."""
+"""Tables as WordprocessingML, in the largest type that fits the page."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
-from xml.sax.saxutils import escape
-
-from docx.oxml.ns import nsdecls
 
 from evirank.blocks import TONE_COLOURS, Cell, Table
+from evirank.exports.word_text import KEEP_WITH_NEXT, paragraph, run
 
 _TWIPS_PER_INCH = 1440
 _TWIPS_PER_CHARACTER_AND_POINT = 11.4
@@ -90,13 +88,18 @@ def _length(text: str) -> float:
 def _xml(table: Table, widths: dict[int, int], layout: _Layout, style: str) -> str:
     together = len(table.rows) <= _MOST_ROWS_KEPT_TOGETHER
     numbers = {"matrix": "center", "prose": "left"}.get(table.style, "right")
+    size = f'<w:sz w:val="{round(2 * layout.points)}"/>'
 
     def row(cells: Sequence[Cell], heading: bool, keep: bool) -> str:
         xml = f"<w:tr><w:trPr><w:cantSplit/>{'<w:tblHeader/>' if heading else ''}</w:trPr>"
+        kept = KEEP_WITH_NEXT if keep else ""
         for at, width in widths.items():
-            paragraph = f'<w:pStyle w:val="{style}"/>{"<w:keepNext/>" if keep else ""}'
-            paragraph += f'<w:jc w:val="{"left" if at < table.names else numbers}"/>'
-            xml += _cell(cells[at], width, paragraph, layout.points, heading)
+            cell, side = cells[at], "left" if at < table.names else numbers
+            runs = run(cell.text, f"<w:b/>{size}" if heading or cell.tone else size)
+            if cell.below:
+                runs += f"<w:r><w:rPr>{size}</w:rPr><w:br/></w:r>{run(cell.below, size)}"
+            text = paragraph(style, runs, f'{kept}<w:jc w:val="{side}"/><w:rPr>{size}</w:rPr>')
+            xml += f"<w:tc>{_box(width, heading, cell.tone)}{text}</w:tc>"
         return f"{xml}</w:tr>"
 
     header = [Cell(text) for text in table.header]
@@ -104,7 +107,7 @@ def _xml(table: Table, widths: dict[int, int], layout: _Layout, style: str) -> s
     padding = f'w:w="{layout.padding}" w:type="dxa"'
     return "".join(
         [
-            f'<w:tbl {nsdecls("w")}><w:tblPr><w:tblW w:w="{sum(widths.values())}" w:type="dxa"/>',
+            f'<w:tbl><w:tblPr><w:tblW w:w="{sum(widths.values())}" w:type="dxa"/>',
             f"<w:tblBorders><w:top {heavy}/><w:bottom {heavy}/><w:insideH {light}/></w:tblBorders>",
             '<w:tblLayout w:type="fixed"/>',
             f"<w:tblCellMar><w:left {padding}/><w:right {padding}/></w:tblCellMar></w:tblPr>",
@@ -118,19 +121,10 @@ def _xml(table: Table, widths: dict[int, int], layout: _Layout, style: str) -> s
     )
 
 
-def _cell(cell: Cell, width: int, paragraph: str, points: float, heading: bool) -> str:
+def _box(width: int, heading: bool, tone: str) -> str:
     box = f'<w:tcW w:w="{width}" w:type="dxa"/>'
     if heading:
         box += f"<w:tcBorders><w:bottom {_RULE.format(4, '000000')}/></w:tcBorders>"
-    if cell.tone:
-        box += f'<w:shd w:val="clear" w:color="auto" w:fill="{TONE_COLOURS[cell.tone]}"/>'
-    box += f'<w:vAlign w:val="{"bottom" if heading else "center"}"/>'
-    size = f'<w:sz w:val="{round(2 * points)}"/>'
-    bold = "<w:b/>" if heading or cell.tone else ""
-    runs = (
-        f'<w:r><w:rPr>{bold}{size}</w:rPr><w:t xml:space="preserve">{escape(cell.text)}</w:t></w:r>'
-    )
-    if cell.below:
-        runs += f"<w:r><w:rPr>{size}</w:rPr><w:br/><w:t>{escape(cell.below)}</w:t></w:r>"
-    paragraph += f"<w:rPr>{size}</w:rPr>"
-    return f"<w:tc><w:tcPr>{box}</w:tcPr><w:p><w:pPr>{paragraph}</w:pPr>{runs}</w:p></w:tc>"
+    if tone:
+        box += f'<w:shd w:val="clear" w:color="auto" w:fill="{TONE_COLOURS[tone]}"/>'
+    return f'<w:tcPr>{box}<w:vAlign w:val="{"bottom" if heading else "center"}"/></w:tcPr>'
