@@ -30,14 +30,10 @@ def weights_of(context: Context, name: str) -> tuple[Evidence, float]:
     if (plugin := context.records[name].plugin) not in _POOL_ALIKE:
         raise NotApplicable(f"the weights of {fit.outcome.nouns.studies} in {plugin} are not known")
     message = f"The weights of the studies in {name} were approximated by inverse variances."
-    _say_once(context, "approximate_weights", message)
-    return evidence_in(fit), fit.tau2 or 0.0
-
-
-def _say_once(context: Context, code: str, message: str) -> None:
     if all(finding.message != message for finding in context.findings):
-        context.note(code, message)
+        context.note("approximate_weights", message)
         context.describe(message)
+    return evidence_in(fit), fit.tau2 or 0.0
 
 
 def ratings_of(evidence: Evidence | None, domain: str) -> Ints:
@@ -54,21 +50,23 @@ def rating_shares(context: Context, name: str, domain: str) -> Floats:
     size = len(evidence.treatments)
     a, b = np.triu_indices(size, 1)
     if fit not in _TRACED:
-        limit_work(context, len(a) * size**3, 5e9, 5e10, f"tracing {len(a):,} estimates")
-        _TRACED[fit] = _traced(evidence, tau2, (a, b))
+        circuit = flows.circuit_of(network_of(evidence), 0.0)
+        limit_work(context, len(a) * len(circuit.a), 3e6, 3e7, f"tracing {len(a):,} estimates")
+        _TRACED[fit] = _traced(evidence, tau2, circuit, (a, b))
     sums = flows.group_shares(*_TRACED[fit], ratings_of(evidence, domain))
     shares = np.zeros((size, size, len(RISKS)))
     shares[a, b, : sums.shape[1]] = shares[b, a, : sums.shape[1]] = sums
     return shares
 
 
-def _traced(evidence: Evidence, tau2: float, pairs: tuple[Ints, Ints]) -> _Traced:
+def _traced(
+    evidence: Evidence, tau2: float, circuit: flows.Circuit, pairs: tuple[Ints, Ints]
+) -> _Traced:
     """Return CINeMA's weights of studies, and its shares of the direct comparisons.
 
     Its flow treats the comparisons of a multi-arm study as independent, and a comparison's share
     goes to its studies by 1 / (s² + tau²), with s² adjusted for multiple arms at tau² = 0.
     """
-    circuit = flows.circuit_of(network_of(evidence), 0.0)
     size, edges = len(evidence.treatments), np.column_stack([circuit.a, circuit.b])
     _, a, b, _, variance = evidence.contrasts
     weights = np.bincount(np.unique(a * size + b, return_inverse=True)[1], 1 / (variance + tau2))

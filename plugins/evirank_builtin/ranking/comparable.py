@@ -63,6 +63,8 @@ def shared_treatments(context: Context, fits: Mapping[str, Fit], fate: str) -> l
 def joint_fits(context: Context, fits: Mapping[str, Fit]) -> dict[str, Fit]:
     """Cut fits to the treatments that all of them have, in one order."""
     shared = shared_treatments(context, fits, "Left out of the joint ranking")
+    if all(fit.treatments == tuple(shared) for fit in fits.values()):
+        return dict(fits)
     return {name: fit.among(shared) for name, fit in fits.items()}
 
 

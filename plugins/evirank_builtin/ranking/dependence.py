@@ -191,7 +191,9 @@ def _arms_by_study(evidence: Evidence) -> _Studies:
     return {
         evidence.studies[study]: ({names[arm]: at for at, arm in enumerate(arms)}, y, v)
         for block in evidence.blocks
-        for study, arms, y, v in zip(*block, strict=True)
+        for study, arms, y, v in zip(
+            block.study.tolist(), block.arms.tolist(), block.effects, block.covariance, strict=True
+        )
         if evidence.studies[study] not in evidence.double_zero
     }
 
@@ -206,8 +208,11 @@ def _whitened(
     effects, covariances = [], []
     for study, names in alike:
         where, y, v = studies[study]
-        effects.append(y[at := [where[name] for name in names]])
-        covariances.append(v[at][:, at])
+        if names != list(where):
+            at = [where[name] for name in names]
+            y, v = y[at], v[np.ix_(at, at)]
+        effects.append(y)
+        covariances.append(v)
     arms = np.array([[position[name] for name in names] for _, names in alike])
     rows = whiten((np.arange(len(arms)), arms, np.array(effects), np.array(covariances)))
     weighted = rows.loadings / np.sqrt(rows.variance + tau2)[..., None]

@@ -253,7 +253,10 @@ def series_means(first: Floats, second: Floats, correlation: float) -> Floats:
     term[term < 1e-100] = 0  # Underflow is slow.
     for n in range(1, series_terms(correlation) + 1):
         total += correlation**n / n * (term[:, :cut] @ term[:, cut:].mT)
-        before, term = term, (limits * term - math.sqrt(n - 1) * before) * n**-0.5
+        before *= -math.sqrt(n - 1)
+        before += limits * term
+        before *= n**-0.5
+        before, term = term, before
     return np.asarray((total / limits.shape[2]).clip(0, 1))
 
 
