@@ -102,8 +102,8 @@ class CohortSummary:
     """The rows of the patients analysed, which are never stored or sent."""
     event_rows: Ints | None = None
     """Those of them who had the event, by the horizon if there is one."""
-    complete_rows: Ints | None = None
-    """Where scores were imputed, those of them who lacked none."""
+    gaps: Mapping[str, Ints] = field(default_factory=dict)
+    """By column of the case mix, those of them who have no value in it."""
     below: Mapping[str, float] = field(default_factory=dict)
     """By score, the patients under the measure's threshold; never stored or sent."""
     spans: Mapping[str, tuple[float, float]] = field(default_factory=dict)

@@ -9,7 +9,6 @@ from evirank import Cohorts, Context, DataError
 from evirank.cohorts import CohortSummary, Remark
 from evirank.wording import listing, suggest
 from evirank_builtin.engine.evidence import refuse_counted_twice
-from evirank_builtin.scores.case_mix import after_imputing
 from evirank_builtin.scores.complete_cases import Rules
 from evirank_builtin.scores.imputation import Imputation, summarise_imputed
 from evirank_builtin.scores.options.msc import imputation_of, measure_of, measure_options_of
@@ -140,16 +139,13 @@ def _with_imputations(
     found = ChainMap(*context.map(summarise_imputed, tasks, "imputations"))
     return [
         [
-            _holding(summary, found[summary.cohort][at] if summary.cohort in found else ())
+            replace(summary, imputed=tuple(found[summary.cohort][at]))
+            if summary.cohort in found
+            else summary
             for at, summary in enumerate(own)
         ]
         for own in summaries
     ]
-
-
-def _holding(summary: CohortSummary, completed: Sequence[CohortSummary]) -> CohortSummary:
-    imputed = (replace(s, case_mix=after_imputing(s.case_mix, summary.case_mix)) for s in completed)
-    return replace(summary, imputed=tuple(imputed))
 
 
 def _jobs(context: Context, step: str, analyses: Sequence[Analysis]) -> Iterator[CohortTask]:

@@ -15,9 +15,8 @@ from evirank_builtin.engine.evidence import reference_of, shown_reference
 from evirank_builtin.engine.heterogeneity import requested_tau2
 from evirank_builtin.scores.case_mix import CaseMix
 from evirank_builtin.scores.cohort_summaries import analyses_of, directions_of, gather, jobs_of
-from evirank_builtin.scores.complete_cases import LEAST_PATIENTS
 from evirank_builtin.scores.findings import describe_imputation, report_remarks, why_excluded
-from evirank_builtin.scores.near_sets import NearSets, withholding
+from evirank_builtin.scores.near_sets import NearSets, is_few, withholding
 from evirank_builtin.scores.options.msc import imputation_of, measure_of
 from evirank_builtin.scores.pooling.network import (
     add_effects,
@@ -66,15 +65,15 @@ def estimate(context: Context) -> Fit:
     if tau2 == "by_score":
         summaries = with_shared_variances(context, measure, summaries)
     summaries = screened(context, measure, summaries, reference)
-    hidden = _in_small_bands(context, sets, summaries) | sets.withheld(
-        summaries, [analysis.measure.name]
-    )
+    scores = {cohort: found.scores for cohort, found in performances(summaries).items()}
+    hidden = _in_small_bands(context, sets, summaries)
+    hidden |= sets.withheld(summaries, scores, [measure], joint=True)
     summaries, own = withholding(summaries, hidden), withholding(own, hidden)
     report_remarks(context, summaries)
     used = _included(summaries)
     describe_analysis(context, analysis, used)
     cohorts = performances(used)
-    model, evidence = _model(context, analysis, used, reference)
+    model, evidence = _model(context, analysis, used, reference, sets)
     # A robust error already holds the noise of imputations that each cohort made by itself.
     if imputation and (tau2 != "by_score" or imputation["absent_scores"] or measure.relative):
         completed = data_sets(used, imputation["imputations"])
@@ -89,7 +88,9 @@ def estimate(context: Context) -> Fit:
     else:
         add_heterogeneity(context, fit, list(directions_of(context)))
         withhold_groups(context, used)
-        add_performance(context, measure, summaries, own)
+        exposed = sets.exposed(measure, gives_events=measure.count_ratio)
+        add_performance(context, measure, summaries, own, exposed)
+        sets.warn_of_exposed(exposed)
     report_unused(context, analysis, fit)
     return fit
 
@@ -136,13 +137,17 @@ def _reference(context: Context, analysis: Analysis, summaries: Sequence[CohortS
 
 
 def _model(
-    context: Context, analysis: Analysis, used: Sequence[CohortSummary], reference: str
+    context: Context,
+    analysis: Analysis,
+    used: Sequence[CohortSummary],
+    reference: str,
+    sets: NearSets,
 ) -> tuple[Model, Evidence | None]:
     """Return what fits one data set and, where the measure forms a network, its evidence."""
     measure, tau2, auto = analysis.measure, requested_tau2(context), context.intervals == "auto"
     if measure.relative:
         return partial(fit_relative, measure, tau2, reference, auto), None
-    case_mix = CaseMix(list(context.inputs.values()), used, measure.endpoint, analysis.required)
+    case_mix = CaseMix(context.inputs.values(), used, measure.endpoint, sets)
     evidence = cohort_evidence(used, measure, case_mix)
     if has_rough_variances(used, measure):
         cause = "Some cohorts have so few events that Q is far from chi-square"
@@ -185,7 +190,7 @@ def _few_imputed(imputed: Sequence[CohortSummary], plain: Sequence[CohortSummary
     added, both = Counter[str](), performances(plain)
     for summary in (summary for summary in imputed if summary.cohort in both):
         added.update(dict.fromkeys(both[summary.cohort].scores, summary.filled_in))
-    return any(0 < patients < LEAST_PATIENTS for patients in added.values())
+    return any(map(is_few, added.values()))
 
 
 def describe_analysis(context: Context, analysis: Analysis, used: Sequence[CohortSummary]) -> None:

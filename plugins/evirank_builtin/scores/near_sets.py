@@ -1,80 +1,139 @@
 """Sets of patients in one run that differ by so few that subtracting their rows shows them."""
 
+from __future__ import annotations
+
+import hashlib
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import product
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 
-from evirank import Context, DataError
+from evirank import Context, DataError, Measure
 from evirank.arrays import Ints
-from evirank.cohorts import CohortSummary, Performance
+from evirank.cohorts import CohortSummary
 from evirank.wording import listing
 from evirank_builtin.scores.complete_cases import LEAST_PATIENTS
 from evirank_builtin.scores.readers.loading import InFolder
-from evirank_builtin.scores.screening import performances
 from evirank_builtin.scores.tasks import CohortTask
 
 _ADVICE = "give the steps complete_in: declared, one impute and one outcome"
 
 
-def table_of(context: Context, job: CohortTask) -> object:
+def table_of(context: Context, job: CohortTask) -> Hashable:
     """Return a key that is equal for the cohorts whose rows are numbered alike."""
-    if (record := context.records.get(job.source)) is None:
-        return job.source  # A rerun, which stores no rows and is compared with no other step.
+    record = context.records[job.source]
     table = str(record.files), str(record.options.get("sheet"))
     # Each cohort of a folder numbers its own rows.
     return (table, job.cohort) if isinstance(context.inputs[job.source].fetch, InFolder) else table
+
+
+def is_few(patients: float) -> bool:
+    """Say whether a difference of so many patients would show them."""
+    return 0 < patients < LEAST_PATIENTS
 
 
 class PatientSet(NamedTuple):
     """Some patients of one cohort."""
 
     cohort: str
-    table: object
+    table: Hashable
     rows: Ints
     """Sorted."""
 
-    def apart(self, other: "PatientSet") -> int:
+    @property
+    def key(self) -> Hashable:
+        """Equal for the same patients."""
+        return self.table, hashlib.sha256(self.rows.tobytes()).digest()
+
+    def apart(self, other: PatientSet) -> int:
         """Count the patients in only one of two sets; of two tables, the least there can be."""
         if self.table != other.table:
             return abs(self.rows.size - other.rows.size)
         return np.setxor1d(self.rows, other.rows, assume_unique=True).size
 
-    def marks(self) -> list[object]:
+    def marks(self) -> list[Hashable]:
         """Return keys of which near sets share one: their name, or one of their first rows."""
         return [self.cohort, *((self.table, row) for row in self.rows[:LEAST_PATIENTS].tolist())]
 
 
-class _Stored(NamedTuple):
+@dataclass(eq=False)
+class _Step:
+    """A step, or one rerun of it."""
+
+    name: str
+    measured: frozenset[tuple[str, str]] = frozenset()
+    """Each statistic, with each score of which it was found."""
+
+
+@dataclass(eq=False)
+class _Shown:
     """The patients behind a cohort's rows or, where `view` is not empty, behind a pooled value."""
 
-    step: str
+    step: _Step
     view: str
     patients: PatientSet
-    means: PatientSet
-    """Those behind its case mix."""
     events: PatientSet | None = None
 
-    def gap(self, other: "_Stored") -> int:
-        """Count the few patients, or of the same patients the few events, in only one; or 0."""
-        gaps = [self.patients.apart(other.patients), self.means.apart(other.means)]
-        if self.events and other.events and not gaps[0]:
-            gaps.append(self.events.apart(other.events))
-        return next((gap for gap in gaps if 0 < gap < LEAST_PATIENTS), 0)
+    def apart(self, other: _Shown) -> int:
+        """Count the patients, or of the same patients the events, that are in only one."""
+        patients = self.patients.apart(other.patients)
+        return (
+            self.events.apart(other.events)
+            if self.events and other.events and not patients
+            else patients
+        )
+
+
+@dataclass
+class _Record:
+    """Some of the sets that a run has shown."""
+
+    by_mark: dict[Hashable, list[_Shown]] = field(default_factory=dict)
+    seen: set[Hashable] = field(default_factory=set)
+
+    def add(self, sets: Sequence[_Shown]) -> None:
+        """Remember one step's sets, unless it only repeats another, as most reruns do."""
+        key = tuple(
+            (s.step.measured, s.view, s.patients.key, s.events and s.events.key) for s in sets
+        )
+        if key not in self.seen:
+            self.seen.add(key)
+            for shown in sets:
+                for mark in shown.patients.marks():
+                    self.by_mark.setdefault(mark, []).append(shown)
+
+    def like(self, patients: PatientSet) -> Iterable[_Shown]:
+        """Return the sets that may be near."""
+        return dict.fromkeys(s for mark in patients.marks() for s in self.by_mark.get(mark, ()))
+
+
+class _Comparison(NamedTuple):
+    """A step's cohorts against the earlier steps'."""
+
+    own: dict[str, _Shown]
+    gaps: dict[_Step, dict[str, int]]
+    """The cohorts that differ by a few, and by how many."""
+    same: set[str]
+    """The cohorts that do not differ, so that their values may be known."""
+
+    @property
+    def near(self) -> set[str]:
+        return {cohort for gaps in self.gaps.values() for cohort in gaps}
 
 
 class NearSets:
-    """A step's patients, against those behind all that the run has stored so far."""
+    """A step's patients, against those behind all that the run has shown so far."""
 
     def __init__(self, context: Context, jobs: Sequence[CohortTask]) -> None:
-        self._context = context
+        self._context, self._step = context, _Step(context.step.name)
         self._tables = {job.cohort: table_of(context, job) for job in jobs}
-        self._stored: dict[object, list[_Stored]] = context.shared.setdefault(NearSets, {})
+        self._record: _Record = context.shown.setdefault(NearSets, _Record())
+        self._uncovered: list[tuple[_Step, tuple[str, str]]] = []
 
-    def of(self, summaries: Sequence[CohortSummary]) -> dict[str, PatientSet]:
+    def of(self, summaries: Iterable[CohortSummary]) -> dict[str, PatientSet]:
         """Return the patients of each cohort that is analysed from its rows."""
         return {
             s.cohort: self._set(s.cohort, s.rows)
@@ -82,45 +141,79 @@ class NearSets:
             if s.performance and s.rows is not None
         }
 
-    def withheld(self, summaries: Sequence[CohortSummary], measures: Collection[str]) -> set[str]:
-        """Name the cohorts that can have no rows, with a finding; refuse where that hides none."""
-        near = self.near(summaries)
-        measured: dict[str, set[str]] = self._context.shared.setdefault(_Stored, {})
-        measured[self._context.step.name] = set(measures)
-        alike = [step for step in near if measured.get(step, set()).intersection(measures)]
-        if alike and len(performances(summaries)) == 1:
-            raise DataError(
-                f"the only cohort's patients or events differ from those of {listing(alike)} by "
-                f"fewer than ten, whose values the two results would show; {_ADVICE}, or keep "
-                "only one of the steps"
-            )
-        if cohorts := {cohort for gaps in near.values() for cohort in gaps}:
-            self._report(near, cohorts, performances(summaries))
-        return cohorts
+    def near(self, summaries: Sequence[CohortSummary]) -> set[str]:
+        """Name the cohorts that are a few from an earlier step's, and remember the others."""
+        found = self._compared(summaries)
+        self._record.add([own for cohort, own in found.own.items() if cohort not in found.near])
+        return found.near
 
-    def near(self, summaries: Sequence[CohortSummary]) -> dict[str, dict[str, int]]:
-        """Return by earlier step the cohorts that are a few from it, and remember the others."""
-        near: dict[str, dict[str, int]] = {}
-        # A pooled value that differs by many patients over all its cohorts shows none of them.
-        totals = self._totals(self.of(summaries))
-        far = {key for key, total in totals.items() if key[1] and total >= LEAST_PATIENTS}
-        for summary in summaries:
-            if not summary.performance or summary.rows is None or summary.event_rows is None:
-                continue
-            patients = means = self._set(summary.cohort, summary.rows)
-            if summary.complete_rows is not None and summary.filled_in < LEAST_PATIENTS:
-                means = self._set(summary.cohort, summary.complete_rows)
-            events = self._set(summary.cohort, summary.event_rows)
-            own = _Stored(self._context.step.name, "", patients, means, events)
-            others = (
-                other for other in self._like(patients) if (other.step, other.view) not in far
+    def withheld(
+        self,
+        summaries: Sequence[CohortSummary],
+        scores: Mapping[str, Collection[str]],
+        measures: Collection[Measure],
+        *,
+        joint: bool,
+    ) -> set[str]:
+        """Name the cohorts that can have no rows, given each one's `scores`, with a finding.
+
+        A pooled value less the cohorts that are shown must not leave a few patients, so if need be
+        one more cohort is withheld. Failing that, the value is `exposed`. Results that are `joint`,
+        or of a single cohort, cannot be withheld in part, and are then refused.
+        """
+        names = {name for own in scores.values() for name in own}
+        self._step.measured = frozenset((_statistic(m), name) for m in measures for name in names)
+        found, covers = self._compared(summaries), set[str]()
+        near = found.near
+        spare = sorted(found.own.keys() - near - found.same)
+        spare.sort(key=lambda cohort: found.own[cohort].patients.rows.size)
+        for step, gaps in found.gaps.items():
+            for pair in _few_in_all(gaps, scores):
+                if not (able := [cohort for cohort in spare if set(pair) <= set(scores[cohort])]):
+                    self._uncovered.append((step, pair))
+                elif covers.isdisjoint(able):
+                    covers.add(able[0])
+        if joint or len(scores) == 1:
+            self._refuse_repeats()
+        withheld = near | covers
+        self._record.add([own for cohort, own in found.own.items() if cohort not in withheld])
+        if withheld:
+            self._record.add([_Shown(self._step, "all", s.patients) for s in found.own.values()])
+            also = (
+                f" To cover for them, the same holds for {listing(sorted(covers))}."
+                if covers
+                else ""
             )
-            gaps = {other.step: gap for other in others if (gap := own.gap(other))}
-            for step, gap in gaps.items():
-                near.setdefault(step, {})[summary.cohort] = gap
-            if not gaps:
-                self._remember([own])
-        return near
+            self._context.note(
+                "near_patients_withheld",
+                f"In {listing(sorted(near))}, the patients or events differ from those of "
+                f"{_named(found.gaps)} by fewer than ten, whom subtraction would show. These "
+                f"cohorts count in pooled measures, but have no rows of their own.{also} To see "
+                f"all rows, {_ADVICE}.",
+            )
+        return withheld
+
+    def exposed(self, measure: Measure, *, gives_events: bool) -> set[str]:
+        """Name the scores whose own pooled value, beside an earlier step's rows, shows a few.
+
+        It does if that step has the same statistic, or if the events can be counted from it.
+        """
+        return {
+            score
+            for step, (score, other) in self._uncovered
+            if score == other and (gives_events or (_statistic(measure), score) in step.measured)
+        }
+
+    def warn_of_exposed(self, scores: Collection[str]) -> None:
+        """Say why some scores lack pooled values."""
+        if scores:
+            self._context.warn(
+                "pooled_values_withheld",
+                f"Some pooled values of {listing(sorted(scores))} are empty. Over all cohorts, "
+                f"their patients or events differ from those of "
+                f"{_named(step for step, _ in self._uncovered)} by fewer than ten, whom "
+                f"subtraction would show. To see them, {_ADVICE}.",
+            )
 
     def admits(self, view: str, *sides: Mapping[str, PatientSet]) -> bool:
         """Say whether a value may be pooled over the first of `sides`, and if so remember them.
@@ -128,65 +221,83 @@ class NearSets:
         The others are the patients whose value would follow from it. None may differ from what
         is stored by under ten patients, over all cohorts together.
         """
-        for side in sides:
-            if any(0 < gap < LEAST_PATIENTS for gap in self._totals(side).values()):
-                return False
+        if any(is_few(gap) for side in sides for gap in self._totals(side.values()).values()):
+            return False
         for at, side in enumerate(sides):
-            step = self._context.step.name
-            self._remember([_Stored(step, f"{view} {at}", own, own) for own in side.values()])
+            self._record.add([_Shown(self._step, f"{view} {at}", own) for own in side.values()])
         return True
 
-    def _totals(self, sets: Mapping[str, PatientSet]) -> Counter[tuple[str, str]]:
+    def admits_column(self, column: str, cohort: str, rows: Ints) -> bool:
+        """Say whether a column may be summarised over these rows, and if so remember them."""
+        record: _Record = self._context.shown.setdefault((NearSets, column), _Record())
+        patients = self._set(cohort, rows)
+        if any(is_few(patients.apart(other.patients)) for other in record.like(patients)):
+            return False
+        record.add([_Shown(self._step, "", patients)])
+        return True
+
+    def _compared(self, summaries: Sequence[CohortSummary]) -> _Comparison:
+        found, sets = _Comparison({}, {}, set()), self.of(summaries)
+        for summary in summaries:
+            if (patients := sets.get(summary.cohort)) and summary.event_rows is not None:
+                events = self._set(summary.cohort, summary.event_rows)
+                found.own[summary.cohort] = _Shown(self._step, "", patients, events)
+        totals = self._totals(sets.values())
+        for cohort, own in found.own.items():
+            for other in self._earlier(own.patients):
+                # A pooled value that differs by many patients over all its cohorts shows none.
+                if other.view and not is_few(totals[other.step, other.view]):
+                    continue
+                if is_few(gap := own.apart(other)):
+                    found.gaps.setdefault(other.step, {})[cohort] = gap
+                elif not gap:
+                    found.same.add(cohort)
+        return found
+
+    def _totals(self, sets: Iterable[PatientSet]) -> Counter[tuple[_Step, str]]:
         """Count, by earlier step and view, the patients by which these cohorts differ in all."""
-        totals = Counter[tuple[str, str]]()
-        for patients in sets.values():
-            for other in self._like(patients):
+        totals = Counter[tuple[_Step, str]]()
+        for patients in sets:
+            for other in self._earlier(patients):
                 totals[other.step, other.view] += patients.apart(other.patients)
         return totals
+
+    def _earlier(self, patients: PatientSet) -> list[_Shown]:
+        return [shown for shown in self._record.like(patients) if shown.step is not self._step]
 
     def _set(self, cohort: str, rows: Ints) -> PatientSet:
         return PatientSet(cohort, self._tables[cohort], np.sort(rows))
 
-    def _like(self, patients: PatientSet) -> Iterator[_Stored]:
-        found = {id(s): s for key in patients.marks() for s in self._stored.get(key, ())}
-        return (s for s in found.values() if s.step != self._context.step.name)
-
-    def _remember(self, sets: Sequence[_Stored]) -> None:
-        for stored in sets:
-            for key in stored.patients.marks():
-                self._stored.setdefault(key, []).append(stored)
-
-    def _report(
-        self,
-        near: Mapping[str, Mapping[str, int]],
-        cohorts: Collection[str],
-        found: Mapping[str, Performance],
-    ) -> None:
-        self._context.note(
-            "near_patients_withheld",
-            f"In {listing(sorted(cohorts))}, the patients or events differ from those "
-            f"of {listing(near)} by fewer than ten, whom subtraction would show. These cohorts "
-            f"count in pooled measures, but have no rows of their own. To see those, {_ADVICE}.",
-        )
-        if few := [step for step, gaps in near.items() if _few_in_all(gaps, found)]:
-            cause = (
-                "With one cohort the pooled results are that cohort's own, and they differ"
-                if len(found) == 1
-                else "Some pooled results, over all their cohorts, still differ"
-            )
-            self._context.warn(
-                "patients_subtractable",
-                f"{cause} from those of {listing(few)} by fewer than ten patients, whose values "
-                f"could be worked out from the two. Before sharing results, {_ADVICE}.",
+    def _refuse_repeats(self) -> None:
+        if alike := [
+            step
+            for step, pair in self._uncovered
+            if set(pair) <= {score for _, score in step.measured & self._step.measured}
+        ]:
+            raise DataError(
+                f"over all cohorts, the patients or events differ from those of {_named(alike)} "
+                f"by fewer than ten, whose values the two results would show; {_ADVICE}, or keep "
+                "only one of the steps"
             )
 
 
-def _few_in_all(gaps: Mapping[str, int], found: Mapping[str, Performance]) -> bool:
-    """Say whether the cohorts of some score, or pair of scores, differ by a few between them."""
-    totals = Counter[tuple[str, ...]]()
+def _statistic(measure: Measure) -> str:
+    """Return what the measures that are one number in two forms have in common."""
+    return str(measure.compute).removesuffix("_distance")
+
+
+def _named(steps: Iterable[_Step]) -> str:
+    return listing(dict.fromkeys(step.name for step in steps))
+
+
+def _few_in_all(
+    gaps: Mapping[str, int], scores: Mapping[str, Collection[str]]
+) -> list[tuple[str, str]]:
+    """Return the pairs of scores, (a, a) too, whose cohorts differ by a few in all."""
+    totals = Counter[tuple[str, str]]()
     for cohort, gap in gaps.items():
-        totals.update(dict.fromkeys(product(found[cohort].scores, repeat=2), gap))
-    return min(totals.values()) < LEAST_PATIENTS
+        totals.update(dict.fromkeys(combinations_with_replacement(sorted(scores[cohort]), 2), gap))
+    return sorted(pair for pair, total in totals.items() if is_few(total))
 
 
 def withholding(

@@ -13,7 +13,7 @@ from scipy import special
 from evirank import NotApplicable, Sample
 from evirank.arrays import Bools, Floats, Ints
 from evirank.cohorts import CohortSummary, Patients, Remark
-from evirank_builtin.scores.case_mix import case_mix_of
+from evirank_builtin.scores.case_mix import case_mix_of, gaps_of
 from evirank_builtin.scores.complete_cases import (
     LEAST_PATIENTS,
     Rules,
@@ -163,6 +163,7 @@ class DataSet:
             "remarks": remarks,
             "performance": performance,
             "case_mix": case_mix,
+            "gaps": repeats.once(("gaps", columns), lambda: gaps_of(patients, columns)),
             "calibration": calibration,
             "below": _below(analysis, samples),
         }

@@ -3,7 +3,6 @@
 A cut of a score is known by its place: the number of the cohort's patients below it.
 """
 
-import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +16,7 @@ from evirank.cohorts import CohortSummary
 from evirank.wording import listing
 from evirank_builtin.scores.complete_cases import LEAST_PATIENTS, rarer_outcome
 from evirank_builtin.scores.maths.risk_groups import clear_cuts
-from evirank_builtin.scores.near_sets import PatientSet
+from evirank_builtin.scores.near_sets import PatientSet, is_few
 
 NOT_SENT = "band_not_sent"
 """The remark, whose text is a score, by which a site says that it has withheld a value."""
@@ -54,11 +53,8 @@ class SmallBands:
     def __init__(self, context: Context, patients: Mapping[str, PatientSet]) -> None:
         self._context = context
         self._sizes = {cohort: float(own.rows.size) for cohort, own in patients.items()}
-        self._keys = {
-            cohort: (own.table, hashlib.sha256(own.rows.tobytes()).digest())
-            for cohort, own in patients.items()
-        }
-        self._cuts: dict[object, _Cuts] = context.shared.setdefault(SmallBands, {})
+        self._keys = {cohort: own.key for cohort, own in patients.items()}
+        self._cuts: dict[object, _Cuts] = context.shown.setdefault(SmallBands, {})
         self._ranked_as: dict[str, Mapping[str, str]] = {}
         self._one_event: set[str] = set()
 
@@ -73,7 +69,7 @@ class SmallBands:
             for place in span
         ]
         left = sum(_gaps(np.array([place]), own.shown)[0] for own, place in ends)
-        if 0 < left < LEAST_PATIENTS:
+        if is_few(left):
             return False
         for own, place in ends:
             own.shown.add(place)
@@ -149,9 +145,10 @@ class SmallBands:
                 hidden.pooled.add(score)
                 continue
             stored.append(at)
+            key = tuple(self._keys[cohort] for cohort in cohorts), table[:, at].tobytes()
             for own, place in zip(cuts, table[:, at].tolist(), strict=True):
                 if not np.isnan(place):
-                    own.pooled[self._context.step.name, score, at] = place
+                    own.pooled[key] = place
         for row, at in np.argwhere(gaps[:, len(earlier) :] > 0):
             found[at].own.add((cohorts[row], score))
 

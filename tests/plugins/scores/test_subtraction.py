@@ -130,18 +130,20 @@ def assert_no_patient_by_subtraction(results):
     "later",
     [
         {},
-        {"use": "msc"},
+        {"use": "msc", "measure": "calibration_intercept"},
         {"use": "msc", "measure": "nri", "reference": "a"},
         {"scores": ["a"], "horizon": 1},
     ],
 )
 def test_a_later_step_has_no_rows_on_a_cohort_that_differs_by_one_patient(tmp_path, later):
     frame = one_lacking()
-    results = run(frame, {"scores": ["a"]}, later, out=tmp_path)
+    results = run(frame, {"scores": ["a"], "measures": ["oe_ratio"]}, later, out=tmp_path)
     assert_no_patient_by_subtraction(results)
     table = results.table()
     own = table[table["step"].str.startswith("s1")].dropna(subset="estimate")
-    assert set(own["study"].dropna()) == {"K1", "K2", "K3"}
+    assert set(own["study"].dropna()) == (
+        {"K2", "K3"} if "horizon" in later else {"K1", "K2", "K3"}
+    )
     assert "K0" in messages(results, "near_patients_withheld")
     # Neither the total of events nor K0's group, in which it is alone, gives its values back.
     assert "events" not in set(own["stage"])
@@ -166,7 +168,7 @@ def test_two_data_steps_and_imputation_are_guarded_too():
 
 def test_the_same_patients_withhold_nothing():
     results = run(one_lacking(), {}, {"scores": ["a"], "complete_in": "declared"})
-    assert not {"near_patients_withheld", "patients_subtractable"} & set(results.findings["code"])
+    assert not {"near_patients_withheld", "pooled_values_withheld"} & set(results.findings["code"])
     assert len(stored(results, "cohort_patients")) == 8
 
 
@@ -177,7 +179,7 @@ def test_every_cohort_may_be_withheld(tmp_path, use):
     results = run(frame, {"scores": ["a"]}, {"use": use}, out=tmp_path)
     assert stored(results, "performance", step="s1").empty
     assert len(stored(results, "pooled_performance", step="s1"))
-    assert "patients_subtractable" not in set(results.findings["code"])
+    assert "pooled_values_withheld" not in set(results.findings["code"])
 
 
 @pytest.mark.parametrize("use", ["validation", "msc"])
@@ -261,7 +263,9 @@ def test_two_horizons_one_event_apart():
     frame.loc[frame["cohort"] == "K0", "time"] = np.repeat([1, 2, 3], [100, 1, 199])
     frame.loc[frame["cohort"] == "K1", "time"] = np.repeat([1, 2, 3], 100)
     steps = [{"measures": ["brier"], "horizon": horizon} for horizon in (1, 2)]
-    assert set(stored(run(frame, *steps), "performance", step="s1")["study"]) == {"K1"}
+    results = run(frame, *steps)
+    assert stored(results, "performance", step="s1").empty  # K1 covers for K0.
+    assert len(stored(results, "pooled_performance", step="s1")) == 3
     first, second = first_cohorts(send(frame, *steps))
     assert first["estimates"]
     assert not second["estimates"] + list(second["case_mix"])
@@ -312,5 +316,5 @@ def test_a_subgroup_with_one_event_in_all_is_not_shown():
 
 def test_the_advice_to_use_the_same_patients_restores_every_cohort():
     results = evirank.run(SPECS / "heart.yaml")
-    assert not {"near_patients_withheld", "patients_subtractable"} & set(results.findings["code"])
+    assert not {"near_patients_withheld", "pooled_values_withheld"} & set(results.findings["code"])
     assert len(set(results.rows("brier", "study_effect")["study"])) == 4

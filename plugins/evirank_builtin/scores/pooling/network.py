@@ -1,5 +1,6 @@
 """The network of scores, and the rows that go with it."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -158,18 +159,15 @@ def add_heterogeneity(context: Context, fit: Fit, listed: Sequence[str]) -> None
 
 
 def withhold_groups(context: Context, summaries: Sequence[CohortSummary]) -> None:
-    """Blank a group's events if they hold a withheld cohort's, and all its values if it is one."""
-    groups: dict[str, list[bool]] = {}
-    labels = {frozenset(scores): label for label, scores in context.about["groups"].items()}
-    for summary in summaries:
-        if summary.performance and (label := labels.get(frozenset(summary.performance.scores))):
-            groups.setdefault(label, []).append(summary.withheld)
-    lone = [label for label, marks in groups.items() if marks == [True]]
-    blanked = dict.fromkeys(_GROUP_VALUES, lone)
-    blanked["group_events"] = [label for label, marks in groups.items() if any(marks)]
-    for quantity, hidden in blanked.items():
-        for at, rows in enumerate(context.rows.get(quantity, ()) if hidden else ()):
-            gone = np.isin(rows["group"], label_array(hidden))
+    """Blank the values of a group with one withheld cohort, which its others' would give back."""
+    withheld = Counter(
+        frozenset(s.performance.scores) for s in summaries if s.performance and s.withheld
+    )
+    groups = context.about["groups"].items()
+    hidden = label_array(label for label, scores in groups if withheld[frozenset(scores)] == 1)
+    for quantity in _GROUP_VALUES if hidden.size else ():
+        for at, rows in enumerate(context.rows.get(quantity, ())):
+            gone = np.isin(rows["group"], hidden)
             numbers = {name: np.where(gone, np.nan, rows[name]) for name in _NUMBERS}
             context.rows[quantity][at] = Rows({**rows.columns, **numbers})
 

@@ -89,6 +89,10 @@ class Pooled(NamedTuple):
     common: bool = False
     """Whether cohorts were assumed to agree, so that nothing can be said of a new one."""
 
+    def blank(self) -> "Pooled":
+        """Return it without its values."""
+        return self._replace(mean=np.nan, se=np.nan, tau2=np.nan)
+
     def limits(self, level: float) -> Floats:
         """Return the mean and its confidence limits, and then the limits for a new cohort."""
         tail, spread = (1 + level) / 2, np.sqrt(self.tau2 + self.se**2)

@@ -1,6 +1,6 @@
 """The rows on each score by itself: its performance in every cohort, and pooled."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -89,7 +89,7 @@ def add_pooled(
     )
     context.add(
         f"{prefix}performance_prediction",
-        estimate=value + 0 * least,
+        estimate=np.where(np.isnan(least), np.nan, value),
         lower=least,
         upper=most,
         scale=of.scale,
@@ -128,8 +128,12 @@ def add_performance(
     measure: Measure,
     screened: Sequence[CohortSummary],
     own: Sequence[CohortSummary],
+    exposed: Collection[str],
 ) -> None:
-    """Store a comparison's scores by themselves. `own` has each cohort's own covariance."""
+    """Store a comparison's scores by themselves. `own` has each cohort's own covariance.
+
+    The scores that are `exposed` get no pooled value.
+    """
     kept = performances(screened)
     summaries = [s if s.cohort in kept else replace(s, performance=None) for s in own]
     shown = performances(
@@ -141,13 +145,10 @@ def add_performance(
         raise DataError("no cohort has two events and two non-events")
     add_by_cohort(context, "performance", measure, shown, p_value=None)
     add_covariances(context, shown)
-    scores, model = (
-        sorted({name for found in kept.values() for name in found.scores}),
-        model_of(context),
-    )
-    curve = "threshold" in context.options and measure.name == "net_benefit"
+    scores = sorted({name for found in kept.values() for name in found.scores})
+    model, curve = model_of(context), measure.name == "net_benefit"
     pooled = {name: pool_score(measure, summaries, name, model, curve=curve) for name in scores}
-    add_pooled(context, measure, pooled)
+    add_pooled(context, measure, pooled | {name: pooled[name].blank() for name in exposed})
     describe_pooling(context, {measure.title or measure.name: pooled})
     if measure.concordance:
         add_quartiles(context, shown)

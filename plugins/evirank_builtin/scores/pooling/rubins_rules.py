@@ -43,7 +43,6 @@ def merged_imputations(summary: CohortSummary, imputations: int) -> CohortSummar
         filled_in=summary.lost,
         ranked_as=summary.ranked_as,
         spans={n: s for n, s in completed[0].spans.items() if n in summary.spans},
-        complete_rows=summary.rows,
         below={
             name: round(sum(each.below[name] for each in completed) / imputations, 6)
             for name in completed[0].below.keys() & scores

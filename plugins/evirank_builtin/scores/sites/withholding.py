@@ -24,8 +24,7 @@ def without_subtractable(
     """Return each analysis's summaries, less what subtraction would trace to a few patients."""
     merged = [[_merged(summary) for summary in own] for own in kept]
     sets = NearSets(context, jobs)
-    found = [sets.near(merged[0]), sets.near([s for s in kept[0] if s.imputed])]
-    near = {cohort for steps in found for gaps in steps.values() for cohort in gaps}
+    near = sets.near(merged[0]) | sets.near([s for s in kept[0] if s.imputed])
     if near:
         context.warn(
             "near_events_not_sent",

@@ -79,8 +79,9 @@ def estimate(context: Context) -> None:
         imputed, imputation = gathered, None
     parts = [_Part(a, _guarded(a, own)) for a, own in zip(analyses, imputed, strict=True)]
     _refuse_empty(context, parts)
-    analysed = [*_analysed(parts).values()]
-    near = sets.withheld(analysed, [analysis.measure.name for analysis in analyses])
+    analysed, scores = [*_analysed(parts).values()], _scores_by_cohort(parts)
+    measures = [analysis.measure for analysis in analyses]
+    near = sets.withheld(analysed, scores, measures, joint=False)
     parts = [part._replace(summaries=withholding(part.summaries, near)) for part in parts]
     bands = SmallBands(context, sets.of(analysed))
     parts = _without_near_subgroups(context, sets, bands, parts)
@@ -88,6 +89,8 @@ def estimate(context: Context) -> None:
     hidden = bands.hidden(points, band_edges(_curves(parts)))
     for gaps, lacking in zip(hidden, too_few_sent(context, points), strict=True):
         gaps.pooled.update(lacking)
+    _hide_exposed(sets, parts, hidden)
+    each = list(zip(parts, hidden, strict=True))
     whole = [part for part in parts if not part.analysis.is_detail] or parts[:1]
     first = max(whole, key=lambda part: len(performances(part.summaries)))
     report_remarks(context, first.summaries, {part.title: part.summaries for part in whole})
@@ -96,18 +99,16 @@ def estimate(context: Context) -> None:
         draws = max(analysis.draws for analysis in analyses)
         describe_imputation(context, imputation, first.summaries, draws, whole=False)
     measure, used = first.analysis.measure, [s for s in first.summaries if s.performance]
-    case_mix = CaseMix(
-        list(context.inputs.values()), used, measure.endpoint, first.analysis.required
-    )
-    add_flow(context, measure, first.summaries)
-    add_score_sizes(context, analysed)
-    each = list(zip(parts, hidden, strict=True))
+    case_mix = CaseMix(context.inputs.values(), used, measure.endpoint, sets)
+    add_flow(context, measure, first.summaries, case_mix)
+    add_score_sizes(context, analysed, scores)
     pooled = [(part, _add_part(context, part, gaps)) for part, gaps in each if part.scores]
     describe_pooling(
         context, {part.title: own for part, own in pooled if "subgroup" not in part.labels}
     )
-    for part in whole:
-        add_regressions(context, part.analysis.measure, part.summaries, part.scores, case_mix)
+    for part, gaps in (pair for pair in each if pair[0] in whole):
+        shown = [name for name in part.scores if name not in gaps.pooled]
+        add_regressions(context, part.analysis.measure, part.summaries, shown, case_mix)
         add_calibration(context, part.analysis.measure, part.summaries, bands)
     _note_subgroups(context, parts, first)
     _warn_of_curves_not_sent(context, parts, first)
@@ -118,6 +119,26 @@ def _analysed(parts: Sequence[_Part], subgroup: str | None = None) -> dict[str, 
     """Return a summary of each cohort that has some measure, of all its patients or a subgroup."""
     own = (part for part in parts if part.labels.get("subgroup") == subgroup)
     return {s.cohort: s for part in own for s in part.summaries if s.performance}
+
+
+def _scores_by_cohort(parts: Sequence[_Part], subgroup: str | None = None) -> dict[str, set[str]]:
+    """Return the scores that each cohort has on any measure, in all its patients or a subgroup."""
+    found: dict[str, set[str]] = {}
+    for part in (part for part in parts if part.labels.get("subgroup") == subgroup):
+        for cohort, own in performances(part.summaries).items():
+            found.setdefault(cohort, set()).update(own.scores)
+    return found
+
+
+def _hide_exposed(sets: NearSets, parts: Sequence[_Part], hidden: Sequence[Hidden]) -> None:
+    """Hide the pooled values that, beside an earlier step's, would show a few patients."""
+    exposed = set[str]()
+    for (analysis, _), gaps in zip(parts, hidden, strict=True):
+        gives_events = analysis.measure.count_ratio or analysis.is_point
+        own = sets.exposed(analysis.measure, gives_events=gives_events)
+        gaps.pooled.update(own)
+        exposed |= own
+    sets.warn_of_exposed(exposed - {TREAT_ALL})
 
 
 def _curves(parts: Sequence[_Part]) -> list[CohortSummary]:
@@ -153,15 +174,15 @@ def _without_near_subgroups(
 def _rests_on_one(context: Context, parts: Sequence[_Part], label: str) -> bool:
     """Say whether a subgroup, its rest, or those in no subgroup, hold one event or non-event."""
     split = next(s for s in Split.all_of(context.options["subgroups"]) if label in s.labels)
-    own = performances(_analysed(parts, label).values())
+    own = _scores_by_cohort(parts, label)
 
     def counts(subgroup: str | None, score: str) -> Floats:
         found = _analysed(parts, subgroup)
-        mixes = [found[c].case_mix for c in own.keys() & found.keys() if score in own[c].scores]
+        mixes = [found[c].case_mix for c in own.keys() & found.keys() if score in own[c]]
         events, n = (sum(mix[key] for mix in mixes) for key in ("events", "n"))
         return np.array([events, n - events])
 
-    for score in {name for found in own.values() for name in found.scores}:
+    for score in set().union(*own.values()) - {TREAT_ALL}:
         whole, inside = counts(None, score), counts(label, score)
         rest = whole - sum(counts(other, score) for other in split.labels)
         if any(side.min() == 1 for side in (inside, whole - inside, rest)):
@@ -192,7 +213,7 @@ def _add_part(context: Context, part: _Part, hidden: Hidden) -> dict[str, Pooled
     curve = "threshold" in part.analysis.options
     pooled = {n: pool_score(measure, part.summaries, n, model, curve=curve) for n in part.scores}
     for name in hidden.pooled & pooled.keys():
-        pooled[name] = pooled[name]._replace(mean=np.nan, se=np.nan, tau2=np.nan)
+        pooled[name] = pooled[name].blank()
     if "subgroup" in labels:
         add_pooled(context, measure, pooled, "subgroup_", **labels)
         return pooled
@@ -219,7 +240,7 @@ def _add_strategies(
     measure, model = part.analysis.measure, model_of(context)
 
     def limits(*scores: str) -> Floats:
-        if scores[0] in hidden.pooled:
+        if hidden.pooled.intersection(scores):
             return np.full(3, np.nan)
         values = Values.of(part.summaries, measure, *scores)
         return pool_values(measure, values, model, curve=True).limits(context.level)[:3]

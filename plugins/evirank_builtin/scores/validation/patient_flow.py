@@ -1,17 +1,20 @@
 """Who was analysed: the flow of patients, and each cohort's size, case mix and gaps."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from evirank import Context, Measure
 from evirank.cohorts import CohortSummary
+from evirank.wording import listing
+from evirank_builtin.scores.case_mix import CaseMix
 from evirank_builtin.scores.quantities import TREAT_ALL
-from evirank_builtin.scores.screening import is_withheld, performances
+from evirank_builtin.scores.screening import is_withheld
 
 
-def add_flow(context: Context, measure: Measure, summaries: Sequence[CohortSummary]) -> None:
+def add_flow(
+    context: Context, measure: Measure, summaries: Sequence[CohortSummary], case_mix: CaseMix
+) -> None:
     """Store the counts of all cohorts together, and of each that may be shown."""
     used = [summary for summary in summaries if summary.performance]
     shown = [summary for summary in used if not is_withheld(measure, summary)]
@@ -19,8 +22,15 @@ def add_flow(context: Context, measure: Measure, summaries: Sequence[CohortSumma
     for quantity, key in (("cohort_patients", "n"), ("cohort_events", "events")):
         context.add(quantity, study=cohorts, estimate=[s.case_mix.get(key, np.nan) for s in shown])
     for name in dict.fromkeys(n for source in context.inputs.values() for n in source.case_mix):
-        means = [summary.case_mix.get(name, np.nan) for summary in shown]
+        known = case_mix.of(name, cohorts)
+        means = [known.get(cohort, np.nan) for cohort in cohorts]
         context.add("cohort_mean", study=cohorts, estimate=means, covariate=name)
+        if near := [s.cohort for s in shown if name in s.case_mix and s.cohort not in known]:
+            context.note(
+                "near_means_withheld",
+                f"The mean {name} of {listing(near)} is withheld: the patients who have a value "
+                "differ from an earlier step's by fewer than ten, whom subtraction would show.",
+            )
     analysed = total_of(used, "n")
     stages = {"analysed": analysed, "events": total_of(used, "events")}
     if not all({"n", "events"} <= summary.case_mix.keys() for summary in used):
@@ -52,10 +62,11 @@ def total_of(summaries: Sequence[CohortSummary], key: str, score: str = "") -> f
     )
 
 
-def add_score_sizes(context: Context, summaries: Sequence[CohortSummary]) -> None:
-    """Store the cohorts and patients in which each score was validated."""
-    cohorts = Counter(name for found in performances(summaries).values() for name in found.scores)
-    scores = sorted(cohorts.keys() - {TREAT_ALL})
-    context.add("score_cohorts", treatment=scores, estimate=[cohorts[name] for name in scores])
-    patients = [total_of(summaries, "n", name) for name in scores]
-    context.add("score_patients", treatment=scores, estimate=patients)
+def add_score_sizes(
+    context: Context, summaries: Sequence[CohortSummary], scores: Mapping[str, Collection[str]]
+) -> None:
+    """Store the cohorts and patients in which each score was validated, given each one's."""
+    for name in sorted(set[str]().union(*scores.values()) - {TREAT_ALL}):
+        own = [summary for summary in summaries if name in scores[summary.cohort]]
+        context.add("score_cohorts", treatment=[name], estimate=len(own))
+        context.add("score_patients", treatment=[name], estimate=total_of(own, "n"))
