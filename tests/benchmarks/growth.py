@@ -1,8 +1,13 @@
-"""Every plugin and output at a usual size and at ten times that, to show how time grows."""
+"""Every plugin and output at a usual size and at ten times that, to show how time grows.
 
+Each row is a function of the scale and the seed. It makes its input, and returns its seconds.
+"""
+
+import contextlib
+import io
 import tempfile
 import time
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import click
@@ -10,142 +15,313 @@ import numpy as np
 from scipy import special
 
 import evirank
+from evirank.cli.starting import init
 from evirank.report import write_report
+from evirank.results.pictures import figures_for, pictures_of
 from evirank.store.writing import append
+from tests.benchmarks import extractions
 from tests.benchmarks.inputs import patients
 from tests.support.running import RUNNER, run_ok
 from tests.support.simulated import simulated_arms
 
-ESTIMATORS = {
-    "nma": {},
-    "meta_regression": {"covariates": ["year"]},
-    "mantel_haenszel": {},
-    "penalised_logistic": {},
-    "component_nma": {},
-    "bayesian_nma": {},
-}
-BOTH = {"of": ["nma", "second"]}
-METRICS = {
-    "p_score": BOTH | {"civ": {"nma": {"require": {"from": 1, "to": 2, "step": 0.05}}}},
-    "rank_probabilities": {},
-    "partial_order": BOTH,
-    "weighted_outcomes": BOTH,
-    "hierarchy": {},
-    "absolute_effects": {"baseline_risk": 0.3, "reference": "T000"},
-}
-CHECKS = {
-    **{name: {} for name in ("network", "heterogeneity", "pairwise", "node_split")},
-    "design_inconsistency": {},
-    "influence": {},
-    "contributions": {"comparisons": "reference"},
-    "subgroups": {"by": "year", "cuts": [2008]},
-    "sensitivity": {"of": ["nma", "mantel_haenszel"]},
-    "transitivity": {"covariates": ["year"]},
-    "certainty": {"important": 1.25},
-    "thresholds": {},
-    "multiverse": {"choices": {"tau2": ["reml", "dl", "ml"], "intervals": ["auto", "normal"]}},
+LEAST_SECONDS = 0.2
+"""A row is repeated until it has taken so long, and its least time is shown."""
+
+BOTH = {"of": ["nma", "harm"]}
+SWEEP = {"from": 1, "to": 2, "step": 0.05}
+OF_TRIALS = {
+    "estimators": {
+        "nma": {},
+        "meta_regression": {"covariates": ["year"], "slopes": "common", "reference": "T000"},
+        "mantel_haenszel": {},
+        "penalised_logistic": {},
+        "component_nma": {},
+        "bayesian_nma": {},
+        "multivariate_nma": {"of": "outcomes", "within_correlation": 0.3},
+        "dose_response": {"of": "doses"},
+        "dose_response, spline": {"of": "doses", "curve": "spline"},
+        "dose_response, exponential": {"of": "doses", "curve": "exponential"},
+    },
+    "metrics": {
+        "p_score": {},
+        "p_score, one sweep": BOTH | {"civ": {"nma": {"require": SWEEP}}},
+        "p_score, two sweeps": BOTH
+        | {"civ": {"nma": {"require": SWEEP}, "harm": {"tolerate": SWEEP}}, "correlation": 0.3},
+        "rank_probabilities": {},
+        "partial_order": BOTH,
+        "weighted_outcomes": BOTH,
+        "hierarchy": {},
+        "absolute_effects": {"baseline_risk": 0.3, "reference": "T000"},
+    },
+    "checks": {
+        **{name: {} for name in ("network", "heterogeneity", "pairwise", "node_split")},
+        "design_inconsistency": {},
+        "influence": {},
+        "contributions": {"comparisons": "reference", "by": "rob"},
+        "subgroups": {"by": "year", "cuts": [2008]},
+        "sensitivity": {"of": ["nma", "mantel_haenszel"]},
+        "transitivity": {"covariates": ["year"]},
+        "small_study_effects": {},
+        "certainty": {"important": 1.25},
+        "ranking_confidence": {},
+        "thresholds": {},
+        "multiverse": {"choices": {"tau2": ["reml", "dl", "ml"], "intervals": ["auto", "normal"]}},
+        "prior_sensitivity": {"of": "bayesian_nma"},
+        "unrelated_mean_effects": {"of": "bayesian_nma"},
+        "dose_plateau": {"of": ["dose_response, exponential", "dose harm"]},
+    },
 }
 BOOTSTRAP = {"covariance": "bootstrap", "draws": 200}
-MEASURES = {
-    **{name: {"measure": name} for name in ("auc", "brier", "oe_ratio", "calibration_slope")},
-    "nri": {"measure": "nri", "reference": "s0"},
-    "harrell_c": {"measure": "harrell_c", "of": "censored"},
-    "auc, 200 draws": BOOTSTRAP,
-    "calibration_slope, 200 draws": {"measure": "calibration_slope", **BOOTSTRAP},
-    "harrell_c, 200 draws": {"measure": "harrell_c", "of": "censored", **BOOTSTRAP},
-    "ipcw_auc, 200 draws": {"measure": "ipcw_auc", "horizon": 1, "of": "censored", **BOOTSTRAP},
-    "auc, 5 imputations": {"impute": 5},
+CENSORED = {"of": "censored"}
+SLOW_MEASURES = {"auc": {}, "calibration_slope": {}, "harrell_c": CENSORED}
+SLOW_MEASURES["ipcw_auc"] = CENSORED | {"horizon": 1}
+MEASURES = SLOW_MEASURES | {"brier": {}, "oe_ratio": {}, "calibration_intercept": {}}
+MEASURES |= {"nri": {"reference": "s0"}, "net_benefit": {"threshold": 0.2}}
+OF_PATIENTS = {
+    **{f"msc, {name}": {"measure": name, **own} for name, own in MEASURES.items()},
+    **{
+        f"msc, {name}, 200 draws": {"measure": name, **own, **BOOTSTRAP}
+        for name, own in SLOW_MEASURES.items()
+    },
+    "msc, auc, imputed": {"of": "gaps"},
+    "msc, auc, imputed, 200 draws": {"of": "gaps", **BOOTSTRAP},
+    "validation": {},
+    "validation, censored": CENSORED | {"horizon": 1},
+    "validation, imputed": {"of": "gaps"},
 }
+FIGURES = {
+    "arms": ["risk_of_bias"],
+    "nma": ["network", "networks", "forest", "forests", "league"],
+    "one pair": ["study_forest"],
+    "meta_regression": ["bubble"],
+    "bayesian_nma": ["tau_posterior", "leverage"],
+    "dose_response": ["dose_curves"],
+    "p_score": ["p_score"],
+    "p_score, two sweeps": ["p_score_curves", "leader_map", "league_two_outcomes", "benefit_harm"],
+    "rank_probabilities": ["ranks", "rankogram", "cumulative_ranks"],
+    "partial_order": ["hasse", "rank_heat", "outcome_scatter"],
+    "absolute_effects": ["chart"],
+    "pairwise": ["direct_forests"],
+    "contributions": ["contributions", "level_contributions"],
+    "small_study_effects": ["funnel"],
+    "ranking_confidence": ["score_shares"],
+    "unrelated_mean_effects": ["deviance_by_model"],
+    "dose_plateau": ["dose_benefit_and_harm"],
+    **{n: [n] for n in ("node_split", "subgroups", "sensitivity", "certainty", "thresholds")},
+    "multiverse": ["multiverse"],
+    "msc, auc, imputed": ["groups", "stages", "performance"],
+    "validation": ["calibration", "decision_curves", "cohort_forests"],
+}
+"""The figures that are drawn from each step."""
+EXPORTS = dict.fromkeys(("csv", "json", "xlsx", "docx", "svg", "pdf", "png", "cinema"), "review")
+EXPORTS |= {"draws": "bayesian_nma", "mvmeta": "msc, auc"}
+"""The step from which each format is written; "review" is a standard review."""
 
 
-def steps(options, of):
-    return {name: {"use": name, "of": of, **own} for name, own in options.items()}
+def trials(scale, seed, treatments=None):
+    """Return 100 trials of 10 treatments, or 1,000 of 32."""
+    arms = simulated_arms(100 * scale, treatments or round(10 * scale**0.5), seed)
+    rng = np.random.default_rng(seed)
+    arms["events"] = rng.binomial(arms["n"], special.expit(arms["mean"]))
+    arms["harms"] = rng.binomial(arms["n"], special.expit(-arms["mean"] / 2 - 1))
+    return arms.drop(columns=["mean", "sd"]).assign(rob=arms["year"] % 3 + 1)
 
 
-def trials(studies, treatments, seed):
-    arms = simulated_arms(studies, treatments, seed)
-    arms["events"] = np.random.default_rng(seed).binomial(arms["n"], special.expit(arms["mean"]))
-    return arms.drop(columns=["mean", "sd"])
-
-
-def review(scale, seed, standard=False):
-    """Return a spec and data of 100 trials of 10 treatments, or 1,000 of 32."""
-    size = 100 * scale, round(10 * scale**0.5)
-    frames = {"arms": trials(*size, seed), "other": trials(*size, seed + 1)}
-    spec = {
-        "data": {name: {"use": "arms", "measure": "OR", "better": "lower"} for name in frames},
-        "estimators": steps({"nma": {}} if standard else ESTIMATORS, "arms"),
-    }
-    if not standard:
-        funnel = {"small_study_effects": {"order": sorted(set(frames["arms"]["treatment"]))}}
-        spec["estimators"]["second"] = {"use": "nma", "of": "other"}
-        spec |= {"metrics": steps(METRICS, "nma"), "checks": steps(CHECKS | funnel, "nma")}
-    return spec, frames
+def at_doses(arms, seed):
+    """Give each arm but placebo's one of four doses, with an effect that rises with it."""
+    rng = np.random.default_rng(seed)
+    dose = np.where(arms["treatment"] == "T000", 0, rng.choice([10, 20, 40, 80], len(arms)))
+    events = rng.binomial(arms["n"], special.expit(np.expm1(-dose / 25)))
+    return arms.assign(dose=dose, events=events, harms=rng.binomial(arms["n"], 0.1 + dose / 400))
 
 
 def consortium(scale, seed):
-    """Return a spec and data of 20,000 or 200,000 patients in 10 cohorts, with 4 scores."""
+    """Return 20,000 or 200,000 patients in 10 cohorts with 4 scores, by the name of their step."""
     rng, frame = np.random.default_rng(seed), patients(20_000 * scale, 10, 4)(seed)
     scores = list(frame.columns[2:])
     frame[scores] = special.expit(frame[scores] / 2 - 2)
-    frame["time"], frame["status"] = rng.exponential(3, len(frame)), frame["outcome"]
-    for score in scores[2:]:
-        frame[score] = frame[score].mask(rng.random(len(frame)) < 0.1)
+    gaps = {score: frame[score].mask(rng.random(len(frame)) < 0.1) for score in scores[2:]}
+    gaps["s3"] = gaps["s3"].mask(frame["cohort"] < "C003")
+    censored = frame.rename(columns={"outcome": "status"})
+    censored["time"] = rng.exponential(3, len(frame))
+    return {"patients": frame, "censored": censored, "gaps": frame.assign(**gaps)}
+
+
+@cache
+def everything(scale, seed):
+    """Return the sections of one spec that has every step, and its DataFrames."""
+    arms, frames = trials(scale, seed), consortium(scale, seed)
+    scores = list(frames["patients"].columns[2:])
     reader = {"use": "patients", "scores": dict.fromkeys(scores, "higher"), "probabilities": scores}
+    data = dict.fromkeys(frames, reader)
+    counts, harms = extractions.COUNTS, {"events": "harms"}
+    data |= {
+        "arms": counts,
+        "harms": counts | {"columns": harms},
+        "pair": counts,
+        "outcomes": counts | {"outcomes": {"first": {}, "second": {"columns": harms}}},
+        "doses": counts | {"columns": {"dose": "dose"}},
+        "dose harms": counts | {"columns": harms | {"dose": "dose"}},
+    }
+    frames |= dict.fromkeys(["arms", "harms", "outcomes"], arms) | {"pair": trials(scale, seed, 2)}
+    frames |= dict.fromkeys(["doses", "dose harms"], at_doses(arms, seed))
+
+    def steps(options, of):
+        return {name: {"use": name.split(",")[0], "of": of} | own for name, own in options.items()}
+
+    estimators = steps(OF_TRIALS["estimators"], "arms") | steps(OF_PATIENTS, "patients")
+    estimators["harm"] = {"use": "nma", "of": "harms"}
+    estimators["one pair"] = {"use": "nma", "of": "pair"}
+    estimators["dose harm"] = {"use": "dose_response", "of": "dose harms"}
+    checks = steps(OF_TRIALS["checks"], "nma")
+    checks["small_study_effects"]["order"] = sorted(set(arms["treatment"]))
+    metrics = steps(OF_TRIALS["metrics"], "nma")
+    return {"data": data, "estimators": estimators, "metrics": metrics, "checks": checks}, frames
+
+
+def run_up_to(names, scale, seed):
+    """Run some steps, and those that they are of."""
+    sections, frames = everything(scale, seed)
+    steps = {name: step for section in sections.values() for name, step in section.items()}
+    needed = list(names)
+    for name in needed:
+        of = steps[name].get("of", [])
+        needed += [of] if isinstance(of, str) else of
+    spec = {key: {n: s for n, s in own.items() if n in needed} for key, own in sections.items()}
+    return run_ok(spec, **{name: frames[name] for name in spec["data"]})
+
+
+@cache
+def results_of(name, scale, seed):
+    """Return a run that has this step, or with "review" a standard review."""
+    if name != "review":
+        return run_up_to([name, "harm"] if name == "nma" else [name], scale, seed)
     spec = {
-        "data": {"patients": reader, "censored": reader},
-        "estimators": {
-            f"msc {n}": {"use": "msc", "of": "patients", **o} for n, o in MEASURES.items()
-        },
-        "metrics": {},
-        "checks": {},
+        "data": {"arms": extractions.COUNTS},
+        "estimators": {"nma": {"use": "nma", "of": "arms"}},
     }
-    spec["estimators"]["validation"] = {"use": "validation", "of": "patients"}
-    spec["estimators"]["validation, censored"] = {
-        "use": "validation",
-        "of": "censored",
-        "horizon": 1,
-    }
-    frames = {"patients": frame.drop(columns=["time", "status"])}
-    return spec, frames | {"censored": frame.drop(columns="outcome")}
+    return run_ok(spec, arms=trials(scale, seed))
 
 
-def timed(work):
+def timed(work, *arguments):
     started = time.perf_counter()
-    work()
+    work(*arguments)
     return time.perf_counter() - started
 
 
-def seconds_at(scale, seed):
-    seconds = {}
-    for spec, frames in (review(scale, seed), consortium(scale, seed)):
-        seconds |= {name: step.seconds for name, step in run_ok(spec, **frames).steps.items()}
-    spec, frames = review(scale, seed, standard=True)
-    results = run_ok(spec, **frames)
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        seconds["store: write"] = timed(partial(append, folder, results))
-        seconds["store: read"] = timed(partial(evirank.load, folder))
-        results = evirank.load(folder)
-        seconds["report"] = timed(partial(write_report, results, folder, RUNNER.registry))
-        for kind in ("csv", "json", "xlsx", "docx", "svg", "pdf", "png", "cinema"):
-            seconds[f"export: {kind}"] = timed(partial(evirank.export, results, folder, [kind]))
-    return {
-        name: value
-        for name, value in seconds.items()
-        if name not in ("other", "second", "censored")
-    }
+def write_file(case, scale, seed):
+    table, options = extractions.CASES[case](100 * scale, seed)
+    options = {"file": "data.csv"} | options
+    write = table.to_csv if options["file"].endswith(".csv") else table.to_excel
+    write(options["file"], index=False)
+    extractions.studies(100 * scale, seed).to_csv("studies.csv", index=False)
+    return options
+
+
+def reading(case, scale, seed):
+    spec = {"data": {"data": write_file(case, scale, seed)}, "metrics": {}, "checks": {}}
+    if spec["data"]["data"]["use"] != "league":
+        spec["estimators"] = {"fit": {"use": "nma", "of": "data", "model": "common"}}
+    return run_ok(spec).steps["data"].seconds
+
+
+def drafting(case, scale, seed):
+    with contextlib.redirect_stdout(io.StringIO()):
+        return timed(
+            partial(init.main, standalone_mode=False), [write_file(case, scale, seed)["file"]]
+        )
+
+
+def computing(name, scale, seed):
+    steps = run_up_to([name], scale, seed).steps
+    return sum(step.seconds for own, step in steps.items() if own.split(".")[0] == name)
+
+
+def drawing(name, step, scale, seed):
+    results = results_of(step, scale, seed)
+    record = results.steps[step]
+    (figure,) = (f for f in figures_for(RUNNER.registry, record) if f.name == name)
+    started = time.perf_counter()
+    images = [picture.image("svg") for picture in pictures_of(figure, results, record)]
+    assert images, f"{name} drew nothing"
+    return time.perf_counter() - started
+
+
+def stored(step, scale, seed):
+    append(Path(), results_of(step, scale, seed))
+    return evirank.load(Path())
+
+
+def writing_the_store(scale, seed):
+    return timed(append, Path(), results_of("review", scale, seed))
+
+
+def reading_the_store(scale, seed):
+    stored("review", scale, seed)
+    return timed(evirank.load, Path())
+
+
+def reporting(scale, seed):
+    return timed(write_report, stored("review", scale, seed), Path(), RUNNER.registry)
+
+
+def exporting(kind, scale, seed):
+    results, started = stored(EXPORTS[kind], scale, seed), time.perf_counter()
+    assert evirank.export(results, Path(), [kind]).files, f"nothing was exported as {kind}"
+    return time.perf_counter() - started
+
+
+ROWS = {
+    **{f"reader: {case}": partial(reading, case) for case in extractions.CASES},
+    "reader: patients": partial(computing, "patients"),
+    **{
+        f"init: {case}": partial(drafting, case)
+        for case in ("arms", "arms in a workbook", "contrasts", "wide rows", "medians", "pick")
+    },
+    **{
+        f"{section[:-1]}: {name}": partial(computing, name)
+        for section, steps in OF_TRIALS.items()
+        for name in steps
+    },
+    **{f"estimator: {name}": partial(computing, name) for name in OF_PATIENTS},
+    **{f"figure: {n}": partial(drawing, n, step) for step, own in FIGURES.items() for n in own},
+    "store: write": writing_the_store,
+    "store: read": reading_the_store,
+    "report": reporting,
+    **{f"export: {kind}": partial(exporting, kind) for kind in EXPORTS},
+}
+
+
+def least_seconds(row, scale, seed):
+    """Time a row in an empty folder, several times if it is quick."""
+    seconds, started = [], time.perf_counter()
+    while not seconds or time.perf_counter() - started < LEAST_SECONDS:
+        with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+            seconds.append(row(scale, seed))
+    return min(seconds)
+
+
+def without_a_row():
+    """Return the installed estimators, metrics, checks, figures and exports that no row times."""
+    kinds = (evirank.Estimator, evirank.Metric, evirank.Check, evirank.Figure, evirank.Export)
+    installed = {f"{kind.kind}: {name}" for kind in kinds for name in RUNNER.registry.all(kind)}
+    return sorted(installed - {name.split(",")[0] for name in ROWS})
 
 
 @click.command()
+@click.argument("words", nargs=-1)
 @click.option("--seed", default=1, help="Of the simulated inputs.")
-def main(seed):
-    """Print each step's time. The first pass pays for the imports, and is not shown."""
-    _, usual, large = (seconds_at(scale, seed) for scale in (1, 1, 10))
+def main(words, seed):
+    """Time the rows whose names have one of the WORDS, or all."""
+    if absent := without_a_row():
+        click.echo(f"There is no row for {', '.join(absent)}.", err=True)
     print("| step | usual size, ms | ten times that, ms | growth |\n|---|---|---|---|")
-    for name, seconds in usual.items():
-        growth = large[name] / seconds
-        print(f"| {name} | {seconds * 1e3:,.0f} | {large[name] * 1e3:,.0f} | {growth:.1f}x |")
+    for name, row in ROWS.items():
+        if not words or any(word in name for word in words):
+            # The first time pays for the imports, and is not shown.
+            _, usual, large = (least_seconds(row, scale, seed) for scale in (1, 1, 10))
+            times = f"{usual * 1e3:,.1f} | {large * 1e3:,.1f} | {large / usual:.1f}x"
+            print(f"| {name} | {times} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ options
     The step's options other than `use` and `file`. None, at any depth, is left to be filled in.
 comments
     Optional: a remark for each key of `options`; for a nested key, its path joined by dots.
+use
+    Optional: another reader, where one look at a file serves several.
 name, about
     Optional: the outcome's name, and a sentence on the layout.
 estimator, estimator_options
@@ -90,7 +92,7 @@ def _draft(runner: "Runner", data: Path, options: dict[str, str]) -> str:
     for name, reader in readers.items():
         if propose := reader.propose:
             function = pkgutil.resolve_name(propose) if isinstance(propose, str) else propose
-            proposals += [{"certainty": 1, **p, "use": name} for p in function(data, dict(options))]
+            proposals += [{"certainty": 1, "use": name, **p} for p in function(data, dict(options))]
     if not proposals:
         message = (
             "no reader knows this file's layout. `evirank init` writes an example to adapt, and "

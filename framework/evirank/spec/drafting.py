@@ -30,11 +30,9 @@ def draft(title: str, source: Mapping[str, str], proposals: Sequence[Mapping[str
         data += [f"  {name}_data:", *_lines(entry, "    ", proposal.get("comments", {}))]
         fit = proposal.get("network", name)
         if fit in estimators:
-            first = estimators[fit]["of"]
-            estimators[fit]["of"] = [
-                *([first] if isinstance(first, str) else first),
-                f"{name}_data",
-            ]
+            earlier = estimators[fit]["of"]
+            earlier = [earlier] if isinstance(earlier, str) else earlier
+            estimators[fit]["of"] = [*earlier, f"{name}_data"]
         elif estimator := proposal.get("estimator"):
             options = proposal.get("estimator_options", {})
             estimators[fit] = {"use": estimator, "of": f"{name}_data", **options}

@@ -7,6 +7,8 @@ _OCCASION = re.compile(
     r"\b(outcomes?|endpoints?|measures?|scales?|instruments?|time ?(points?)?|weeks?|months?|days?"
     r"|visits?|follow ?up|analysis|population|definition)\b"
 )
+_TIME = re.compile(r"\b(time ?(points?)?|weeks?|months?|days?|follow ?up)\b")
+_SCALE = re.compile(r"\b(scales?|instruments?|questionnaires?)\b")
 _DOSE = re.compile(r"\b(doses?|dosage|dosing|mg|regimen|intensity)\b")
 _STRATUM = re.compile(
     r"\b(sub ?groups?|strat(um|a)|sex|gender|sites?|cent(re|er)s?|age|cohorts?)\b"
@@ -37,14 +39,12 @@ def names_stratum(title: str) -> bool:
 
 def names_time(title: str) -> bool:
     """Say whether it holds the time at which an outcome was measured."""
-    return bool(
-        re.search(r"\b(time ?(points?)?|weeks?|months?|days?|follow ?up)\b", words_of(title))
-    )
+    return bool(_TIME.search(words_of(title)))
 
 
 def names_scale(title: str) -> bool:
     """Say whether it holds the instrument on which an outcome was measured."""
-    return bool(re.search(r"\b(scales?|instruments?|questionnaires?)\b", words_of(title)))
+    return bool(_SCALE.search(words_of(title)))
 
 
 def names_remark(title: str) -> bool:

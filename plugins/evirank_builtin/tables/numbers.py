@@ -62,21 +62,22 @@ class Notation(NamedTuple):
     @property
     def mark(self) -> str | None:
         """The decimal mark, unless it is in doubt."""
-        return self.decimal or {True: ",", False: ".", None: None}[self.commas]
+        if self.decimal or self.commas is None:
+            return self.decimal
+        return "," if self.commas else "."
 
     def parse(self, cell: object) -> float:
         """Return a cell's number, NaN if it is absent, or raise ValueError with the cause."""
-        if isinstance(cell, str):
-            if self.mark == "." and _PLAIN.fullmatch(cell) and math.isfinite(value := float(cell)):
-                return value
-        elif isinstance(cell, int | float) and not isinstance(cell, bool) and not abs(cell) > 1e308:
+        if isinstance(cell, int | float) and not isinstance(cell, bool) and not abs(cell) > 1e308:
             return float(cell)
-        if is_missing(cell) or clean(cell).casefold() in (self.missing or ()):
+        if (label := clean(cell).casefold()) in MISSING or label in (self.missing or ()):
             return math.nan
         return float(self.plain_text(str(cell)))
 
     def plain_text(self, cell: str) -> str:
         """Rewrite a typed number as Python reads it, or raise ValueError with the cause."""
+        if self.mark == "." and _PLAIN.fullmatch(cell) and math.isfinite(float(cell)):
+            return cell
         text, decimal = _tidy(cell), self.decimal
         if decimal is None and _EITHER.fullmatch(text):
             if self.commas:

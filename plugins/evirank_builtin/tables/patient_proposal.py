@@ -21,6 +21,8 @@ _TITLES = {
     "summary": r"^(n|total|sample size)$|\b(sd|se)\b",
     "other": r"\b(id|record|number|age|year|date)\b",
 }
+_YES_OR_NO = {"0", "1", "true", "false", "yes", "no"}
+_NO_COHORT = "the column of cohorts; for one cohort, write label: NAME beside `file`"
 _FEWEST_PATIENTS = 20
 _MOST_CODES = 3
 _MOST_SCORES = 30
@@ -29,9 +31,7 @@ _MOST_SCORES = 30
 def propose(path: Path, options: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Propose a comparison of the numeric columns as scores, if one column is an outcome."""
     sheet = Sheet.of_file(Source.outside_a_run(path, options), ["cohort", "outcome", "status"], [])
-    titles = [
-        title for at, title in enumerate(sheet.header) if title and sheet.name_at(at) == title
-    ]
+    titles = [t for at, t in enumerate(sheet.header) if t and sheet.name_at(at) == t]
     cells = {title: distinct(sheet.columns[sheet.position(title)])[0] for title in titles}
     values = {
         t: {c for c in map(clean, own[:1000]) if not sheet.is_missing(c)}
@@ -44,43 +44,24 @@ def propose(path: Path, options: Mapping[str, Any]) -> list[dict[str, Any]]:
     coded = [title for title in titles if 2 <= len(values[title]) <= _MOST_CODES]
     few = [title for title in titles if len(cells[title]) * _FEWEST_PATIENTS / 2 <= len(sheet)]
     cohort, outcome = called("cohort", few)[:1], called("outcome", coded)
-    numeric = [
-        title
-        for title in titles
-        if title not in (*cohort, *outcome)
-        and len(values[title]) > 2
-        and np.isfinite((read := sheet.try_numbers(title))[0]).sum() > len(read[1])
-    ]
+    varied = (t for t in titles if t not in (*cohort, *outcome) and len(values[t]) > 2)
+    numeric = [title for title in varied if _has_mostly_numbers(sheet, title)]
     time = [title for title in called("time", numeric) if not called("score", [title])][:1]
-    numeric = [
-        t for t in numeric if t not in time and (called("score", [t]) or not called("other", [t]))
-    ]
-    scores = (named if len(named := called("score", numeric)) > 1 else numeric)[:_MOST_SCORES]
-    if len(sheet) < _FEWEST_PATIENTS or not (
-        coded and scores and (outcome or called("score", scores))
-    ):
-        return []
-    if called("summary", titles):
+    other = {*time, *called("other", numeric)}.difference(named := called("score", numeric))
+    scores = (named if len(named) > 1 else [t for t in numeric if t not in other])[:_MOST_SCORES]
+    plausible = len(sheet) >= _FEWEST_PATIENTS and coded and scores and (outcome or named)
+    if not plausible or called("summary", titles):
         return []
     role = "status" if time else "outcome"
     columns = {"cohort": next(iter(cohort), None), role: outcome[0] if len(outcome) == 1 else None}
     step: dict[str, Any] = {"columns": columns | ({"time": time[0]} if time else {})}
     comments = {
-        "columns.cohort": ""
-        if cohort
-        else "the column of cohorts; for one cohort, write label: NAME beside `file`",
+        "columns.cohort": "" if cohort else _NO_COHORT,
         f"columns.{role}": "" if len(outcome) == 1 else f"one of {', '.join(outcome or coded)}",
         "scores": "for each, which way means more risk. Delete those that are not scores",
         **{f"scores.{score}": "higher or lower" for score in scores},
     }
-    if len(outcome) == 1 and not {v.casefold() for v in values[outcome[0]]} <= {
-        "0",
-        "1",
-        "true",
-        "false",
-        "yes",
-        "no",
-    }:
+    if len(outcome) == 1 and not set(map(str.casefold, values[outcome[0]])) <= _YES_OR_NO:
         step["event"] = None
         comments["event"] = f"the value of {outcome[0]} that means the event"
         if time and len(values[outcome[0]]) > 2:
@@ -103,3 +84,8 @@ def propose(path: Path, options: Mapping[str, Any]) -> list[dict[str, Any]]:
             "estimator_options": {"measure": "harrell_c"} if time and len(scores) > 1 else {},
         }
     ]
+
+
+def _has_mostly_numbers(sheet: Sheet, title: str) -> bool:
+    values, causes = sheet.try_numbers(title)
+    return bool(np.isfinite(values).sum() > len(causes))

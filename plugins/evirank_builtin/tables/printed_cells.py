@@ -16,9 +16,10 @@ _CELL = re.compile(
     r"(?:(?:(?P<level>[0-9.]+) ?% ?)?Cr?I[:,=]? ?)?"
     rf"(?P<limits>[^()\[\]]+)[)\]]{_FOOTNOTE}(?:[a-h](?:,[a-h])*)?"
 )
+_LIMIT = re.compile(_NUMBER)
 _BETWEEN = re.compile(r"to|[;,~-]| (?=-?[0-9.])")
 _START = re.compile(r"[-+ ]*[0-9.,]*[0-9] ?([(\[±]|$)")
-_NOT_ESTIMATED = {"ne", "n.e.", "n.a.", "..", "...", "…", "··", "--", "not estimable"}
+_NOT_ESTIMATED = {"ne", "n.e.", "..", "...", "…", "··", "not estimable"}
 _COUNT = r"[0-9]+(?:[., '][0-9]+)*"
 _SHARE = r"[(\[] ?([0-9.,]+) ?%? ?[)\]]"
 _COUNTS = re.compile(rf"({_COUNT})(?: ?(?:/|of|out of) ?({_COUNT}))? ?(?:{_SHARE})?{_FOOTNOTE}")
@@ -35,10 +36,9 @@ def is_blank(text: str) -> bool:
 def looks_like_result(text: str) -> bool:
     """Say whether a cell is a number and then an interval, even one that cannot be read."""
     plain = _plain(text)
-    start = _START.match(plain)
-    return bool(start and start[1] and not re.search("[a-z]{3}", plain)) or bool(
-        (cell := _CELL.fullmatch(plain)) and _readings(cell["limits"])
-    )
+    if (start := _START.match(plain)) and start[1] and not re.search("[a-z]{3}", plain):
+        return True
+    return bool((cell := _CELL.fullmatch(plain)) and _readings(cell["limits"]))
 
 
 def split_cell(text: str, level: float) -> tuple[str, str, str]:
@@ -90,6 +90,6 @@ def _readings(limits: str) -> set[tuple[str, str]]:
     for mark in _BETWEEN.finditer(limits):
         sides = limits[: mark.start()].strip(), limits[mark.end() :].strip()
         falling = mark[0] == " " and sides[1].startswith("-") and not sides[0].startswith("-")
-        if not falling and all(re.fullmatch(_NUMBER, side) for side in sides):
+        if not falling and all(map(_LIMIT.fullmatch, sides)):
             found.add((sides[0].replace(" ", ""), sides[1].replace(" ", "")))
     return found

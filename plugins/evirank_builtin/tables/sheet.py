@@ -241,6 +241,9 @@ class Sheet:
 
     def filled(self, name: str) -> Bools:
         """Mark the rows in which a column holds something other than a mark for "missing"."""
+        by_number = any(map(numbers.is_number, self.missing or ()))
+        if isinstance(self.columns[self.position(name)], Cells) and not by_number:
+            return self.known(name)
         values, causes = self.try_numbers(name)
         filled = ~np.isnan(values)
         filled[list(causes)] = True

@@ -1,12 +1,11 @@
 """Several scales on the same patients: each is read as a study, and then they are averaged."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
-from evirank import Arms, Context, DataError, Evidence, Fault
-from evirank.arrays import Floats, Ints, label_array
+from evirank import Arms, Block, Context, DataError, Evidence, Fault
+from evirank.arrays import Ints, Labels, label_array
 from evirank.wording import listing
 from evirank_builtin.engine.maths.network import is_singular
 from evirank_builtin.tables.labels import encode
@@ -14,6 +13,7 @@ from evirank_builtin.tables.roles import Roles
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.derived import describe
 from evirank_builtin.trials.maths.multi_arm import composite
+from evirank_builtin.trials.studies import batches
 
 _PART = "study and scale "  # No header ends in a space.
 _CITATION = (
@@ -39,29 +39,24 @@ def by_scale(context: Context, sheet: Sheet, roles: Roles) -> tuple[Sheet, Roles
 
 def averaged(context: Context, evidence: Evidence, owners: Mapping[str, str]) -> Evidence:
     """Replace the parts of each study by their mean."""
-    correlation, names = (
-        context.options["composite"]["correlation"],
-        label_array(evidence.treatments),
-    )
-    labels = [owners.get(part, part) for part in evidence.studies]
-    parts: dict[str, list[tuple[Ints, Floats, Floats]]] = {study: [] for study in labels}
-    for at, arms, y, v in (
-        study for block in evidence.blocks for study in zip(*block, strict=True)
-    ):
-        parts[labels[at]].append((arms, y, v))
-    studies = {}
-    for study, own in parts.items():
-        if len({tuple(arms) for arms, _, _ in own}) > 1:
-            message = f"the scales of {study!r} have results for different arms; leave one out"
-            raise DataError(Fault(evidence.source, f"{message} with 'filter'"))
-        arms, y, v = map(np.array, zip(*own, strict=True))
-        effects, covariance = composite(y, v, correlation)
-        if is_singular(covariance[None])[0]:
-            message = f"the scales of {study!r} weigh its arms too differently to be averaged"
-            raise DataError(Fault(evidence.source, f"{message}; keep one with 'filter'"))
-        studies[study] = (names[arms[0]], effects, covariance)
-    several = [study for study, own in parts.items() if len(own) > 1]
-    if several:
+    correlation = context.options["composite"]["correlation"]
+    studies, owner = encode(label_array(owners.get(part, part) for part in evidence.studies))
+    scales, names = np.bincount(owner), label_array(studies)
+    blocks = []
+    for block in evidence.blocks:
+        parts = []
+        for at in batches(owner[block.study], block.study):
+            study, arms = owner[block.study[at[:, 0]]], block.arms[at]
+            unlike = (scales[study] != at.shape[1]) | (arms != arms[:, :1]).any(axis=(1, 2))
+            cause = "have results for different arms; leave one out"
+            _refuse(evidence, names[study[unlike]], cause)
+            effects, covariance = composite(block.effects[at], block.covariance[at], correlation)
+            cause = "weigh its arms too differently to be averaged; keep one"
+            _refuse(evidence, names[study[is_singular(covariance)]], cause)
+            parts.append((study, arms[:, 0], effects, covariance))
+        columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+        blocks.append(Block._make(column[columns[0].argsort()] for column in columns))
+    if (several := names[scales > 1]).size:
         context.note("scales_averaged", f"Averaged the scales of {listing(several)}.")
         describe(
             context,
@@ -69,13 +64,28 @@ def averaged(context: Context, evidence: Evidence, owners: Mapping[str, str]) ->
             f"averaged, assuming a correlation of {correlation:g} between the scales.",
             _CITATION,
         )
-    whole = Evidence.of_studies(studies, evidence.outcome)
-    if evidence.arms is None or "n" not in evidence.arms.values:
-        return whole
-    table = evidence.arms
-    owner = encode(label_array(labels))[1][table.study]
-    cells, place = np.unique(owner * len(names) + table.treatment, return_inverse=True)
-    largest = {r: np.zeros(len(cells)) for r in ("n", "actual_n", "crossover") if r in table.values}
+    return Evidence(
+        treatments=evidence.treatments,
+        studies=studies,
+        blocks=tuple(blocks),
+        outcome=evidence.outcome,
+        arms=_largest_sizes(evidence, owner),
+    )
+
+
+def _refuse(evidence: Evidence, studies: Labels, cause: str) -> None:
+    if studies.size:
+        message = f"the scales of {studies[0]!r} {cause} with 'filter'"
+        raise DataError(Fault(evidence.source, message))
+
+
+def _largest_sizes(evidence: Evidence, owner: Ints) -> Arms | None:
+    """Give each arm the most participants that it has on any scale."""
+    table, treatments = evidence.arms, len(evidence.treatments)
+    if table is None or "n" not in table.values:
+        return None
+    arms, place = np.unique(owner[table.study] * treatments + table.treatment, return_inverse=True)
+    largest = {r: np.zeros(len(arms)) for r in ("n", "actual_n", "crossover") if r in table.values}
     for role, column in largest.items():
         np.maximum.at(column, place, table.values[role])
-    return replace(whole, arms=Arms(cells // len(names), cells % len(names), largest))
+    return Arms(arms // treatments, arms % treatments, largest)

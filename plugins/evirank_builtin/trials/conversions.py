@@ -3,7 +3,7 @@
 import numpy as np
 
 from evirank import Context
-from evirank.arrays import Bools, Floats, Ints
+from evirank.arrays import Bools, Floats
 from evirank.wording import listing
 from evirank_builtin.tables.column_names import names_scale
 from evirank_builtin.tables.labels import encode
@@ -80,7 +80,8 @@ class Conversion:
             mean = self._fill(mean, found, "mean", "median")
             found = maths.sd_from_quantiles(n, q1, q3, low, high)
             self._refuse(np.isnan(sd) & (found == 0), "equal quartiles or limits give no SD")
-            sd = self._fill(sd, found + 0 * (q1 + q3 + low + high), "sd", "quartiles and range")
+            from_both = np.where(np.isnan(q1 + q3 + low + high), np.nan, found)
+            sd = self._fill(sd, from_both, "sd", "quartiles and range")
             sd = self._fill(sd, found, "sd", "quartiles or range")
         if set(CHANGES) & set(self._given):
             mean, sd = self._changes(mean, sd)
@@ -91,11 +92,8 @@ class Conversion:
     def _changes(self, final: Floats, final_sd: Floats) -> tuple[Floats, Floats]:
         """Use changes. For a mean difference, a study with only final values keeps those."""
         options, before = self._context.options, self._get("baseline_sd")
-        change, sd, gap = (
-            self._get("change_mean"),
-            self._get("change_sd"),
-            final - self._get("baseline_mean"),
-        )
+        change, sd = self._get("change_mean"), self._get("change_sd")
+        gap = final - self._get("baseline_mean")
         r = self._of_study("change_correlation")
         r = np.where(np.isnan(r), options.get("change_correlation", np.nan), r)
         whole = ~np.isnan(np.fmax(change, gap) + np.fmax(sd, before + final_sd))
@@ -109,9 +107,8 @@ class Conversion:
         describe(self._context, "Changes from baseline were analysed.")
         if finals.any():
             describe(self._context, "Studies with only final values gave the difference in those.")
-        change = self._fill(
-            change, np.where(finals, np.nan, gap), "mean", "baseline and final values"
-        )
+        gap[finals] = np.nan
+        change = self._fill(change, gap, "mean", "baseline and final values")
         found = np.where(finals, np.nan, maths.sd_of_change(before, final_sd, r))
         stated = _span(r[np.isnan(sd) & ~np.isnan(found)])
         sd = self._fill(sd, found, "sd", "correlation with baseline", stated)
@@ -119,12 +116,11 @@ class Conversion:
 
     def _pooled(self, mean: Floats, sd: Floats) -> Floats:
         """Borrow the SD of the arms on the same scale, if a column names it, or else of all."""
-        sheet, df = self._sheet, np.nan_to_num(self._get("n") - 1 + 0 * sd)
-        stated = self._context.options.get("composite", {}).get("column")
-        titles = [stated] if stated else list(filter(names_scale, sheet.header))[:1]
+        sheet, df = self._sheet, np.nan_to_num(np.where(np.isnan(sd), 0, self._get("n") - 1))
+        title = self._context.options.get("composite", {}).get("column")
         scale = np.zeros(len(sd), dtype=np.intp)
-        for title in titles:
-            scale = encode(sheet.labels(title)[self._arms.row])[1]
+        if title := title or next(filter(names_scale, sheet.header), None):
+            scale = sheet.coded(title)[1][self._arms.row]
         total = np.bincount(scale, df).astype(np.float64)[scale]
         pooled = np.sqrt(np.bincount(scale, np.nan_to_num(df * sd**2))[scale] / _or_nan(total))
         pooled[np.isnan(mean)] = np.nan
@@ -135,9 +131,8 @@ class Conversion:
                 f"The SDs that were pooled run from {_span(known)}. If they are of different "
                 "scales, name each row's in a column called scale.",
             )
-        return self._fill(
-            sd, pooled, "sd", "other arms' SDs", " on the same scale" if titles else ""
-        )
+        detail = " on the same scale" if title else ""
+        return self._fill(sd, pooled, "sd", "other arms' SDs", detail)
 
     def _facing_one_way(self, values: dict[str, Floats]) -> dict[str, Floats]:
         flipped = self._of_study("direction") < 0
@@ -184,11 +179,9 @@ class Conversion:
         self._refuse((effect > 1) & (n % 1 > 0), "this size is not whole; is it effective already?")
         self._refuse(("sd" in values) & (n / effect <= 1), "the effective size is 1 or less")
         detail = f", with an ICC of {_span(icc[clustered])}" if clustered.any() else ""
-        reduced = {}
+        reduced, factor = {}, np.nan_to_num(effect, nan=1)
         for role in (role for role in values if role in ("events", "n", "time", "se")):
-            reduced[role] = values[role] * np.nan_to_num(effect, nan=1) ** (
-                0.5 if role == "se" else -1
-            )
+            reduced[role] = values[role] * factor ** (0.5 if role == "se" else -1)
             self._record(role, "design effect", effect > 1, reduced[role], detail)
         return reduced
 
@@ -222,8 +215,7 @@ class Conversion:
         return np.bincount(self._study, values).astype(np.float64)[self._study]
 
     def _refuse(self, failing: Bools, cause: str) -> None:
-        rows: Ints = self._arms.row[failing]
-        for row in rows:
+        for row in self._arms.row[failing].tolist():
             self._sheet.refuse(row, "", cause)
 
 

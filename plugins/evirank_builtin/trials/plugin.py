@@ -108,7 +108,7 @@ def evirank_readers() -> Iterator[Reader]:
         report="evirank_builtin.trials.report:passages",
         gives={"evidence", "direction"},
         plan=_plan_arms,
-        propose="evirank_builtin.trials.layouts.proposals:for_arms",
+        propose="evirank_builtin.trials.layouts.proposals:propose",
         options_schema=options_schema(
             ["measure", "better"],
             **_COMMON,
@@ -195,7 +195,6 @@ def evirank_readers() -> Iterator[Reader]:
         report="evirank_builtin.trials.report:passages",
         gives={"evidence", "direction"},
         plan=_plan_contrasts,
-        propose="evirank_builtin.trials.layouts.proposals:for_contrasts",
         options_schema=options_schema(
             ["measure", "better"],
             **_COMMON,

@@ -51,5 +51,4 @@ def add_ratings(
                 worst[label] = max(worst[label], levels[word] or 0)
         ratings[domain] = rated = {label: level for label, level in worst.items() if level}
         context.add("study_rating", study=list(rated), estimate=list(rated.values()), domain=domain)
-
     return ratings

@@ -14,6 +14,8 @@ from evirank_builtin.tables.sheet import Sheet
 Columns = dict[str, int]
 """The position of each role's column."""
 
+SPREADS = {"sd", "se", "lower", "q1", "min", "change_sd"}
+"""The roles from which an SD can be found."""
 _ROLES = {
     "sd": "sd|std dev|standard deviation",
     "se": "se|sem|std err|standard error",
@@ -49,7 +51,7 @@ def outcomes_of(sheet: Sheet, labels: Collection[int], size: int | None) -> dict
             groups.setdefault(role_and_stem[1], {}).setdefault(role_and_stem[0], at)
     for name, columns in _with_changes(groups).items():
         located = {"mean", "median", "change_mean"} & set(columns)
-        spread = {"sd", "se", "lower", "q1", "min", "change_sd"} & set(columns)
+        spread = SPREADS & set(columns)
         n = columns.get("n", _size_before(sheet, min(columns.values()), size))
         if located and spread and n is not None and not _NO_OUTCOME.search(name):
             found[name] = columns | {"n": n}
@@ -67,9 +69,8 @@ def is_numeric(sheet: Sheet, at: int) -> bool:
     """Say whether a column has numbers, and few other cells with digits."""
     values, causes = sheet.try_numbers(name := sheet.name_at(at))
     cells = sheet.labels(name)
-    return bool(
-        sum(bool(re.search(r"\d", cells[row])) for row in causes) < (values == values).sum()
-    )
+    with_digits = sum(bool(re.search(r"\d", cells[row])) for row in causes)
+    return bool(with_digits < np.count_nonzero(~np.isnan(values)))
 
 
 def _role_and_stem(sheet: Sheet, at: int) -> tuple[str, str] | None:

@@ -7,10 +7,14 @@ import numpy as np
 
 from evirank.arrays import Bools
 from evirank_builtin.tables.files import Source
+from evirank_builtin.tables.labels import fold
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.arm_table import heading_rows
+from evirank_builtin.trials.layouts.drafts import Proposal
+from evirank_builtin.trials.layouts.matching import Match
 
 _NOT_NAMES = {"", "experimental", "intervention", "treatment", "control"}
+_FORMULAS = {"SMD": {"smd": "revman"}, "RR": {"zero_cells": "revman"}}
 
 Key = tuple[str, ...]
 
@@ -120,3 +124,31 @@ def _overall(sheet: Sheet, rows: list[int], rule: Mapping[str, str] | None) -> d
         if {rule["if"], rule["leave_out"]} <= kinds:
             return {rule["column"]: {"not": rule["leave_out"]}}
     return {}
+
+
+def as_in_revman(proposal: Proposal, match: Match, settings: Mapping[str, str]) -> Proposal:
+    """Ask for the formulas and the model that the review's own settings state."""
+    options, stated = proposal["options"], {key: fold(text) for key, text in settings.items()}
+    if stated.get("swap") == "true" and "events" in match.values:
+        options["swap_events"] = True
+    if not stated.get("model"):
+        return proposal
+    if match.use == "arms":
+        options |= _FORMULAS.get(options["measure"], {})
+    model: dict[str, str] = {"reference": options["arm_names"][0]["treatments"][1]}
+    method, common = stated["method"], stated["model"].startswith("fixed")
+    pooled = ("OR", "RR", "RD") if len(options["arm_names"]) == 1 else ("OR",)
+    if common and method == "mh" and options["measure"] in pooled:
+        proposal["estimator"] = "mantel_haenszel"
+        if options["measure"] == "RD":
+            model["variance"] = "greenland_robins"
+    elif method != "iv":
+        proposal["about"] += (
+            f" The review pools by {settings['method']}, and this spec by inverse variance."
+        )
+    if common:
+        model["model"] = "common"
+    else:
+        model["tau2"] = "reml" if stated.get("tau2") == "reml" else "dl"
+        model["test"] = "knapp_hartung" if stated.get("test") == "hksj" else "z"
+    return proposal | {"estimator_options": model}

@@ -13,9 +13,8 @@ from evirank_builtin.tables.numbers import stray_codes
 from evirank_builtin.tables.roles import name_of, parts_of, with_joined
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.effect_measures import arm_roles
-from evirank_builtin.trials.layouts.outcomes import is_numeric
-
-Proposal = dict[str, Any]
+from evirank_builtin.trials.layouts.drafts import Proposal
+from evirank_builtin.trials.layouts.outcomes import SPREADS, is_numeric
 
 _PLACEHOLDER = re.compile(
     r"(?i)[^\w#]+|x+|n\.?[deks]\.?|unk(nown)?|unclear|missing|no data|not (available|stated|given)"
@@ -59,11 +58,8 @@ def settle(proposal: Proposal, sheet: Sheet) -> list[Proposal]:
     if "treatment" not in columns:
         return [proposal]
     sheet = with_joined(sheet, columns["study"])[0]
-    keys = [
-        name_of(columns[role])
-        for role in ("study", "treatment", "comparator", "dose")
-        if role in columns
-    ]
+    roles = ("study", "treatment", "comparator", "dose")
+    keys = [name_of(columns[role]) for role in roles if role in columns]
     if not (column := _tells_apart(sheet, keys, _names_outcome)):
         _times_and_scales(sheet, keys, options, comments)
         return [proposal]
@@ -94,9 +90,8 @@ def _placeholders(sheet: Sheet, options: dict[str, Any], comments: dict[str, str
 
 def _dose_labels(sheet: Sheet, options: dict[str, Any], comments: dict[str, str]) -> None:
     """Where a drug is named both with and without a dose, its doses are likely one treatment."""
-    names = {
-        label for c in columns_in(options["columns"]["treatment"]) for label in sheet.labels(c)
-    }
+    columns = columns_in(options["columns"]["treatment"])
+    names = {label for column in columns for label in sheet.labels(column)}
     agents = {label: found[1] for label in sorted(names) if (found := _DOSE.fullmatch(label))}
     if names.isdisjoint(agents.values()):
         if agents:
@@ -137,13 +132,9 @@ def _design(sheet: Sheet, options: dict[str, Any], comments: dict[str, str]) -> 
         options["change_correlation"] = None
         comments["change_correlation"] = "that assumed between baseline and final, such as 0.5"
     if {"mean", "sd", "n"} <= set(columns):
-        spreads = (
-            columns[r] for r in ("sd", "se", "lower", "q1", "min", "change_sd") if r in columns
-        )
-        mean, *known = (
-            ~np.isnan(sheet.try_numbers(name_of(c))[0]) for c in (columns["mean"], *spreads)
-        )
-        if (mean & ~np.any(known, axis=0)).any():
+        roles = ["mean", *SPREADS.intersection(columns)]
+        mean, *spreads = (sheet.try_numbers(name_of(columns[role]))[0] for role in roles)
+        if (~np.isnan(mean) & np.isnan(spreads).all(axis=0)).any():
             options["missing_sd"] = "drop"
             comments["missing_sd"] = "some arms have no SD; pooled gives them that of the others"
 
@@ -151,15 +142,13 @@ def _design(sheet: Sheet, options: dict[str, Any], comments: dict[str, str]) -> 
 def _times_and_scales(
     sheet: Sheet, keys: list[str], options: dict[str, Any], comments: dict[str, str]
 ) -> None:
-    if (column := _tells_apart(sheet, keys, titles.names_time)) and not sheet.try_numbers(column)[
-        1
-    ]:
+    column = _tells_apart(sheet, keys, titles.names_time)
+    if column and not sheet.try_numbers(column)[1]:
         options["pick"] = {"column": column, "nearest": None}
         comments["pick.nearest"] = "the time to come nearest to; or write last: true instead"
         keys = [*keys, column]
-    if (column := _tells_apart(sheet, keys, titles.names_scale)) and "events" not in options[
-        "columns"
-    ]:
+    column = _tells_apart(sheet, keys, titles.names_scale)
+    if column and "events" not in options["columns"]:
         options["composite"] = {"column": column, "correlation": None}
         comments["composite.correlation"] = "that assumed between a study's scales, such as 0.7"
 
@@ -171,9 +160,7 @@ def _names_outcome(title: str) -> bool:
 def _tells_apart(sheet: Sheet, keys: list[str], names: Callable[[str], bool]) -> str:
     """Return a column of this kind in which rows with the same keys differ, or ""."""
     rows = list(zip(*map(sheet.labels, keys), strict=True))
-    for title in (
-        title for title in sheet.header if names(title) and len(sheet.matches(title)) == 1
-    ):
+    for title in (t for t in sheet.header if names(t) and len(sheet.matches(t)) == 1):
         values = Counter(key for key, _ in set(zip(rows, sheet.labels(title), strict=True)))
         if max(values.values(), default=0) > 1:
             return title

@@ -42,18 +42,18 @@ def merge_arms(effects: Floats, covariance: Floats, members: Floats) -> tuple[Fl
 
 
 def composite(effects: Floats, covariance: Floats, correlation: float) -> tuple[Floats, Floats]:
-    """Average one study's (m, k) effects on m scales, whose contrasts have one correlation.
+    """Average n studies' (n, m, k) effects on m scales, whose contrasts have one correlation.
 
     References
     ----------
     Borenstein M, Hedges LV, Higgins JPT, Rothstein HR (2009). Introduction to Meta-Analysis.
     """
-    own = covariance.diagonal(axis1=1, axis2=2)
-    variances = own[:, :, None] + own[:, None] - 2 * covariance
-    total = (1 - correlation) * variances.sum(axis=0)
-    total += correlation * np.sqrt(variances).sum(axis=0) ** 2
-    mean = (effects - effects[:, :1]).mean(axis=0)
-    return mean, covariance_from_pairs(total[None] / len(effects) ** 2)[0]
+    own = covariance.diagonal(axis1=2, axis2=3)
+    variances = own[..., None] + own[:, :, None] - 2 * covariance
+    total = (1 - correlation) * variances.sum(axis=1)
+    total += correlation * np.sqrt(variances).sum(axis=1) ** 2
+    mean = (effects - effects[..., :1]).mean(axis=1)
+    return mean, covariance_from_pairs(total / effects.shape[1] ** 2)
 
 
 def _laplacian(covariance: Floats) -> Floats:

@@ -1,0 +1,54 @@
+"""Writing several outcomes of one file as one data step."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from evirank_builtin.trials.layouts.drafts import Proposal
+from evirank_builtin.trials.layouts.settling import columns_in
+
+
+def as_outcomes(drafts: list[Proposal]) -> list[Proposal]:
+    """Write the outcomes of one reader as one step, which has all that they share."""
+    if len(drafts) == 1 or len({(draft["use"], draft["certainty"]) for draft in drafts}) > 1:
+        return drafts
+    each = [draft["options"] for draft in drafts]
+    columns = _common([options["columns"] for options in each])
+    shared = _without(_common(each), ("measure", "better", "columns"))
+    stated = [options["missing"] for options in each if "missing" in options]
+    if stated and all(stated):
+        shared["missing"] = sorted({word for words in stated for word in words})
+    outcomes: dict[str, dict[str, Any]] = {}
+    comments = {}
+    for draft, options in zip(drafts, each, strict=True):
+        own = _without(options["columns"], columns)
+        name = _free_name(draft["name"] or next(columns_in(list(own.values())), ""), outcomes)
+        outcomes[name] = _without(options, shared) | {"columns": own}
+        if not own:
+            del outcomes[name]["columns"]
+        for place, remark in draft["comments"].items():
+            common = place.partition(".")[0] in (*shared, "columns")
+            comments[place if common else f"outcomes.{name}.{place}"] = remark
+    step = {
+        "name": "main",
+        "options": {"columns": columns, **shared, "outcomes": outcomes},
+        "comments": comments,
+        "metrics": {"all_outcomes": {"use": "p_score", "correlation": "estimate"}},
+    }
+    return [drafts[0] | step]
+
+
+def _common(each: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    items = each[0].items()
+    return {key: value for key, value in items if all((key, value) in o.items() for o in each)}
+
+
+def _without(options: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if key not in keys}
+
+
+def _free_name(title: str, taken: Collection[str]) -> str:
+    name = re.sub(r"\W+", "_", title).strip("_").lower()
+    if name and not name[0].isalpha():
+        name = f"outcome_{name}"
+    return name if name and name not in taken else f"outcome_{len(taken) + 1}"
