@@ -15,28 +15,7 @@ MEANS = {"use": "arms", "measure": "MD", "better": "lower"}
 COUNTS = MEANS | {"measure": "OR"}
 CONTRASTS = MEANS | {"use": "contrasts"}
 LEAGUE = MEANS | {"use": "league"}
-_SYLLABLES = [
-    "ba",
-    "co",
-    "du",
-    "fi",
-    "gra",
-    "hel",
-    "jon",
-    "kim",
-    "lor",
-    "mu",
-    "nes",
-    "or",
-    "pri",
-    "qua",
-    "ros",
-    "sti",
-    "tan",
-    "ul",
-    "ver",
-    "wo",
-]
+_SYLLABLES = [consonant + vowel for consonant in "bkmr" for vowel in "aeiou"]
 
 
 def _name(number, syllables):
