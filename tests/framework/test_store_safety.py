@@ -160,14 +160,16 @@ def test_a_kill_during_the_upgrade_leaves_format_1(format_1, statement):
     assert RUNNER.run(SPEC, out=format_1, report=False).run.number == 3
 
 
-def test_unchanged_rows_are_not_stored_again_unless_they_were_edited(tmp_path):
+def test_unchanged_rows_are_not_stored_again_unless_they_were_edited(tmp_path, caplog):
     first = RUNNER.run(SPEC, out=tmp_path, report=False)
     kept = query(tmp_path, "SELECT count(*) FROM coded_rows")
     RUNNER.run(SPEC, out=tmp_path, report=False)
     assert query(tmp_path, "SELECT count(*) FROM coded_rows") == kept
     assert query(tmp_path, "SELECT count(*) FROM results") == [(2 * len(first.table()),)]
     query(tmp_path, "UPDATE coded_rows SET estimate = 7")
+    assert "damaged" not in caplog.text
     RUNNER.run(SPEC, out=tmp_path, report=False)
+    assert caplog.text.count("rows of an earlier run are damaged") == 1
     pd.testing.assert_frame_equal(evirank.load(tmp_path).table(), first.table())
 
 
@@ -177,6 +179,21 @@ def test_a_run_that_has_lost_rows_does_not_load(tmp_path, table):
     query(tmp_path, f"DELETE FROM {table} WHERE rowid = 2")
     with pytest.raises(evirank.StoreError, match="are missing"):
         evirank.load(tmp_path)
+
+
+def test_a_run_with_one_changed_number_does_not_load(tmp_path):
+    RUNNER.run(SPEC, out=tmp_path, report=False)
+    query(tmp_path, "UPDATE coded_rows SET estimate = estimate + 1e-9 WHERE id = 2")
+    with pytest.raises(evirank.StoreError, match="damaged"):
+        evirank.load(tmp_path)
+
+
+def test_a_damaged_record_is_named_by_loading_and_by_a_run(tmp_path):
+    RUNNER.run(SPEC, out=tmp_path, report=False)
+    query(tmp_path, "UPDATE steps SET about = substr(about, 1, 20)")
+    for use in (evirank.load, lambda folder: RUNNER.run(SPEC, out=folder)):
+        with pytest.raises(evirank.StoreError, match="is damaged"):
+            use(tmp_path)
 
 
 def test_a_run_into_a_damaged_store_is_refused(tmp_path):

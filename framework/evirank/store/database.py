@@ -1,5 +1,6 @@
 """The format of the store, and opening one safely."""
 
+import json
 import os
 import sqlite3
 from collections.abc import Iterator
@@ -52,6 +53,7 @@ RUN_TABLES = (
         message TEXT NOT NULL
     ) STRICT""",
 )
+JSON_COLUMNS = {"runs": ("spec", "versions"), "steps": ("inputs", "options", "about", "quantities")}
 ROW_TABLES = (
     "CREATE TABLE texts (id INTEGER PRIMARY KEY, text TEXT NOT NULL) STRICT",
     # Its INTEGER columns hold the ids of texts, and 0 for none.
@@ -105,6 +107,8 @@ def transaction(path: Path, *, write: bool) -> Iterator[tuple[sqlite3.Connection
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield database, _format(database, path)
             database.execute("COMMIT")
+    except json.JSONDecodeError as error:
+        raise StoreError(Fault(str(path), "the record of this run is damaged")) from error
     except sqlite3.Error as error:
         action = "write" if write else "read"
         message = f"cannot {action} the store ({error}); nothing in it was changed"

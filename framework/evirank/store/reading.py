@@ -14,7 +14,7 @@ from evirank.model.rows import Rows
 from evirank.results.meanings import with_meanings
 from evirank.results.records import Finding, RunRecord, StepRecord
 from evirank.results.results import Results
-from evirank.store.database import FILE_NAME, transaction
+from evirank.store.database import FILE_NAME, JSON_COLUMNS, transaction
 from evirank.store.row_sets import Key, RowSets, format_1_columns
 from evirank.wording import listing
 
@@ -32,11 +32,11 @@ def load(folder: str | os.PathLike[str], run: int | None = None) -> Results:
             message = f"there is no run {run}; the runs are {listing(numbers)}"
             raise StoreError(Fault(str(path), message))
         number = max(numbers) if run is None else int(run)
-        (record,) = _records(database, "runs", number, ["spec", "versions"])
-        documents = ["inputs", "options", "about", "quantities"]
+        (record,) = _records(database, "runs", number)
         read = partial(format_1_columns, database) if version == 1 else RowSets(database).read
-        records = _records(database, "steps", number, documents)
-        steps = [_step(database, number, step, read) for step in records]
+        steps = [
+            _step(database, number, step, read) for step in _records(database, "steps", number)
+        ]
     results = Results(RunRecord(number=number, **record), {step.name: step for step in steps})
     return replace(results, steps={step.name: _completed(results, step) for step in steps})
 
@@ -46,13 +46,12 @@ def _completed(results: Results, step: StepRecord) -> StepRecord:
     return step if "plan" in step.about else with_meanings(results.plugin_of(step), step)
 
 
-def _records(
-    database: sqlite3.Connection, table: str, run: int, documents: list[str]
-) -> list[dict[str, Any]]:
-    """Return a run's rows of one table by column, with the JSON `documents` decoded."""
+def _records(database: sqlite3.Connection, table: str, run: int) -> list[dict[str, Any]]:
+    """Return a run's rows of one table by column, with their JSON decoded."""
     cursor = database.execute(f"SELECT * FROM {table} WHERE run = ? ORDER BY rowid", (run,))
     names = [column[0] for column in cursor.description][1:]
     records = [dict(zip(names, row[1:], strict=True)) for row in cursor]
+    documents = JSON_COLUMNS[table]
     return [record | {key: json.loads(record[key]) for key in documents} for record in records]
 
 

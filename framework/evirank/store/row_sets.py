@@ -15,7 +15,7 @@ from evirank.model.rows import COLUMNS, NUMBER_COLUMNS
 
 STORED = (*COLUMNS, "labels")
 _ROWS_IN_A_STATEMENT = 50
-_DIGEST_BYTES = 8  # It only finds the rows to compare with.
+_DIGEST_BYTES = 8  # Enough to find rows to compare with, and to show damage.
 Key = tuple[int, str, str]
 """A run, a step and a quantity."""
 
@@ -24,6 +24,7 @@ class RowSets:
     """Reads and adds the rows behind the view `results`, within one transaction."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
+        self.found_damage = False
         self._database = database
         self._texts: dict[int, str | None] = {0: None}
         self._texts.update(database.execute("SELECT id, text FROM texts"))
@@ -34,11 +35,12 @@ class RowSets:
 
     def read(self, key: Key) -> dict[str, NDArray[Any]]:
         """Return a quantity's columns, with each row's labels as JSON."""
-        span = self._database.execute(
-            "SELECT first, last FROM row_sets WHERE run = ? AND step = ? AND quantity = ?", key
+        found = self._database.execute(
+            "SELECT first, last, digest FROM row_sets WHERE run = ? AND step = ? AND quantity = ?",
+            key,
         ).fetchone()
-        if not span or (numbers := self._numbers(*span)).shape[1] != span[1] - span[0] + 1:
-            raise sqlite3.DatabaseError(f"rows of {key[2]} in step {key[1]} are missing")
+        if not found or _digest(numbers := self._numbers(*found[:2])) != found[2][:_DIGEST_BYTES]:
+            raise sqlite3.DatabaseError(f"rows of {key[2]} in step {key[1]} are missing or damaged")
         columns = dict(zip(STORED, numbers, strict=True))
         for name in columns.keys() - NUMBER_COLUMNS:
             ids, places = np.unique(columns[name], return_inverse=True)
@@ -59,18 +61,16 @@ class RowSets:
             new = islice(self._ids.items(), self._saved, None)
             self._database.executemany("INSERT INTO texts (text, id) VALUES (?, ?)", new)
             self._saved = len(self._ids)
-        # SQLite keeps neither the sign of a zero nor the kind of a NaN.
-        numbers += 0.0
-        numbers[np.isnan(numbers)] = np.nan
-        digest = hashlib.sha256(numbers.data).digest()[:_DIGEST_BYTES]
+        digest = _digest(numbers)
         span = self._database.execute(
             "SELECT first, last FROM row_sets WHERE digest = ? ORDER BY rowid DESC", (digest,)
         ).fetchone()
         # The earlier rows are compared too, so that a new run never inherits an edit or damage.
-        if not (span and np.array_equal(self._numbers(*span), numbers, equal_nan=True)):
-            span = self._insert(numbers)
+        if span and not np.array_equal(self._numbers(*span), numbers, equal_nan=True):
+            self.found_damage, span = True, None
         self._database.execute(
-            "INSERT INTO row_sets VALUES (?, ?, ?, ?, ?, ?)", (*key, digest, *span)
+            "INSERT INTO row_sets VALUES (?, ?, ?, ?, ?, ?)",
+            (*key, digest, *(span or self._insert(numbers))),
         )
 
     def _coded(self, texts: Sequence[str | None]) -> int | NDArray[np.intp]:
@@ -102,6 +102,12 @@ class RowSets:
             self._database.executemany(statement, batched.reshape(batches, -1).tolist())
         self._database.executemany(opening + row, rest.tolist())
         return before + 1, before + len(bound)
+
+
+def _digest(numbers: Floats) -> bytes:
+    plain = np.add(numbers, 0.0, order="C")  # SQLite keeps neither the sign of a zero,
+    plain[np.isnan(plain)] = np.nan  # nor the kind of a NaN.
+    return hashlib.sha256(plain.data).digest()[:_DIGEST_BYTES]
 
 
 def _cell(name: str, column: Floats) -> str:

@@ -1,6 +1,7 @@
 """Appending a run to a store."""
 
 import json
+import logging
 import math
 import os
 import sqlite3
@@ -18,6 +19,7 @@ from evirank.store.database import (
     APPLICATION_ID,
     FILE_NAME,
     FORMAT,
+    JSON_COLUMNS,
     RESULTS_VIEW,
     ROW_TABLES,
     RUN_TABLES,
@@ -38,17 +40,27 @@ def check_folder(folder: Path) -> None:
     if not existing.is_dir():
         raise StoreError(Fault(str(existing), "this is a file; results need a folder"))
     if (folder / FILE_NAME).exists():
-        with transaction(folder / FILE_NAME, write=False) as (database, _):
-            try:
-                (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
-            except sqlite3.DatabaseError as error:
-                verdict = str(error)
-            if verdict != "ok":
+        with transaction(folder / FILE_NAME, write=False) as (database, version):
+            if damage := _damage(database, version):
                 message = (
-                    f"the store is damaged ({verdict.splitlines()[-1]}), so no run is added to it;"
+                    f"the store is damaged ({damage}), so no run is added to it;"
                     " choose another folder, or restore a backup. Earlier runs may still open"
                 )
                 raise StoreError(Fault(str(folder / FILE_NAME), message))
+
+
+def _damage(database: sqlite3.Connection, version: int) -> str:
+    """Say what is wrong with a store's structure or its records, if anything is."""
+    try:
+        (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            return str(verdict.splitlines()[-1])
+        for table, names in JSON_COLUMNS.items() if version else ():
+            for documents in database.execute(f"SELECT {', '.join(names)} FROM {table}"):
+                json.loads(f"[{','.join(documents)}]")
+    except (sqlite3.DatabaseError, json.JSONDecodeError):
+        return "a record cannot be read"
+    return ""
 
 
 def append(folder: Path, results: Results) -> Results:
@@ -72,6 +84,12 @@ def append(folder: Path, results: Results) -> Results:
             _insert_step(database, number, step)
             for quantity, rows in step.rows.items():
                 row_sets.add((number, step.name, quantity), _columns(rows))
+    if row_sets.found_damage:
+        logging.getLogger("evirank").warning(
+            "%s: rows of an earlier run are damaged or were edited, so that run will not open. "
+            "The new run is stored whole.",
+            folder / FILE_NAME,
+        )
     if version == 1:
         _shrink(folder / FILE_NAME)
     return replace(results, run=replace(run, number=number))
