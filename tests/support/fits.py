@@ -6,8 +6,13 @@ from tests.support.running import nma_spec
 
 def fit_of(frame, data=None, **estimator):
     """Run `nma_spec` on a DataFrame, and return its fit as a plugin receives it."""
-    seen = []
+    return fit_in(nma_spec(data, **estimator), frame)
+
+
+def fit_in(spec, frame):
+    """Run a spec with the reader "data" on a DataFrame, and return its fit "fit"."""
+    seen, metrics = [], {"mine": {"use": "mine", "of": "fit"}}
     runner = runner_with(lambda context: seen.append(context.fit))
-    runner.run(nma_spec(data, metrics={"mine": {"use": "mine"}}, **estimator), data={"data": frame})
+    runner.run(spec | {"metrics": metrics}, data={"data": frame})
     (fit,) = seen
     return fit

@@ -31,7 +31,7 @@ AWKWARD = [
 
 def awkward_names(size):
     names = itertools.islice(itertools.cycle(AWKWARD), size)
-    return [name + f" {at}" * (at >= len(AWKWARD)) for at, name in enumerate(names)]
+    return [name if at < len(AWKWARD) else f"{name} {at}" for at, name in enumerate(names)]
 
 
 @cache

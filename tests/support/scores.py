@@ -4,12 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from tests.support.plugins import runner_with
+from tests.support.fits import fit_in
 from tests.support.running import run_ok
 
 SCORES = {"a": "higher", "b": "higher", "c": "higher"}
-
-
 PAPER = {"tau2": "pooled", "intervals": "normal", "impute": 0}
 
 
@@ -56,10 +54,7 @@ def by_cohort(results, quantity="performance", step="fit"):
 
 def fit_of(frame, **estimator):
     """Return the `Fit` that a metric or check would be given."""
-    fits = []
-    spec = msc_spec(**estimator) | {"metrics": {"mine": {"use": "mine", "of": "fit"}}}
-    runner_with(lambda context: fits.append(context.fit)).run(spec, data={"data": frame})
-    return fits[0]
+    return fit_in(msc_spec(**estimator), frame)
 
 
 def validate(frame, data=None, **estimator):
