@@ -15,7 +15,6 @@ FILE_NAME = "results.sqlite"
 FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"evrk")
 _SECONDS_TO_WAIT_FOR_A_LOCK = 600
-_PAGE_BYTES = 2048  # Of a new store. The records of steps leave much of a larger page empty.
 
 RUN_TABLES = (
     """CREATE TABLE runs (
@@ -95,15 +94,18 @@ RESULTS_VIEW = """CREATE VIEW results AS
 
 
 @contextmanager
-def transaction(path: Path, *, write: bool) -> Iterator[tuple[sqlite3.Connection, int]]:
+def transaction(
+    path: Path, *, write: bool, page_bytes: int = 4096
+) -> Iterator[tuple[sqlite3.Connection, int]]:
     """Open a store for one transaction, which is kept whole or not at all.
 
     Yields the connection and the format, 0 for an empty file. A reader also opens the file for
-    writing where it may, so that SQLite can roll back what a killed run left.
+    writing where it may, so that SQLite can roll back what a killed run left. `page_bytes`
+    matters only to a new store.
     """
     try:
         with closing(connect(path, "rwc" if write else "rw")) as database:
-            database.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
+            database.execute(f"PRAGMA page_size = {page_bytes}")
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield database, _format(database, path)
             database.execute("COMMIT")

@@ -28,6 +28,7 @@ from evirank.store.database import (
 )
 from evirank.store.row_sets import RowSets, format_1_columns
 
+_MANY_ROWS = 100_000
 _json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _spaced_json = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -70,7 +71,11 @@ def append(folder: Path, results: Results) -> Results:
     except OSError as error:
         raise StoreError(Fault(str(folder), f"cannot make the folder: {error.strerror}")) from None
     run = results.run
-    with transaction(folder / FILE_NAME, write=True) as (database, version):
+    path = folder / FILE_NAME
+    size = sum(len(rows) for step in results.steps.values() for rows in step.rows.values())
+    # The records of steps leave much of a large page empty, but many rows fill such pages faster.
+    page_bytes = 8192 if size > _MANY_ROWS else 1024
+    with transaction(path, write=True, page_bytes=page_bytes) as (database, version):
         if version < FORMAT:
             _upgrade(database, version)
         settings = (run.started, run.title, run.source, run.seed, run.level)
@@ -88,10 +93,10 @@ def append(folder: Path, results: Results) -> Results:
         logging.getLogger("evirank").warning(
             "%s: rows of an earlier run are damaged or were edited, so that run will not open. "
             "The new run is stored whole.",
-            folder / FILE_NAME,
+            path,
         )
     if version == 1:
-        _shrink(folder / FILE_NAME)
+        _shrink(path)
     return replace(results, run=replace(run, number=number))
 
 
