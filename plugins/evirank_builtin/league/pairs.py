@@ -12,7 +12,7 @@ from evirank.arrays import Bools, Floats, Ints, label_array
 from evirank.wording import count, listing
 from evirank_builtin.league.layouts import PRINTED, SIDES, Layout, split_results
 from evirank_builtin.tables.labels import is_in
-from evirank_builtin.tables.printed_intervals import from_printed
+from evirank_builtin.tables.printed_intervals import from_printed, refuse_other_level
 from evirank_builtin.tables.rounding import last_places
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.impossible_values import NO_RISK_DIFFERENCE
@@ -54,6 +54,7 @@ class LeaguePairs(NamedTuple):
 def read_pairs(context: Context, layout: Layout, scale: str) -> tuple[tuple[str, ...], LeaguePairs]:
     """Return the treatments, and exactly one result for each pair of them."""
     layout, names = _selected(context, layout)
+    refuse_other_level(layout.sheet, layout.roles, context.options["interval_level"])
     if "result" in layout.roles:
         layout = split_results(context, layout)
     sheet, treatments = layout.sheet, tuple(sorted(set(names.values())))

@@ -67,4 +67,9 @@ def names_percent(title: str) -> bool:
 
 def words_of(title: str) -> str:
     """Return a title's words in lower case, without its digits and marks."""
-    return " ".join(re.findall("[a-z]+", _CAMEL.sub(" ", title).casefold()))
+    return " ".join(re.findall("[a-z]+", spaced(title)))
+
+
+def spaced(title: str) -> str:
+    """Return a title such as MeanSE or mean_se in lower case, with spaces between its words."""
+    return _CAMEL.sub(" ", title).casefold().replace("_", " ")

@@ -1,13 +1,37 @@
 """Estimates with intervals, as papers print them."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
 from scipy import special
 
+from evirank import DataError, Fault
 from evirank.arrays import Bools, Floats
+from evirank_builtin.tables.roles import Roles
+from evirank_builtin.tables.sheet import Sheet
 
 _MOST_OFF_CENTRE = 0.1
+_LEVEL = re.compile(
+    r"(?i)(?<![\d.,])([5-9]\d(?:[.,]\d+)?)[ _]?%?[ _]?(?:cr?i(?![a-z])|confidence|credib)"
+)
+
+
+def refuse_other_level(sheet: Sheet, roles: Roles, level: float) -> None:
+    """Refuse intervals whose title, such as "HR (90% CI)", is not of the level that is assumed."""
+    for role in ("result", "lower", "upper"):
+        # An upper limit may be titled by its quantile, as in "97.5% CrI".
+        right = [100 * level, 50 + 50 * level] if role == "upper" else [100 * level]
+        for column in roles.get(role, ()):
+            stated = _LEVEL.findall(" ".join(sheet.titles(column)))
+            levels = [float(text.replace(",", ".")) for text in stated]
+            if levels and not np.isclose(levels[-1], right).any():
+                message = (
+                    f"the title of {column!r} says {levels[-1]:g}%, but its intervals would be "
+                    f"read as {100 * level:g}%; write interval_level: {levels[-1] / 100:g}, or "
+                    "correct the title"
+                )
+                raise DataError(Fault(sheet.source, message))
 
 
 def from_printed(

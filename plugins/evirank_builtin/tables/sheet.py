@@ -136,6 +136,11 @@ class Sheet:
         """Return the title of a column, however it was picked."""
         return self.header[self.position(name)]
 
+    def titles(self, name: str) -> tuple[str, ...]:
+        """Return the titles that stand above a column, and last its own."""
+        at = self.position(name)
+        return self.paths[at] if at < len(self.paths) else (self.header[at],)
+
     def cells(self, name: str) -> NDArray[Any]:
         """Return a column as it is."""
         return columns.as_array(self.columns[self.position(name)])

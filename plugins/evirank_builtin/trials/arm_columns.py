@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from evirank import Context, DataError, Fault
+from evirank_builtin.tables.column_names import spaced
 from evirank_builtin.tables.labels import fold
 from evirank_builtin.tables.printed_cells import split_cell, split_counts, split_spread
 from evirank_builtin.tables.roles import Roles, columns_of, offers, resolve
@@ -23,16 +24,20 @@ from evirank_builtin.trials.effect_measures import (
 )
 from evirank_builtin.trials.reshaping import with_results_split
 
-_IN_A_CELL = {
+_SD = r"\b(s\.?d\.?s?|(std?|standard)\.? ?dev(iations?)?)\b"
+_SE = r"\b(s\.?e\.?[ms]?|(std?|standard)\.? ?err(ors?)?)\b"
+_IN_A_CELL: dict[str, tuple[str, ...] | str] = {
     r"median.*\b(iqr|quartiles?|interquartile|q1|25)": ("median", "q1", "q3"),
     r"median.*\b(range|min)": ("median", "min", "max"),
-    r"median": ("median",),
+    r"median": "the title must say whether the median comes with its IQR or its range",
+    f"{_SD}.*{_SE}|{_SE}.*{_SD}": "the title has both SD and SE; keep the one that the cells hold",
+    _SD: ("mean", "sd"),
     r"\b(ci|confidence)\b": ("mean", *LIMITS),
     r"\brange\b": ("mean", "min", "max"),
-    r"\b(s\.?e\.?m?|standard error)\b": ("mean", "se"),
-    "": ("mean", "sd"),
+    _SE: ("mean", "se"),
+    r"\b(iqr|variance|var|cv)\b": "a mean's spread must be its SD, SE, CI or range",
 }
-"""What a cell of several numbers holds, by its column's title."""
+"""What a cell of several numbers holds, by its column's title; or why it cannot be read."""
 
 
 def roles_of(context: Context, sheet: Sheet, named: list[str]) -> Roles:
@@ -105,11 +110,7 @@ def with_cells_split(context: Context, sheet: Sheet, roles: Roles) -> tuple[Shee
     if any(map(is_counts, arm_roles(context.options["measure"]))):
         counts = ("events", "n", "percent")
         return with_results_split(sheet, roles, counts, lambda text, _: split_counts(text))
-    title = sheet.title(roles["result"][0]).casefold().replace("_", " ")
-    parts = next(parts for pattern, parts in _IN_A_CELL.items() if re.search(pattern, title))
-    if len(parts) == 1:
-        message = "the title must say whether the median comes with its IQR or its range"
-        raise context.spec_error(message, "columns", "result")
+    parts = _parts_in_cell(context, sheet, roles["result"][0])
     level = context.options["interval_level"]
     return with_results_split(
         sheet,
@@ -117,3 +118,16 @@ def with_cells_split(context: Context, sheet: Sheet, roles: Roles) -> tuple[Shee
         parts,
         lambda text, _: split_spread(text) if len(parts) == 2 else split_cell(text, level),
     )
+
+
+def _parts_in_cell(context: Context, sheet: Sheet, column: str) -> tuple[str, ...]:
+    """Go by the column's title, or by "Mean (SE)" above it. The usual spread is an SD."""
+    *upper, own = map(spaced, sheet.titles(column))
+    above = (title for title in reversed(upper) if re.search(rf"mean\W*({_SD}|{_SE})", title))
+    for title in (own, *above):
+        for pattern, parts in _IN_A_CELL.items():
+            if re.search(pattern, title):
+                if isinstance(parts, str):
+                    raise context.spec_error(parts, "columns", "result")
+                return parts
+    return ("mean", "sd")

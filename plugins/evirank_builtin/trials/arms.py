@@ -10,6 +10,7 @@ import numpy as np
 from evirank import Arms, Block, Context, Evidence
 from evirank.arrays import Floats, label_array
 from evirank_builtin.tables.labels import encode, is_in
+from evirank_builtin.tables.printed_intervals import refuse_other_level
 from evirank_builtin.tables.roles import Roles
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.account import Reading, finished
@@ -74,6 +75,8 @@ def read(context: Context) -> Evidence:
     as_given = roles_of(context, whole, named)
     selected, derived = select_rows(context, whole, as_given), Derived(context)
     sheet, roles = with_cells_split(context, selected, as_given)
+    if "lower" in roles:
+        refuse_other_level(selected, as_given, context.options["interval_level"])
     sheet, roles, owners = by_scale(context, sheet, roles)
     arms = Conversion(context, sheet, _selected_arms(context, whole, sheet, roles), derived).arms()
     offered = arms.treatment

@@ -11,6 +11,7 @@ from evirank import Context, Evidence
 from evirank.arrays import Floats, Labels, label_array
 from evirank.wording import listing
 from evirank_builtin.tables.labels import encode, is_in
+from evirank_builtin.tables.printed_intervals import refuse_other_level
 from evirank_builtin.tables.roles import Roles, choose, offers, resolve
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.account import Reading, finished
@@ -63,6 +64,8 @@ def read(context: Context) -> Evidence:
     whole, named = with_named_arms(context, read_trials(context))
     whole, as_given = one_comparison_a_row(whole, _roles(context, whole, named))
     selected, derived = select_rows(context, whole, as_given), Derived(context)
+    if "level" not in as_given:
+        refuse_other_level(selected, as_given, context.options["interval_level"])
     sheet, roles = with_needed_p_values(*with_cells_split(context, selected, as_given))
     sheet, roles, owners = by_scale(context, sheet, roles)
     typed = _labels(sheet, roles)

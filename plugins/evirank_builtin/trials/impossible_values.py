@@ -1,6 +1,7 @@
 """The numbers of trials by role, and every way in which one can be impossible."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -51,10 +52,12 @@ def read_values(sheet: Sheet, roles: Roles, measure: str, used: Bools) -> dict[s
             raise DataError(Fault(sheet.source, message))
     for role in (role for role in _SIZES if role in roles):
         sheet = sheet.with_thousands_settled(roles[role], roles.get("events", ()))
-    values = {
-        role: np.array([sheet.numbers(column, counts=role in _COUNTS) for column in columns])
-        for role, columns in roles.items()
-    }
+    values = {}
+    for role, columns in roles.items():
+        own = sheet
+        if role == "direction" and sheet.missing:  # Here -1 is no code for a missing value.
+            own = replace(sheet, missing=sheet.missing - {"-1"})
+        values[role] = np.array([own.numbers(c, counts=role in _COUNTS) for c in columns])
     for role, failing, cause in _impossible(values, measure):
         if not np.count_nonzero(failing):
             continue
