@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evirank.errors import DataError, PluginError, SpecError
 from evirank.plugins.descriptors import Estimator
@@ -41,12 +41,18 @@ def summarise(
     data = Job(spec, {} if data is None else data).data
     plan = (runner or Runner()).plan(spec, data)
     contexts: list[Context] = []
-    steps = [s for s in plan.steps if isinstance(s.plugin, Estimator) and s.plugin.summarise]
+    functions = {
+        step.name: step.plugin.imported(step.plugin.summarise)
+        for step in plan.steps
+        if isinstance(step.plugin, Estimator) and step.plugin.summarise
+    }
+    # These steps only hand over their contexts, since a site's file must be judged as a whole.
     sending = [
         replace(
             step, plugin=replace(step.plugin, compute=contexts.append, returns=None, quantities={})
         )
-        for step in steps
+        for step in plan.steps
+        if step.name in functions
     ]
     if not sending:
         raise SpecError(f"{plan.source}: no estimator of this spec can work from summaries")
@@ -57,10 +63,10 @@ def summarise(
         raise DataError(*dict.fromkeys(fault for error in errors for fault in error.faults))
     if results.failed:
         raise PluginError(*(results.steps[name].message for name in results.failed))
-    plugin = steps[0].plugin
-    assert isinstance(plugin, Estimator)
-    assert plugin.summarise
-    analyses = plugin.imported(plugin.summarise)(contexts, **options)
+    by_function: dict[Callable[..., Any], list[Context]] = {}
+    for context in contexts:
+        by_function.setdefault(functions[context.step.name], []).append(context)
+    analyses = [part for send, own in by_function.items() for part in send(own, **options)]
     content = {"evirank": results.run.versions["evirank"], "analyses": analyses}
     findings = (
         *(finding for step in results.steps.values() for finding in step.findings),

@@ -21,15 +21,18 @@ from evirank_builtin.scores.subgroups import Split
 from evirank_builtin.scores.tasks import Analysis, CohortTask
 from evirank_builtin.tables.labels import fold, refuse_look_alikes
 
-MOST_LOST = 0.1
+_MOST_LOST = 0.1
 """Beyond this share of patients, complete cases are not trusted."""
 
 
 def analyses_of(context: Context) -> list[Analysis]:
     """Return what a step asks of each cohort: one analysis for `msc`, several for `validation`."""
     options, declared, sources = context.options, directions_of(context), context.inputs.values()
-    for name in (name for name in options["scores"] if name not in declared):
-        raise context.spec_error(f"{name!r} is not a score; {suggest(name, declared)}", "scores")
+    for name in options["scores"]:
+        if name not in declared:
+            raise context.spec_error(
+                f"{name!r} is not a score; {suggest(name, declared)}", "scores"
+            )
     alone = context.step.plugin.name == "validation"
     risks = {name for source in sources for name in source.probabilities}
     scores = list(options["scores"])
@@ -48,8 +51,9 @@ def analyses_of(context: Context) -> list[Analysis]:
         reference = {"reference": options["reference"]} if measure.relative else {}
         requests = [(measure, measure_options_of(context.step) | reference)]
         scores += reference.values() if scores else []
-    for measure, _ in requests if any(source.competing for source in sources) else ():
-        if measure.endpoint == "survival" and not measure.competing:
+    competing = any(source.competing for source in sources)
+    for measure, _ in requests:
+        if competing and measure.endpoint == "survival" and not measure.competing:
             message = f"{measure.name} does not allow for competing events; use auc at a horizon"
             raise context.spec_error(message, "measures" if alone else "measure")
     required = set(scores or declared)
@@ -95,7 +99,7 @@ def gather(
     firsts, imputation = [*(own[0] for own in computed), *sent[0]], imputation_of(context.step)
     # A site that imputes sends curves and subgroups of its completed data only.
     needed = (analyses[0].alone or analyses[0].is_point) and any(s.imputed for s in firsts)
-    if context.options["impute"] == "auto" and lost_share(firsts) <= MOST_LOST and not needed:
+    if context.options["impute"] == "auto" and _lost_share(firsts) <= _MOST_LOST and not needed:
         imputation = None
     if imputation:
         computed = _with_imputations(context, jobs, computed, imputation)
@@ -107,7 +111,7 @@ def gather(
     ]
 
 
-def lost_share(summaries: Collection[CohortSummary]) -> float:
+def _lost_share(summaries: Collection[CohortSummary]) -> float:
     """Return the share of the patients with an outcome who lack a score."""
     lost = sum(summary.lost for summary in summaries)
     return lost / (lost + sum(summary.case_mix.get("n", 0) for summary in summaries) or 1)
@@ -156,9 +160,10 @@ def _jobs(context: Context, step: str, analyses: Sequence[Analysis]) -> Iterator
     splits, columns = Split.all_of(context.options.get("subgroups", {})), [*source.case_mix, *using]
     named = {("impute", "using"): using, ("subgroups",): [split.column for split in splits]}
     for place, names in named.items():
-        for name in (name for name in names if fold(name) not in map(fold, source.columns)):
-            message = f"there is no column {name!r}; {suggest(name, source.columns)}"
-            raise context.spec_error(message, *place)
+        for name in names:
+            if fold(name) not in map(fold, source.columns):
+                message = f"there is no column {name!r}; {suggest(name, source.columns)}"
+                raise context.spec_error(message, *place)
     columns += [split.column for split in splits if split.cuts]
     levels = {split.column: split.values for split in splits if split.values}
     for cohort, load in source.fetch(analyses[0].measure.endpoint, columns, levels).items():

@@ -34,7 +34,7 @@ from evirank_builtin.scores.pooling.rubins_rules import (
     fit_imputed,
     merged_imputations,
 )
-from evirank_builtin.scores.screening import performances, screened, with_shared_variances
+from evirank_builtin.scores.screening import FEW_EVENTS, performances, screened, shared_variances
 from evirank_builtin.scores.small_bands import SmallBands, too_few_sent
 from evirank_builtin.scores.tasks import Analysis
 
@@ -50,8 +50,9 @@ def estimate(context: Context) -> Fit:
     """Summarise each cohort, and pool the differences between its scores."""
     (analysis,), imputation = analyses_of(context), imputation_of(context.step)
     measure, tau2 = analysis.measure, requested_tau2(context)
-    for name in (name for name, source in context.inputs.items() if not source.paired):
-        raise SpecError(context.step.inputs[name].fault(_NO_CORRELATION))
+    for name, source in context.inputs.items():
+        if not source.paired:
+            raise SpecError(context.step.inputs[name].fault(_NO_CORRELATION))
     jobs = jobs_of(context, [analysis])
     (summaries,), sets = gather(context, [analysis], jobs), NearSets(context, jobs)
     complete_cases, reference = summaries, _reference(context, analysis, summaries)
@@ -62,21 +63,22 @@ def estimate(context: Context) -> Fit:
             merged_imputations(summary, imputation["imputations"]) for summary in summaries
         ]
     own = summaries
-    if tau2 == "by_score":
-        summaries = with_shared_variances(context, measure, summaries)
-    summaries = screened(context, measure, summaries, reference)
+    summaries = screened(context, measure, _weighted(context, own, describe=True), reference)
     scores = {cohort: found.scores for cohort, found in performances(summaries).items()}
     hidden = _in_small_bands(context, sets, summaries)
     hidden |= sets.withheld(summaries, scores, [measure], joint=True)
     summaries, own = withholding(summaries, hidden), withholding(own, hidden)
     report_remarks(context, summaries)
     used = _included(summaries)
-    describe_analysis(context, analysis, used)
+    _describe_analysis(context, analysis, used)
     cohorts = performances(used)
     model, evidence = _model(context, analysis, used, reference, sets)
     # A robust error already holds the noise of imputations that each cohort made by itself.
     if imputation and (tau2 != "by_score" or imputation["absent_scores"] or measure.relative):
-        completed = data_sets(used, imputation["imputations"])
+        completed = [
+            performances(_weighted(context, data_set))
+            for data_set in data_sets(used, imputation["imputations"])
+        ]
         fit, whole = fit_imputed(model, completed, evidence), True
     else:
         fit, whole = model(cohorts), False
@@ -91,8 +93,24 @@ def estimate(context: Context) -> Fit:
         exposed = sets.exposed(measure, gives_events=measure.count_ratio)
         add_performance(context, measure, summaries, own, exposed)
         sets.warn_of_exposed(exposed)
-    report_unused(context, analysis, fit)
+    _report_unused(context, analysis, fit)
     return fit
+
+
+def _weighted(
+    context: Context, summaries: Sequence[CohortSummary], *, describe: bool = False
+) -> list[CohortSummary]:
+    """Under the default model, let small cohorts share their variances."""
+    by_score = requested_tau2(context) == "by_score"
+    shared = shared_variances(measure_of(context.step), summaries) if by_score else {}
+    if shared and describe:
+        message = (
+            f"Many cohorts have under {FEW_EVENTS} events or non-events, so each was weighted by "
+            "its size and its group's variance; its own would bias the result."
+        )
+        context.note("variances_shared", message)
+        context.describe(message)
+    return [replace(s, performance=shared.get(s.cohort, s.performance)) for s in summaries]
 
 
 def _in_small_bands(
@@ -171,7 +189,7 @@ def _add_complete_cases(
     imputed: Sequence[CohortSummary],
 ) -> None:
     """Store the analysis without imputation beside the one with it."""
-    plain = [replace(summary, imputed=()) for summary in summaries]
+    plain = _weighted(context, [replace(summary, imputed=()) for summary in summaries])
     try:
         plain = screened(context, measure_of(context.step), plain, imputed_fit.reference)
         fit = model(performances(_included(plain)))
@@ -182,7 +200,7 @@ def _add_complete_cases(
         context.note("no_complete_case_result", f"Without imputation there is no result: {error}")
         return
     add_effects(context, "complete_case_effect", fit)
-    compare_with_complete_cases(context, imputed_fit, fit)
+    _compare_with_complete_cases(context, imputed_fit, fit)
 
 
 def _few_imputed(imputed: Sequence[CohortSummary], plain: Sequence[CohortSummary]) -> bool:
@@ -193,7 +211,7 @@ def _few_imputed(imputed: Sequence[CohortSummary], plain: Sequence[CohortSummary
     return any(map(is_few, added.values()))
 
 
-def describe_analysis(context: Context, analysis: Analysis, used: Sequence[CohortSummary]) -> None:
+def _describe_analysis(context: Context, analysis: Analysis, used: Sequence[CohortSummary]) -> None:
     """Say what was computed in each cohort, and what the measure cannot tell."""
     measure, methods = analysis.measure, sorted({summary.method for summary in used})
     title = measure.title or measure.name
@@ -228,7 +246,7 @@ def describe_analysis(context: Context, analysis: Analysis, used: Sequence[Cohor
         )
 
 
-def compare_with_complete_cases(context: Context, imputed: Fit, complete: Fit) -> None:
+def _compare_with_complete_cases(context: Context, imputed: Fit, complete: Fit) -> None:
     """Name the difference from the reference that imputation moved most."""
     reference = imputed.reference
     scores = [name for name in complete.treatments if name in imputed.treatments]
@@ -253,7 +271,7 @@ def compare_with_complete_cases(context: Context, imputed: Fit, complete: Fit) -
     )
 
 
-def report_unused(context: Context, analysis: Analysis, fit: Fit) -> None:
+def _report_unused(context: Context, analysis: Analysis, fit: Fit) -> None:
     """Name the scores that are in no comparison."""
     lost = [s for s in analysis.scores or directions_of(context) if s not in fit.treatments]
     risks = {name for source in context.inputs.values() for name in source.probabilities}

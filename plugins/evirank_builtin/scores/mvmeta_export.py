@@ -23,7 +23,9 @@ def export(results: Results) -> Iterator[tuple[str, bytes]]:
         cohorts = _cohorts(step, scores)
         yield f"{stem}-scores.csv", csv_bytes(["number", "score"], enumerate(scores))
         yield f"{stem}-performance.csv", _wide(cohorts, range(len(scores)))
-        compared = {c: _differences(y, v) for c, (y, v) in cohorts.items() if sum(y == y) > 1}
+        compared = {
+            c: _differences(y, v) for c, (y, v) in cohorts.items() if np.isfinite(y).sum() > 1
+        }
         yield f"{stem}-differences.csv", _wide(compared, range(1, len(scores)))
 
 

@@ -8,7 +8,6 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from evirank import NotApplicable, Sample
 from evirank.arrays import Bools, Floats, Ints
@@ -25,6 +24,7 @@ from evirank_builtin.scores.complete_cases import (
     with_outcome,
 )
 from evirank_builtin.scores.estimation import Repeats, estimated
+from evirank_builtin.scores.maths.calibration import clipped_logit
 from evirank_builtin.scores.maths.risk_groups import (
     RISK_BANDS,
     calibration_table,
@@ -123,7 +123,7 @@ class DataSet:
     def _spreads(self) -> dict[str, float]:
         """The SD of each risk's linear predictor."""
         return {
-            name: float(special.logit(risk.clip(0.001, 0.999)).std(ddof=1))
+            name: float(clipped_logit(risk, 0.001).std(ddof=1))
             for name, risk in self._patients.scores.items()
             if name in self._job.rules.probabilities
         }

@@ -169,9 +169,9 @@ def evirank_estimators() -> Iterator[Estimator]:
     yield Estimator(
         name="validation",
         summary="Each score by itself: discrimination, calibration and net benefit across cohorts.",
-        citation="Debray TPA et al. (2019). A framework for meta-analysis of prediction model "
-        "studies with binary and time-to-event outcomes. Statistical Methods in Medical Research "
-        "28, 2768-2786.",
+        citation="Debray TPA, Damen JAAG, Riley RD, et al. (2019). A framework for meta-analysis "
+        "of prediction model studies with binary and time-to-event outcomes. Statistical Methods "
+        "in Medical Research 28, 2768-2786.",
         compute="evirank_builtin.scores.validation.estimator:estimate",
         quantities=VALIDATION,
         report="evirank_builtin.scores.validation.report:validation",

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from evirank import Context, DataError, Measure
+from evirank.arrays import Floats, Ints
 from evirank.cohorts import CohortSummary, Performance, Remark
 from evirank.wording import listing
 from evirank_builtin.scores.complete_cases import rarer_outcome
@@ -189,36 +190,40 @@ def _doubts(measure: Measure, performance: Performance) -> Iterator[Remark]:
             yield Remark("below_chance", listing(low, None))
 
 
-def with_shared_variances(
-    context: Context, measure: Measure, summaries: Sequence[CohortSummary]
-) -> list[CohortSummary]:
+def shared_variances(
+    measure: Measure, summaries: Sequence[CohortSummary]
+) -> dict[str, Performance]:
     """Give each cohort its group's covariance for its size, if small cohorts hold many patients.
 
     A small cohort's own variance moves with its outcomes: with no events, its Brier score is low
     and looks precise. Weighting by it would bias the pooled value.
     """
-    used = [summary for summary in summaries if summary.performance]
-    n = np.array([summary.case_mix.get("n", np.nan) for summary in used])
-    rarer = np.array([rarer_outcome(summary.case_mix, measure.endpoint) for summary in used])
+    found = performances(summaries)
+    counts = [summary.case_mix for summary in summaries if summary.performance]
+    n = np.array([mix.get("n", np.nan) for mix in counts])
+    rarer = np.array([rarer_outcome(mix, measure.endpoint) for mix in counts])
     if np.isnan(rarer).any() or not n[rarer < FEW_EVENTS].sum() > _SHARE_THAT_MATTERS * n.sum():
-        return list(summaries)
-    # Concordance does not depend on the number of events, though its precision does.
-    sizes = rarer * (1 - rarer / n * (measure.endpoint == "binary")) if measure.concordance else n
-    groups: dict[tuple[str, ...], list[tuple[CohortSummary, float]]] = {}
-    for summary, size in zip(used, sizes, strict=True):
-        assert summary.performance
-        groups.setdefault(summary.performance.scores, []).append((summary, size))
+        return {}
+    groups: dict[frozenset[str], list[tuple[str, Performance, float]]] = {}
+    for (cohort, own), size in zip(found.items(), effective_sizes(measure, n, rarer), strict=True):
+        groups.setdefault(frozenset(own.scores), []).append((cohort, own, size))
     shared: dict[str, Performance] = {}
     for members in (members for members in groups.values() if len(members) > 1):
-        own = [(s.cohort, s.performance, size) for s, size in members if s.performance]
-        scaled = np.array([size * p.covariance for _, p, size in own])
-        unit = np.average(scaled, axis=0, weights=[size for *_, size in own])
-        shared |= {cohort: p._replace(covariance=unit / size) for cohort, p, size in own}
-    if shared:
-        message = (
-            f"Many cohorts have under {FEW_EVENTS} events or non-events, so each was weighted by "
-            "its size and its group's variance; its own would bias the result."
-        )
-        context.note("variances_shared", message)
-        context.describe(message)
-    return [replace(s, performance=shared.get(s.cohort, s.performance)) for s in summaries]
+        # Sites, and imputation, may list the same scores in different orders.
+        scaled = [size * _reordered(p.covariance, np.argsort(p.scores)) for _, p, size in members]
+        unit = np.average(scaled, axis=0, weights=[size for *_, size in members])
+        for cohort, p, size in members:
+            covariance = _reordered(unit, np.argsort(p.scores).argsort()) / size
+            shared[cohort] = p._replace(covariance=covariance)
+    return shared
+
+
+def effective_sizes(measure: Measure, n: Floats, rarer: Floats) -> Floats:
+    """Return what a measure's precision grows with: for concordance, mostly the rarer outcome."""
+    if not measure.concordance:
+        return n
+    return rarer * (1 - rarer / n) if measure.endpoint == "binary" else rarer
+
+
+def _reordered(covariance: Floats, order: Ints) -> Floats:
+    return covariance[np.ix_(order, order)]

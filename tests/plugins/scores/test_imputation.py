@@ -72,3 +72,25 @@ def test_imputed_bootstraps_do_not_depend_on_the_order_of_rows():
     options = {"impute": 4, "covariance": "bootstrap", "draws": 80}
     found, wanted = (pairs(run_msc(rows, **options)) for rows in (frame[::-1], frame))
     pd.testing.assert_frame_equal(found, wanted)
+
+
+def small_cohorts():
+    """Nearly all have under ten events, and half of them lack some values of b."""
+    frame = simulated_patients(cohorts=12, size=30)
+    frame.loc[frame.index % 5 < 2, "outcome"] = 0
+    return frame.assign(b=frame["b"].mask((frame.index % 14 == 0) | (frame.index % 14 == 4)))
+
+
+def test_small_cohorts_share_their_variances_in_the_complete_case_result_too():
+    results, plain = (run_msc(small_cohorts(), impute=times) for times in (3, 0))
+    assert messages(plain, "variances_shared")
+    found, wanted = pairs(results, "complete_case_effect"), pairs(plain)
+    pd.testing.assert_frame_equal(found[["estimate", "se"]], wanted[["estimate", "se"]])
+
+
+def test_the_order_in_which_scores_are_listed_does_not_change_who_shares_a_variance():
+    found, wanted = (
+        pairs(run_msc(small_cohorts(), {"scores": dict.fromkeys(names, "higher")}, impute=3))
+        for names in ("cab", "abc")
+    )
+    pd.testing.assert_frame_equal(found[["estimate", "se"]], wanted[["estimate", "se"]])

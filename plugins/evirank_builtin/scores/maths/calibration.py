@@ -30,6 +30,12 @@ def log_oe(risk: Floats, event: Bools) -> tuple[float, Floats]:
     return float(np.log(observed / expected)), share - risk / expected
 
 
+def clipped_logit(risk: Floats, clip: float) -> Floats:
+    """Return the logits of risks that are first moved to `clip` from 0 and 1."""
+    risk = risk.clip(clip, 1 - clip)
+    return np.asarray(np.log(risk / (1 - risk)))
+
+
 class Recalibration:
     """The slope b of logit P(y) = a + b logit p, or else the intercept a with b held at 1."""
 
@@ -37,14 +43,14 @@ class Recalibration:
         self, risk: Floats, event: Bools, clip: float, *, slope: bool, weights: Floats | None = None
     ) -> None:
         self._weights = np.ones(risk.size) if weights is None else weights
-        logit = special.logit(risk.clip(clip, 1 - clip))
+        logit = clipped_logit(risk, clip)
         self._event, self._unit = event, 1.0
-        self._design, self._offset = np.ones((risk.size, 1)), logit
+        self._design, self._offset = np.ones((1, risk.size)), logit
         if slope:  # On a standardised predictor, one limit on the steps suits all data.
             self._unit = logit.std() if np.ptp(logit) else np.nan
-            self._design = np.column_stack([self._design, (logit - logit.mean()) / self._unit])
+            self._design = np.vstack([self._design, (logit - logit.mean()) / self._unit])
             self._offset = np.zeros(risk.size)
-        self._full = self._fit(self._weights[:, None], np.zeros(self._design.shape[1]))[0]
+        self._full = self._fit(self._weights[:, None], np.zeros(len(self._design)))[0]
 
     def __call__(self, weights: Floats) -> Floats:
         """Refit for each column of weights at once; NaN where the outcomes are separated."""
@@ -53,24 +59,26 @@ class Recalibration:
     def predicted(self, left_out: Bools) -> Floats:
         """Return the updated risks of some patients, by a fit to the others."""
         fitted = self._fit((self._weights * ~left_out)[:, None], self._full)[0]
-        return np.asarray(special.expit(self._design[left_out] @ fitted + self._offset[left_out]))
+        return np.asarray(
+            special.expit(fitted @ self._design[:, left_out] + self._offset[left_out])
+        )
 
     def influence(self) -> tuple[float, Floats]:
         """Return the estimate and each patient's term of the sandwich covariance."""
         design = self._design
         if np.isnan(self._full).any():
-            return np.nan, np.zeros(len(design))
-        fitted = special.expit(design @ self._full + self._offset)
-        bread = np.linalg.inv((design.T * (self._weights * fitted * (1 - fitted))) @ design)
-        terms = design @ bread[-1] * self._weights * (self._event - fitted)
+            return np.nan, np.zeros(self._event.size)
+        fitted = special.expit(self._full @ design + self._offset)
+        bread = np.linalg.inv((design * (self._weights * fitted * (1 - fitted))) @ design.T)
+        terms = bread[-1] @ design * self._weights * (self._event - fitted)
         return float(self._full[-1] / self._unit), terms / self._unit
 
     def _fit(self, weights: Floats, start: Floats) -> Floats:
         design, size = self._design, start.size
-        products = (design[:, :, None] * design[:, None]).reshape(len(design), -1)
+        products = (design[:, None] * design).reshape(size**2, -1).T
         weights = np.ascontiguousarray(weights.T)
-        observed = weights @ (design * self._event[:, None])
-        negated = -np.vstack([design.T, self._offset])
+        observed = weights @ (design * self._event).T
+        negated = -np.vstack([design, self._offset])
         found, active = np.full(observed.shape, np.nan), np.arange(len(observed))
         current = np.tile(start, (active.size, 1))
         for done_steps in range(_MOST_STEPS):
@@ -82,7 +90,7 @@ class Recalibration:
                 information = ((expected * (1 - fitted)) @ products).reshape(-1, size, size)
                 solvable = np.linalg.det(information) > 1e-10
             information[~solvable] = np.eye(size)
-            gradient = np.where(solvable[:, None], observed[active] - expected @ design, 0)
+            gradient = np.where(solvable[:, None], observed[active] - expected @ design.T, 0)
             step = np.linalg.solve(information, gradient[..., None])[..., 0]
             length = np.abs(step).max(axis=1)
             current += step / np.maximum(length / _LONGEST_STEP, 1)[:, None]

@@ -8,8 +8,8 @@ from evirank import Measure, options_schema
 from evirank_builtin.options import Schema
 
 _DEBRAY = (
-    "Debray TPA et al. (2017). A guide to systematic review and meta-analysis of prediction "
-    "model performance. BMJ 356, i6460."
+    "Debray TPA, Damen JAAG, Snell KIE, et al. (2017). A guide to systematic review and "
+    "meta-analysis of prediction model performance. BMJ 356, i6460."
 )
 _MODULE = "evirank_builtin.scores.measures"
 
@@ -45,7 +45,7 @@ SETTINGS: dict[str, Schema] = {
 _HORIZON = {"horizon": SETTINGS["horizon"]}
 _UNO = (
     "Uno H, Cai T, Tian L, Wei LJ (2007). Evaluating prediction rules for t-year survivors with "
-    "censored regression models. JASA 102, 527-537."
+    "censored regression models. Journal of the American Statistical Association 102, 527-537."
 )
 _DISTANCE_CAVEAT = (
     "A distance from a target is biased upwards, most in small cohorts, and is not normally "

@@ -123,7 +123,7 @@ def plan_validation(step: Step) -> None:
         for error in Draft202012Validator(measure.options_schema).iter_errors(settings):
             step.refuse(f"for the measure {measure.name}, {error.message}", "measures")
     if len({measure.endpoint for measure, _ in requests}) > 1:
-        timed = listing({m.name for m, _ in requests if m.endpoint == "survival"})
+        timed = listing(sorted({m.name for m, _ in requests if m.endpoint == "survival"}))
         step.refuse(f"only {timed} would use censored times; give a horizon", "measures")
     if all(source.plugin.name == "patients" for source in step.inputs.values()):
         _plan_scores(step, [measure for measure, _ in requests])
@@ -138,7 +138,7 @@ def _plan_scores(step: Step, measures: Collection[Measure]) -> None:
         for name in (name for name in step.options[option] if name not in choices):
             step.refuse(f"{name!r} is not a score here; {suggest(name, choices)}", option)
     if not any(probabilities_of(reader) & set(used) for reader in readers):
-        for name in {measure.name for measure in measures if measure.probabilities}:
+        for name in sorted({measure.name for measure in measures if measure.probabilities}):
             message = (
                 f"{name} needs a predicted risk, listed under 'probabilities' in the data step"
             )

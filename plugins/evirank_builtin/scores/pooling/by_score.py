@@ -84,13 +84,14 @@ class _Held(NamedTuple):
     tau2: float
 
 
-def _between_cohorts(evidence: Evidence, keep: Bools, held: _Held | None) -> tuple[Floats, Floats]:
+def _between_cohorts(
+    evidence: Evidence, spreads: PairSpreads, keep: Bools, held: _Held | None
+) -> tuple[Floats, Floats]:
     """Return (F, K) scores' variances and (F,) the paper's tau², from the (F, N) cohorts kept."""
     if held:
         variances = [held.variances[name] for name in evidence.treatments]
         return np.tile(variances, (len(keep), 1)), np.full(len(keep), held.tau2)
-    moments = PairSpreads.of(evidence).moments(keep)
-    return score_variances(moments), pooled_tau2(network_of(evidence), keep)
+    return score_variances(spreads.moments(keep)), pooled_tau2(network_of(evidence), keep)
 
 
 def fit_by_score(
@@ -99,7 +100,8 @@ def fit_by_score(
     """Weight by each score's variance, which is estimated unless `held`, and find CR2 errors."""
     network, size = connected_network(evidence), len(evidence.treatments)
     every = np.ones((1, len(evidence.studies)), dtype=bool)
-    (variances,), (tau2,) = _between_cohorts(evidence, every, held)
+    spreads = PairSpreads.of(evidence)
+    (variances,), (tau2,) = _between_cohorts(evidence, spreads, every, held)
     a, b = np.triu_indices(size, 1)
     robust = cluster_robust(network, variances[None], every, a, b)
     differences, se, df = (
@@ -121,7 +123,7 @@ def fit_by_score(
         df=df if t_intervals else None,
         distribution=StudentT(df=df) if t_intervals else Normal(),
         tau2=own.tau2,
-        tau2_estimable=bool(held or np.bincount(PairSpreads.of(evidence).pair).max() > 1),
+        tau2_estimable=held is not None or spreads.pair.size > spreads.a.size,
         evidence=evidence,
         offered=evidence,
         refit=_Refits(evidence, reference, t_intervals, own),
@@ -152,11 +154,12 @@ class _Refits(NamedTuple):
         omissions = Omissions(network, np.arange(cohorts.size), cohorts)
         q = np.where(omissions.lost.any(axis=1), np.nan, omissions.q())
         found, tau2 = Estimates.unknown(cohorts.size, a.size), np.full(cohorts.size, np.nan)
+        spreads, held = PairSpreads.of(self.evidence), self.own if hold else None
         whole = np.flatnonzero(np.isfinite(q))
         step = 1 + _BATCH_CELLS // (every.size * network.paths.size)
         for at in (whole[start : start + step] for start in range(0, whole.size, step)):
             keep = every != cohorts[at, None]
-            variances, tau2[at] = _between_cohorts(self.evidence, keep, self.own if hold else None)
+            variances, tau2[at] = _between_cohorts(self.evidence, spreads, keep, held)
             value, se, df, _ = cluster_robust(network, variances, keep, a, b)
             found.put(at, Estimates(value, se, np.where(self.t_intervals, df, np.inf)))
         return found, tau2, q, np.where(np.isnan(q), np.nan, omissions.df)

@@ -19,7 +19,7 @@ from evirank_builtin.engine.maths.linear_model import LinearModel
 from evirank_builtin.scores.complete_cases import LEAST_PATIENTS, rarer_outcome
 from evirank_builtin.scores.maths.calibration import NO_EVENTS
 from evirank_builtin.scores.maths.poisson_mixed import common_ratio, poisson_mixed
-from evirank_builtin.scores.screening import FEW_EVENTS, NO_VARIANCE
+from evirank_builtin.scores.screening import FEW_EVENTS, NO_VARIANCE, effective_sizes
 
 _MANY_COHORTS, _MANY_PATIENTS, _SOME_PATIENTS = 5, 0.1, 0.01
 
@@ -52,10 +52,8 @@ class Values(NamedTuple):
         for summary in summaries:
             if (found := summary.performance) and set(scores) <= set(found.scores):
                 a, b = found.scores.index(scores[0]), found.scores.index(scores[-1])
-                y, v = (
-                    found.estimates[a],
-                    summary.own_variances.get(scores[0], found.covariance[a, a]),
-                )
+                y = found.estimates[a]
+                v = summary.own_variances.get(scores[0], found.covariance[a, a])
                 if a != b:
                     y -= found.estimates[b]
                     v += found.covariance[b, b] - 2 * found.covariance[a, b]
@@ -141,9 +139,7 @@ def on_pooling_scale(
     small = model.by_size and not values.published and values.many_small(values.rarer)
     if curve or (steady and small):
         sizes = {"sensitivity": values.events, "specificity": values.n - values.events}
-        size = sizes.get(measure.name, values.n)
-        if measure.concordance:
-            size = values.rarer * (1 - values.rarer / values.n * (measure.endpoint == "binary"))
+        size = sizes.get(measure.name, effective_sizes(measure, values.n, values.rarer))
         return y, np.average(size * variance, weights=size) / size, False, " on weights by size"
     if measure.count_ratio:
         variance = np.where(values.events < 2, np.nan, variance)

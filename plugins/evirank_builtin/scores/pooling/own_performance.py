@@ -75,7 +75,9 @@ def add_pooled(
     limits = np.array([each.limits(context.level) for each in pooled.values()]).T
     limits = np.exp(limits) if of.scale == "log" else limits
     value, lower, upper, least, most = limits.clip(*(0, 1) if of.concordance else of.bounds)
-    se, df, tau2, cohorts, logit = np.array([each[1:6] for each in pooled.values()], float).T
+    se, df, tau2, cohorts, logit = np.array(
+        [(p.se, p.df, p.tau2, p.cohorts, p.logit) for p in pooled.values()], float
+    ).T
     columns = {"treatment": list(pooled), **labels}
     context.add(
         f"{prefix}pooled_performance",

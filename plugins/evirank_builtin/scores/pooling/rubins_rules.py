@@ -11,7 +11,7 @@ from evirank.cohorts import CohortSummary, Performance, Remark
 from evirank_builtin.engine.fitting import linear_of
 from evirank_builtin.scores.complete_cases import LEAST_PATIENTS
 from evirank_builtin.scores.maths.covariance import rubin, rubin_covariance
-from evirank_builtin.scores.screening import only, part_of, performances, scores_in_all
+from evirank_builtin.scores.screening import only, part_of, scores_in_all
 
 Performances = Mapping[str, Performance]
 
@@ -50,12 +50,9 @@ def merged_imputations(summary: CohortSummary, imputations: int) -> CohortSummar
     )
 
 
-def data_sets(summaries: Sequence[CohortSummary], imputations: int) -> list[Performances]:
+def data_sets(summaries: Sequence[CohortSummary], imputations: int) -> list[list[CohortSummary]]:
     """Return each completed data set; a cohort with nothing imputed is the same in all."""
-    return [
-        performances(s.imputed[at] if s.imputed else s for s in summaries)
-        for at in range(imputations)
-    ]
+    return [[s.imputed[at] if s.imputed else s for s in summaries] for at in range(imputations)]
 
 
 def fit_imputed(

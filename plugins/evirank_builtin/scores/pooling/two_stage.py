@@ -152,9 +152,9 @@ def _warn_of_inconsistency(context: Context, q: float, df: int) -> None:
         )
         if context.options["tau2"] == "by_score":
             message += " This is the paper's test, which alike scores can set off by themselves."
-        (context.note if context.options["tau2"] == "by_score" else context.warn)(
-            "inconsistency", message
-        )
+            context.note("inconsistency", message)
+        else:
+            context.warn("inconsistency", message)
 
 
 def _add_sizes(context: Context, evidence: Evidence, moments: GroupMoments, labels: Any) -> None:

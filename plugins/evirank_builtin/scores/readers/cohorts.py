@@ -50,6 +50,9 @@ def _known(
     context: Context, names: Iterable[str], cohorts: Collection[str], *path: str
 ) -> list[str]:
     named = sorted(set(map(clean, names)))
-    for name in (name for name in named if name not in cohorts):
-        raise context.spec_error(f"there is no cohort {name!r}; {suggest(name, cohorts)}", *path)
+    for name in named:
+        if name not in cohorts:
+            raise context.spec_error(
+                f"there is no cohort {name!r}; {suggest(name, cohorts)}", *path
+            )
     return named

@@ -61,7 +61,8 @@ def _table(context: Context) -> Sheet:
 
 def _from_table(context: Context, sheet: Sheet) -> tuple[Sheet, Collection[str], InTable]:
     recipe = _recipe(context, sheet)
-    if gone := len(sheet) - len(sheet := sheet.where(passing_rows(context, sheet))):
+    read, sheet = len(sheet), sheet.where(passing_rows(context, sheet))
+    if gone := read - len(sheet):
         context.note("rows_filtered", f"The filter left out {count(gone, 'row')}.")
     if not len(sheet):
         raise DataError(Fault(sheet.source, "there are no rows to analyse"))
@@ -170,8 +171,8 @@ def _absent(context: Context, sheet: Sheet, column: str, effect: str, *path: str
 
 def _check_codes(context: Context, codes: Codes, survival: bool) -> None:
     keys = Counter(key for values in codes for key in set(map(key_of, values)))
-    for key in (key for key, times in keys.items() if times > 1):
-        raise context.spec_error(f"the code {key!r} is given two meanings; keep one", "event")
+    if twice := [key for key, times in keys.items() if times > 1]:
+        raise context.spec_error(f"the code {twice[0]!r} is given two meanings; keep one", "event")
     if survival and len(codes.non_event) > 1 and "competing" not in context.options:
         context.warn(
             "several_codes_censored",

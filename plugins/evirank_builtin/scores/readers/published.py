@@ -88,13 +88,11 @@ def read_published(context: Context) -> Cohorts:
 def _table(context: Context, measure: Measure) -> _Table:
     sheet, mapped = read_sheet(context), context.options["columns"]
     roles = [role for role in ("score", *_NUMBERS, "observed") if offers(context, sheet, role)]
-    unused = (
-        {"se"}
-        if {"lower", "upper"} & set(mapped)
-        else {"lower", "upper"}
-        if "se" in mapped
-        else set()
-    )
+    unused = set[str]()
+    if {"lower", "upper"} & set(mapped):
+        unused = {"se"}
+    elif "se" in mapped:
+        unused = {"lower", "upper"}
     roles = [role for role in roles if role in mapped or role not in unused]
     named = {} if "estimate" in roles or measure.name not in sheet else {"estimate": measure.name}
     needed = ["cohort"]

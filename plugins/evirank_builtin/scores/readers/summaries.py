@@ -21,11 +21,10 @@ def read(context: Context) -> Cohorts:
     cohorts = _joined(context, name) if sent else read_published(context)
     names = list(dict.fromkeys(summary.cohort for summary in cohorts.summaries))
     kept = set(kept_cohorts(context, names))
-    for score in (
-        score for score in context.options["developed_in"] if score not in cohorts.scores
-    ):
-        message = f"there is no score {score!r}; {suggest(score, cohorts.scores)}"
-        raise context.spec_error(message, "developed_in", score)
+    for score in context.options["developed_in"]:
+        if score not in cohorts.scores:
+            message = f"there is no score {score!r}; {suggest(score, cohorts.scores)}"
+            raise context.spec_error(message, "developed_in", score)
     kind = "summaries computed at their own sites" if sent else "published results"
     context.describe(f"The data hold {count(len(names), 'cohort')} as {kind}.")
     return replace(
@@ -48,8 +47,9 @@ def _joined(context: Context, name: str) -> Cohorts:
 
 def _analyses(context: Context, name: str) -> Iterator[Cohorts]:
     path, owners = context.data_file(name), dict[str, str]()
-    files = [f for f in sorted(path.rglob("*")) if f.suffix.lower() == ".json" and f.is_file()]
-    for file in (f for f in files if not f.name.startswith(".")) if path.is_dir() else [path]:
+    inside = (f for f in path.rglob("*") if f.suffix.lower() == ".json" and f.is_file())
+    files = [f for f in inside if not f.name.startswith(".")] if path.is_dir() else [path]
+    for file in sorted(files, key=lambda file: file.parts):  # Windows would ignore their case.
         source = (Path(name) / file.relative_to(path)).as_posix()
         for analysis in read_file(file, source):
             for cohort in (summary.cohort for summary in analysis.summaries):

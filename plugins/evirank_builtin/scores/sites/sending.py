@@ -25,7 +25,7 @@ from evirank_builtin.scores.complete_cases import (
     with_outcome,
 )
 from evirank_builtin.scores.findings import report_remarks
-from evirank_builtin.scores.near_sets import table_of
+from evirank_builtin.scores.near_sets import is_few, table_of
 from evirank_builtin.scores.options.msc import imputation_of
 from evirank_builtin.scores.sites.summary_file import as_json
 from evirank_builtin.scores.sites.withholding import without_subtractable
@@ -54,7 +54,7 @@ def summarise_site(
         ]
         for pair in zip(contexts, analyses, strict=True)
     ]
-    steps = zip(contexts, analyses, guarded(contexts, jobs), strict=True)
+    steps = zip(contexts, analyses, _guarded(contexts, jobs), strict=True)
     return [analysis for step in steps for analysis in _summarise(*step, limits)]
 
 
@@ -146,13 +146,11 @@ class _Cohort:
         return [self.complete, self.everyone] if imputing else [self.complete]
 
     def drop(self, rows: Ints) -> None:
-
-        self.everyone, self.complete = (
-            np.setdiff1d(s, rows) for s in (self.everyone, self.complete)
-        )
+        self.everyone = np.setdiff1d(self.everyone, rows)
+        self.complete = np.setdiff1d(self.complete, rows)
 
 
-def guarded(
+def _guarded(
     contexts: Sequence[Context], jobs: Sequence[Sequence[CohortTask]]
 ) -> list[list[CohortTask]]:
     """Return each step's jobs, with every two near sets of patients cut to those in both."""
@@ -196,7 +194,7 @@ def _differ_by_few(first: _Cohort, one: Ints, second: _Cohort, other: Ints) -> b
         return first.job.cohort == second.job.cohort and one.size != other.size
     if first.context is second.context and first is not second:
         return False  # One step's cohorts share no patient.
-    return 0 < np.setxor1d(one, other, assume_unique=True).size < LEAST_PATIENTS
+    return is_few(np.setxor1d(one, other, assume_unique=True).size)
 
 
 def _drop_near_columns(cohorts: Sequence[_Cohort]) -> None:

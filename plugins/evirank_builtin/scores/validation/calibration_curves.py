@@ -58,7 +58,8 @@ def add_calibration(
     left_out = near | (single & ((single & ~near).sum() < LEAST_PATIENTS))
     for score in (scores := sorted({name for summary in used for name in summary.calibration})):
         cells = np.array([joined_bands(summary, score, bands) for summary in used])
-        cells *= cells[..., :1] >= 10 - 1e-9  # A band that only some of a site's imputations have.
+        # A smaller band is one that only some of a site's imputations have.
+        cells[cells[..., 0] < LEAST_PATIENTS - 1e-9] = 0
         cohort, band = np.nonzero(cells[..., 0] * ~hidden[:, None])
         own = cells[cohort, band]
         _add(context, "calibration", score, own, own[:, 3], np.inf, study=names[cohort])

@@ -152,10 +152,11 @@ def _without_near_subgroups(
     labels = dict.fromkeys(part.labels["subgroup"] for part in parts if "subgroup" in part.labels)
     everyone, near = sets.of([*_analysed(parts).values()]), []
     for label in labels:
-        inside = sets.of(own := [*_analysed(parts, label).values()])
+        own = [*_analysed(parts, label).values()]
+        inside = sets.of(own)
         outside = {
-            cohort: own._replace(rows=np.setdiff1d(own.rows, inside[cohort].rows))
-            for cohort, own in everyone.items()
+            cohort: whole._replace(rows=np.setdiff1d(whole.rows, inside[cohort].rows))
+            for cohort, whole in everyone.items()
             if cohort in inside
         }
         if _rests_on_one(context, parts, label) or not (
@@ -294,7 +295,7 @@ def _describe(context: Context, parts: Sequence[_Part], first: _Part) -> None:
             for name, m in measures.items()
         },
     )
-    for caveat in {measure.caveat for measure in measures.values() if measure.caveat}:
+    for caveat in sorted({measure.caveat for measure in measures.values() if measure.caveat}):
         context.warn("measure_caveat", caveat)
     if lost := [n for n in context.options["scores"] or directions_of(context) if n not in scored]:
         context.note("score_lost", f"No cohort has any of these measures of {listing(lost)}.")
