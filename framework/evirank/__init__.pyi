@@ -1,5 +1,3 @@
-from evirank.model.intervals import wald_columns as wald_columns
-
 from .blocks import Passage as Passage
 from .cohorts import Cohorts as Cohorts
 from .cohorts import Sample as Sample
@@ -23,6 +21,7 @@ from .model.evidence import Evidence as Evidence
 from .model.fit import Fit as Fit
 from .model.fit import Linear as Linear
 from .model.fit import draw_together as draw_together
+from .model.intervals import wald_columns as wald_columns
 from .model.outcome import Nouns as Nouns
 from .model.outcome import Outcome as Outcome
 from .model.outcome import Topic as Topic
