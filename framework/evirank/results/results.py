@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from evirank.arrays import label_array
 from evirank.blocks import Paragraph, Passage
 from evirank.errors import ResultsError
 from evirank.model.evidence import count_participants
@@ -80,8 +79,8 @@ class Results:
         sizes = np.array([len(part) for part in parts], dtype=np.intp)
         return pd.DataFrame(
             {
-                "step": label_array(name for name, _ in keys).repeat(sizes),
-                "quantity": label_array(q for _, q in keys).repeat(sizes),
+                "step": pd.Index([name for name, _ in keys], dtype=str).repeat(sizes),
+                "quantity": pd.Index([q for _, q in keys], dtype=str).repeat(sizes),
                 **Rows.stack(parts or [Rows.of({"estimate": []})]).columns,
             }
         )
