@@ -48,24 +48,33 @@ def _matched(
 ) -> Ints:
     """Find donors for the first of the `unused` columns, none of which helps to predict it."""
     m, p, n = filled.shape
-    sample, chain = known[rng.integers(known.size, size=(m, known.size))], np.arange(m)[:, None]
-    counts = np.bincount((sample + n * chain).ravel(), minlength=m * n).reshape(m, 1, n)
-    gram = (filled * counts.astype(np.float64)) @ filled.transpose(0, 2, 1)
+    # Rows are numbered through all m chains, so that each look-up is one `take`.
+    starts = n * np.arange(m)[:, None]
+    sample = known.take(rng.integers(known.size, size=(m, known.size))) + starts
+    counts = np.bincount(sample.ravel(), minlength=m * n).reshape(m, 1, n)
+    gram = (filled * counts.astype(np.float64)) @ filled.mT
     target = gram[:, :, unused[0]].copy()
     target[:, unused] = gram[:, unused] = gram[:, :, unused] = 0
     slopes = np.linalg.solve(gram + _RIDGE * known.size * np.eye(p), target[..., None])
-    predicted = (slopes.transpose(0, 2, 1) @ filled)[:, 0]
+    predicted = slopes.mT @ filled
     # Without a little noise, all patients with one prediction would share a few donors.
     offered, wanted = (
-        values + 1e-7 * rng.random(values.shape)
-        for values in (predicted[chain, sample], predicted[:, lacking])
+        predicted.take(rows) + 1e-7 * rng.random(rows.shape) for rows in (sample, lacking + starts)
     )
-    order, width = offered.argsort(axis=1), min(_DONORS, known.size)
-    offered = offered[chain, order]
-    # The nearest donors are neighbours, and the window moves on at each of these midpoints.
-    turns = (offered[:, width:] + offered[:, :-width]) / 2
-    first = np.array([own.searchsorted(x) for own, x in zip(turns, wanted, strict=True)])
-    return np.asarray(sample[chain, order[chain, first + rng.integers(width, size=first.shape)]])
+    width = min(_DONORS, known.size)
+    picks = rng.integers(width, size=wanted.shape)
+    chains = zip(sample, offered, wanted, picks, strict=True)
+    return np.array([rows[_near(*chain, width)] for rows, *chain in chains]) - starts
+
+
+def _near(offered: Floats, wanted: Floats, picks: Ints, width: int) -> Ints:
+    """Return for each wanted value the one of its `width` nearest offered that `picks` chooses."""
+    order, rising = offered.argsort(), wanted.argsort()
+    ordered, first = offered.take(order), np.empty_like(rising)
+    # The nearest are neighbours, and the window moves on at each of these midpoints. A search for
+    # values in rising order is far quicker.
+    first[rising] = ((ordered[width:] + ordered[:-width]) / 2).searchsorted(wanted.take(rising))
+    return order.take(first + picks)
 
 
 def _normal_scores(values: Floats) -> Floats:
