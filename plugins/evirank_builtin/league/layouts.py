@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from evirank import Context, DataError
-from evirank.arrays import Labels, label_array
+from evirank.arrays import Labels
 from evirank.wording import count, listing
 from evirank_builtin.league.matrix import has_printed_cells, read_matrix
+from evirank_builtin.tables.columns import Cells
 from evirank_builtin.tables.filters import passing_rows
 from evirank_builtin.tables.printed_cells import is_blank, split_cell
 from evirank_builtin.tables.roles import Roles, choose, read_sheet, resolve
@@ -29,7 +30,8 @@ class Layout(NamedTuple):
 
     sheet: Sheet
     roles: Roles
-    everyone: set[str]
+    everyone: list[str]
+    """Each as often as it is named, even in rows that the filter leaves out."""
     expected: set[str]
     """The treatments that must be ranked, even if no row has them."""
 
@@ -40,10 +42,9 @@ class Layout(NamedTuple):
 
     def naming_pairs(self) -> "Layout":
         """Let every fault in a row say which pair it is."""
-        sheet, (first, second) = self.sheet, self.labels
-        header, columns = (*sheet.header, _PAIR), [*sheet.columns, first + " vs " + second]
-        named = replace(sheet, header=header, columns=columns, owner=("pair", _PAIR))
-        return self._replace(sheet=named)
+        first, second = self.labels
+        sheet = self.sheet.with_columns({_PAIR: first + " vs " + second})
+        return self._replace(sheet=replace(sheet, owner=("pair", _PAIR)))
 
 
 def read_layout(context: Context) -> Layout:
@@ -55,21 +56,21 @@ def split_results(context: Context, layout: Layout) -> Layout:
     """Give the estimate and the limits of each `result` cell a column of their own."""
     sheet, labels = layout.sheet, layout.labels
     parts = np.full((len(PRINTED), len(sheet)), "", dtype=object)
-    split = Sheet(
-        source=sheet.source,
-        header=(*SIDES, *PRINTED),
-        columns=[*labels, *parts],
-        rows=sheet.rows,
-        decimal=sheet.decimal,
-        wanted=PRINTED,
-        faults=sheet.faults,
-    )
     for at, text in enumerate(sheet.labels(layout.roles["result"][0])):
         try:
             if not (is_blank(text) or sheet.is_missing(text)):
                 parts[:, at] = split_cell(text, context.options["interval_level"])
         except ValueError as error:
             sheet.refuse(at, "", str(error))
+    split = Sheet(
+        source=sheet.source,
+        header=(*SIDES, *PRINTED),
+        columns=list(map(Cells.of, [*labels, *parts])),
+        rows=sheet.rows,
+        decimal=sheet.decimal,
+        wanted=PRINTED,
+        faults=sheet.faults,
+    )
     roles = {role: [role] for role in split.header}
     return layout._replace(sheet=split, roles=roles).naming_pairs()
 
@@ -83,7 +84,7 @@ def _rows(context: Context) -> Layout:
         if context.options["columns"] or not has_printed_cells(context):
             raise
         raise DataError(*error.faults, _MATRIX_HINT) from None
-    everyone = {name for side in SIDES for name in sheet.labels(roles[side][0])}
+    everyone = [name for side in SIDES for name in sheet.labels(roles[side][0]).tolist()]
     keep = passing_rows(context, sheet)
     if context.options["filter"]:
         columns, left = listing(context.options["filter"]), count((~keep).sum(), "row")
@@ -123,9 +124,9 @@ def _matrix(context: Context) -> Layout:
     sheet = Sheet(
         source=matrix.source,
         header=header,
-        columns=[label_array(column) for column in (first, second, texts)],
+        columns=[Cells.of(column) for column in (first, second, texts)],
         rows=np.array(numbers),
         decimal=context.options.get("decimal"),
         missing=missing_codes(context.options),
     )
-    return Layout(sheet, {role: [role] for role in header}, set(matrix.order), set(matrix.order))
+    return Layout(sheet, {role: [role] for role in header}, matrix.order, set(matrix.order))

@@ -43,6 +43,8 @@ class Cells:
             return column
         if isinstance(column, list | tuple):
             return cls(*numbered(column), {})
+        if isinstance(column, np.ndarray) and len(column) < BULK_ROWS and column.dtype.kind != "f":
+            return cls(*numbered(column.tolist()), {})
         return cls(*distinct(column), {})
 
     def __len__(self) -> int:

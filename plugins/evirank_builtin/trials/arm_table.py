@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from evirank import Context, DataError, Fault
-from evirank.arrays import Bools, Floats, Ints, Labels, label_array
-from evirank.wording import count, listing
-from evirank_builtin.tables.filters import rows_obeying
+from evirank import Context
+from evirank.arrays import Bools, Floats, Ints, Labels
+from evirank.wording import listing
 from evirank_builtin.tables.labels import clean, encode, is_in
 from evirank_builtin.tables.numbers import missing_among
 from evirank_builtin.tables.roles import Roles
@@ -123,42 +121,6 @@ def from_differences(sheet: Sheet, arms: ArmTable) -> dict[str, Floats]:
             sheet.refuse(arms.row[at], "", cause)
     effect = np.where(usable, np.where(baseline, 0.0, difference), np.nan)
     return {"effect": effect, "se": np.sqrt(np.where(own > 0, own, np.nan))}
-
-
-def heading_rows(sheet: Sheet, keys: Sequence[str]) -> Bools:
-    """Mark the first row of each block that these columns number."""
-    groups = list(zip(*map(sheet.labels, keys), strict=True))
-    first = {group: at for at, group in reversed(list(enumerate(groups)))}
-    return np.isin(np.arange(len(sheet)), list(first.values()))
-
-
-def with_named_arms(context: Context, sheet: Sheet) -> tuple[Sheet, list[str]]:
-    """Apply `heading_rows` and `arm_names`. Return the sheet and its new treatment columns."""
-    entries = context.options["arm_names"]
-    keep = np.ones(len(sheet), dtype=bool)
-    if keys := context.options["heading_rows"]:
-        keep = ~heading_rows(sheet, keys)
-        rows = listing(sheet.rows[~keep], None)
-        context.note("heading_rows", f"These rows were taken as headings, not studies: {rows}.")
-    if not entries:
-        return sheet.where(keep), []
-    entry = np.full(len(sheet), -1)
-    for number, named in enumerate(entries):
-        chosen = keep & rows_obeying(context, sheet, named["where"], "arm_names", number, "where")
-        if (twice := sheet.rows[chosen & (entry >= 0)]).size:
-            message = f"row {twice[0]} also fits an earlier entry; tell them apart with 'where'"
-            raise context.spec_error(message, "arm_names", number)
-        entry[chosen] = number
-    if not (entry >= 0).any():
-        raise DataError(Fault(sheet.source, "no row fits an entry of 'arm_names'"))
-    if others := int((keep & (entry < 0)).sum()):
-        message = f"Left out {count(others, 'row')} that no entry of 'arm_names' covers."
-        context.note("rows_filtered", message)
-    slots = zip(*(named["treatments"] for named in entries), strict=True)
-    added = [label_array(map(clean, names))[entry] for names in slots]
-    titles = [f"arm_names[{slot}]" for slot in range(len(added))]
-    sheet = sheet.with_columns(dict(zip(titles, added, strict=True)))
-    return sheet.where(entry >= 0), titles
 
 
 def without_restated_arms(context: Context, sheet: Sheet, arms: ArmTable) -> ArmTable:

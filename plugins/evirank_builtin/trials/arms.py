@@ -15,11 +15,11 @@ from evirank_builtin.tables.roles import Roles
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.account import Reading, finished
 from evirank_builtin.trials.arm_columns import roles_of, with_cells_split
+from evirank_builtin.trials.arm_names import with_named_arms
 from evirank_builtin.trials.arm_table import (
     ArmTable,
     from_differences,
     listed_arms,
-    with_named_arms,
     with_results,
     without_restated_arms,
 )

@@ -15,7 +15,7 @@ from evirank_builtin.tables.printed_intervals import refuse_other_level
 from evirank_builtin.tables.roles import Roles, choose, offers, resolve
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.account import Reading, finished
-from evirank_builtin.trials.arm_table import with_named_arms
+from evirank_builtin.trials.arm_names import with_named_arms
 from evirank_builtin.trials.composite import by_scale
 from evirank_builtin.trials.contrast_table import (
     ROLES,

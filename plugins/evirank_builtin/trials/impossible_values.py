@@ -14,7 +14,7 @@ from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.effect_measures import MEASURES
 from evirank_builtin.trials.reshaping import IN_CELL
 
-MOST_EXTREME = 1e40
+_MOST_EXTREME = 1e40
 """Within this factor of 1, the squared weights of studies cannot overflow."""
 
 NO_RISK_DIFFERENCE = "cannot be a difference of risks; write fractions, or use measure: MD"
@@ -69,7 +69,7 @@ def read_values(sheet: Sheet, roles: Roles, measure: str, used: Bools) -> dict[s
 
 def _impossible(values: dict[str, Floats], measure: str) -> Iterator[tuple[str, Bools, str]]:
     for role, column in values.items():
-        limit = MOST_EXTREME ** (2 if role == "variance" else 1)
+        limit = _MOST_EXTREME ** (2 if role == "variance" else 1)
         extreme = np.abs(column) > (_LARGEST_COUNT if role in _COUNTS else limit)
         if role in _POSITIVE:
             yield role, column <= 0, "must be above 0"
@@ -99,7 +99,7 @@ def _impossible(values: dict[str, Floats], measure: str) -> Iterator[tuple[str, 
         alone = (values["n"] > 0) & (values["n"] <= 1)
         yield "n", alone, "participant cannot give a standard deviation"
     for role in (role for role in ("mean", "median") if role in values and measure == "ROM"):
-        yield role, values[role] < 1 / MOST_EXTREME, "must be above 0 for a ratio of means"
+        yield role, values[role] < 1 / _MOST_EXTREME, "must be above 0 for a ratio of means"
 
 
 def _wrongly_fractional(role: str, values: dict[str, Floats]) -> Bools:

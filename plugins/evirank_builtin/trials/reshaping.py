@@ -36,9 +36,8 @@ def read_trials(context: Context) -> Sheet:
         context.note("labels_filled_down", "A row with no study was given that of the row above.")
     if "characteristics" in context.options:
         sheet = _with_characteristics(context, sheet, study)
-    return without_percent_signs(
-        sheet, [*columns_of(context, "percent"), *columns_of(context, "level")]
-    )
+    percentages = [*columns_of(context, "percent"), *columns_of(context, "level")]
+    return without_percent_signs(sheet, percentages)
 
 
 def without_percent_signs(sheet: Sheet, names: Iterable[str]) -> Sheet:

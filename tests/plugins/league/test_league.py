@@ -325,3 +325,11 @@ def test_any_table_gives_a_ranking_or_a_named_fault(tmp_path_factory, table, mea
         results = run_ok(spec(file=str(file), measure=measure, **options))
         for step, quantity in (("fit.p_score", "p_score"), ("fit.rank_probabilities", "sucra")):
             assert results.table(step, quantity)["estimate"].mean() == pytest.approx(0.5)
+
+
+def test_a_name_in_two_cases_takes_the_commoner():
+    rows = [("PLACEBO", "A", 0.1), ("Placebo", "B", 0.3), ("Placebo", "C", 0.2)]
+    rows += [("A", "B", 0.2), ("A", "C", 0.1), ("B", "C", -0.1)]
+    frame = pd.DataFrame(rows, columns=["treatment", "comparator", "effect"]).assign(se=0.2)
+    spec = {"data": {"x": {"use": "league", "measure": "MD", "better": "lower"}}, "checks": {}}
+    assert run_ok(spec, x=frame).fit("x").treatments == ("A", "B", "C", "Placebo")

@@ -9,7 +9,7 @@ from evirank.arrays import Bools
 from evirank_builtin.tables.files import Source
 from evirank_builtin.tables.labels import fold
 from evirank_builtin.tables.sheet import Sheet
-from evirank_builtin.trials.arm_table import heading_rows
+from evirank_builtin.trials.arm_names import heading_rows
 from evirank_builtin.trials.layouts.drafts import Proposal
 from evirank_builtin.trials.layouts.matching import Match
 
