@@ -86,7 +86,7 @@ def _selected(context: Context, layout: Layout) -> tuple[Layout, dict[str, str]]
     names = name_treatments(context, sheet, labels, layout.everyone)
     sheet.raise_faults()
     unread = layout.expected - set(labels.flat) - set(context.options["exclude_treatments"])
-    keep = is_in(labels, names).all(axis=0)
+    keep = is_in(labels[0], names) & is_in(labels[1], names)
     if not keep.any():
         raise DataError(Fault(sheet.source, "no pair of treatments is left to read"))
     names |= {name: name for name in unread}
