@@ -28,7 +28,7 @@ from evirank_builtin.engine.heterogeneity import (
 )
 from evirank_builtin.engine.maths.cochran_q import chi2_p_value
 from evirank_builtin.engine.maths.linear_model import LinearModel
-from evirank_builtin.engine.pairs import ALPHA
+from evirank_builtin.engine.significance import ALPHA
 from evirank_builtin.engine.sparse_events import report_empty_links
 from evirank_builtin.tables.labels import clean, look_alikes
 

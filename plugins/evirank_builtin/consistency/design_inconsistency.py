@@ -13,8 +13,8 @@ from evirank_builtin.engine.heterogeneity import add_q
 from evirank_builtin.engine.maths.cochran_q import chi2_p_value
 from evirank_builtin.engine.maths.designs import designs_of, pool_designs
 from evirank_builtin.engine.maths.tau2 import moment_tau2
-from evirank_builtin.engine.pairs import ALPHA, p_text
 from evirank_builtin.engine.refits import limit_work
+from evirank_builtin.engine.significance import ALPHA, p_text
 from evirank_builtin.engine.study_columns import design_labels
 
 

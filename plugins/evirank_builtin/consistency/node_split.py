@@ -9,14 +9,11 @@ from evirank_builtin.engine.fitting import LeastSquares, least_squares_of, worki
 from evirank_builtin.engine.maths.designs import pool_designs
 from evirank_builtin.engine.maths.network import Network
 from evirank_builtin.engine.pairs import (
-    ALPHA,
     Comparisons,
     Estimates,
     Pairs,
     add_pairs,
     evidence_in,
-    holm,
-    p_text,
     p_values,
 )
 from evirank_builtin.engine.refits import (
@@ -26,6 +23,7 @@ from evirank_builtin.engine.refits import (
     limit_work,
     refit_parts,
 )
+from evirank_builtin.engine.significance import ALPHA, holm, p_text
 
 _LEAST_INDIRECT_SHARE = 5e-4
 _STRIKING = 0.01

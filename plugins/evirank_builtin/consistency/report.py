@@ -8,7 +8,7 @@ from evirank import Passage, Results, Rows, StepRecord
 from evirank.blocks import Cell, Paragraph, Table
 from evirank.formatting import format_number
 from evirank.wording import count
-from evirank_builtin.engine.pairs import ALPHA, holm, p_text
+from evirank_builtin.engine.significance import ALPHA, holm, p_text
 
 _MOST_COLUMNS = 5
 

@@ -13,7 +13,8 @@ from evirank_builtin.engine.heterogeneity import add_empty, add_q
 from evirank_builtin.engine.maths.cochran_q import chi2_p_value
 from evirank_builtin.engine.maths.designs import designs_of
 from evirank_builtin.engine.maths.tau2 import estimate_tau2
-from evirank_builtin.engine.pairs import ALPHA, Comparisons, evidence_in, holm, p_text
+from evirank_builtin.engine.pairs import Comparisons, evidence_in
+from evirank_builtin.engine.significance import ALPHA, holm, p_text
 from evirank_builtin.engine.study_columns import design_labels
 from evirank_builtin.regression.covariates import Columns, Covariate, read_covariate
 from evirank_builtin.regression.maths import Regression

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import special
 
-from evirank import Context, Draws, Evidence, Fit
+from evirank import Context, Draws, Evidence, Fit, wald_columns
 from evirank.arrays import Bools, Floats, Ints, Labels, label_array
-from evirank.formatting import format_p
+from evirank_builtin.engine.significance import ALPHA as ALPHA
+from evirank_builtin.engine.significance import holm as holm
+from evirank_builtin.engine.significance import p_text as p_text
 
-ALPHA = 0.05
 _SCORES = np.linspace(-4, 4, 321)
 
 
@@ -187,37 +188,21 @@ def evidence_in(fit: Fit) -> Evidence:
 def add_pairs(
     context: Context, quantity: str, pairs: Pairs, estimates: Estimates, **labels: Any
 ) -> None:
-    """Store estimates with their intervals, on the scale of the step's first input."""
+    """Store estimates with their intervals, on the scale of the step's first input.
+
+    Credible limits stand in place of Wald's, and have no p-value.
+    """
     fit: Fit = next(iter(context.inputs.values()))
-    df = np.where(np.isnan(estimates.value), np.nan, estimates.df)
-    if not np.isnan(estimates.lower).all():
-        labels = _mixed_limits(context, estimates, fit.outcome.scale) | labels
-    context.add_estimates(
-        quantity,
-        estimate=estimates.value,
-        se=estimates.se,
-        df=df if np.isfinite(df).any() else None,
-        scale=fit.outcome.scale,
-        **pairs.columns,
-        **labels,
+    scale, df = fit.outcome.scale, np.where(np.isnan(estimates.value), np.nan, estimates.df)
+    columns = wald_columns(
+        estimates.value, estimates.se, df if np.isfinite(df).any() else None, scale, context.level
     )
-
-
-def _mixed_limits(context: Context, estimates: Estimates, scale: str) -> dict[str, Any]:
-    """Return the credible limits, and Wald's with a p-value only where there are none."""
-    wald = np.isnan(estimates.lower)
-    half = special.stdtrit(estimates.df, (1 + context.level) / 2) * estimates.se
-    limits = np.where(
-        wald, [estimates.value - half, estimates.value + half], [estimates.lower, estimates.upper]
-    )
-    lower, upper = np.exp(limits.clip(-700, 700)) if scale == "log" else limits
-    return {"lower": lower, "upper": upper, "p_value": np.where(wald, p_values(estimates), np.nan)}
-
-
-def p_text(value: float) -> str:
-    """Return "p = 0.031" or "p < 0.001"."""
-    text = format_p(value)
-    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+    if (credible := ~np.isnan(estimates.lower)).any():
+        limits = np.array([estimates.lower, estimates.upper])
+        lower, upper = np.exp(limits.clip(-700, 700)) if scale == "log" else limits
+        for name, own in (("lower", lower), ("upper", upper), ("p_value", np.nan)):
+            columns[name] = np.where(credible, own, columns[name])
+    context.add(quantity, **columns | pairs.columns | labels)
 
 
 def p_values(estimates: Estimates) -> Floats:
@@ -225,15 +210,3 @@ def p_values(estimates: Estimates) -> Floats:
     t = estimates.value / np.where(estimates.se > 0, estimates.se, np.nan)
     wald = 2 * special.stdtr(estimates.df, -np.abs(t))
     return np.where(np.isnan(estimates.tail), wald, estimates.tail)
-
-
-def holm(p: Floats) -> Ints:
-    """Return the tests that Holm's procedure rejects, the smallest p first. NaN is no test.
-
-    References
-    ----------
-    Holm S (1979). Scandinavian Journal of Statistics 6, 65-70.
-    """
-    order = p.argsort(kind="stable")[: np.isfinite(p).sum()]
-    passed = p[order] * np.arange(order.size, 0, -1) < ALPHA
-    return order[np.logical_and.accumulate(passed)]

@@ -12,8 +12,9 @@ from evirank.wording import count, listing
 from evirank_builtin.engine.evidence import network_of
 from evirank_builtin.engine.fitting import least_squares_of
 from evirank_builtin.engine.heterogeneity import add_q
-from evirank_builtin.engine.pairs import ALPHA, Estimates, Pairs, add_pairs, evidence_in, p_values
+from evirank_builtin.engine.pairs import Estimates, Pairs, add_pairs, evidence_in, p_values
 from evirank_builtin.engine.refits import Downdates, limit_refits, limit_work, refit_parts
+from evirank_builtin.engine.significance import ALPHA
 from evirank_builtin.robustness.rank_changes import can_rank, matched_scores, ranks_of
 
 _BATCH_CELLS = 500_000

@@ -7,16 +7,15 @@ from evirank.arrays import Ints, label_array
 from evirank.formatting import format_number
 from evirank.wording import count, listing, suggest
 from evirank_builtin.engine.pairs import (
-    ALPHA,
     Comparisons,
     Estimates,
     Pairs,
     add_pairs,
     evidence_in,
-    p_text,
     p_values,
 )
 from evirank_builtin.engine.refits import direct_estimates
+from evirank_builtin.engine.significance import ALPHA, p_text
 from evirank_builtin.robustness.maths import egger_intercept
 from evirank_builtin.tables.labels import clean
 
