@@ -63,8 +63,8 @@ def _matched(
     )
     width = min(_DONORS, known.size)
     picks = rng.integers(width, size=wanted.shape)
-    chains = zip(sample, offered, wanted, picks, strict=True)
-    return np.array([rows[_near(*chain, width)] for rows, *chain in chains]) - starts
+    chosen = [sample[at, _near(offered[at], wanted[at], picks[at], width)] for at in range(m)]
+    return np.asarray(chosen - starts)
 
 
 def _near(offered: Floats, wanted: Floats, picks: Ints, width: int) -> Ints:
