@@ -5,7 +5,7 @@ import numpy as np
 from evirank import Context, Normal
 from evirank.arrays import Floats
 from evirank.wording import count, listing
-from evirank_builtin.engine.fitting import LeastSquares, least_squares_of, working_fit
+from evirank_builtin.engine.fitting import LeastSquares, least_squares_of, model_size, working_fit
 from evirank_builtin.engine.maths.designs import pool_designs
 from evirank_builtin.engine.maths.network import Network
 from evirank_builtin.engine.pairs import (
@@ -100,13 +100,18 @@ def _downdates(
 ) -> Downdates:
     """Return the fit without each pair's studies."""
     pairs, pair, study, _, _ = comparisons
-    size = len(pairs.names)
-    limit_work(context, pair.size * size, 5e6, 5e7, f"splitting {len(pairs):,} comparisons")
+    limit_work(
+        context,
+        pair.size * model_size(context.fit),
+        5e6,
+        5e7,
+        f"splitting {len(pairs):,} comparisons",
+    )
     if hold and model.terms is None:
         # Whole designs go, so at one tau² each can stand in for all its studies.
         designs = pool_designs(model.network.blocks, model.tau2)
         cells = np.unique(pair * designs.df.size + designs.of_study[study])
-        model = model._replace(network=Network.of(designs.pooled, size), tau2=0.0)
+        model = model._replace(network=Network.of(designs.pooled, len(pairs.names)), tau2=0.0)
         pair, study = np.divmod(cells, designs.df.size)
     return Downdates(context.fit, model, pair, study, hold=hold)
 

@@ -52,6 +52,12 @@ def least_squares_of(fit: Fit) -> LeastSquares | None:
     return fit.refit.least_squares if isinstance(fit.refit, Refits) else None
 
 
+def model_size(fit: Fit) -> int:
+    """Return the number of treatments or, if that is larger, of a regression's coefficients."""
+    model = least_squares_of(fit)
+    return max(model.terms.effects.shape) if model and model.terms else len(fit.treatments)
+
+
 def working_fit(fit: Fit) -> Fit:
     """Return a fit with the standard errors of its own weights, which tests on its model need."""
     if fit.linear is None or fit.linear.exact:

@@ -10,7 +10,7 @@ from evirank import Context
 from evirank.arrays import Bools, Floats, Ints, Labels, label_array
 from evirank.wording import count, listing
 from evirank_builtin.engine.evidence import network_of
-from evirank_builtin.engine.fitting import least_squares_of
+from evirank_builtin.engine.fitting import least_squares_of, model_size
 from evirank_builtin.engine.heterogeneity import add_q
 from evirank_builtin.engine.pairs import Estimates, Pairs, add_pairs, evidence_in, p_values
 from evirank_builtin.engine.refits import Downdates, limit_refits, limit_work, refit_parts
@@ -181,7 +181,7 @@ def leave_one_out(context: Context, pairs: Pairs, *, hold: bool) -> Iterator[Omi
     waiting = np.arange(len(evidence_in(fit).studies))
     step = 1 + _BATCH_CELLS // len(pairs)
     what = f"leaving out each of {waiting.size:,} {fit.outcome.nouns.studies}"
-    limit_work(context, waiting.size * len(fit.treatments), 100_000, 5_000_000, what)
+    limit_work(context, waiting.size * model_size(fit), 100_000, 5_000_000, what)
     limit_work(context, waiting.size * len(pairs), 1.5e6, 5e8, what)
     if model := least_squares_of(fit):
         downdates = Downdates(fit, model, waiting, waiting, hold=hold)

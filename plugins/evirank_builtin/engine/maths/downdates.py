@@ -99,17 +99,21 @@ class Omissions:
             covariances = np.array([solution.covariance for solution in solutions])
             whole_q = np.array([solution.q for solution in solutions])
             whole = np.array([self._variances(solution)[a, b] for solution in solutions])
-            for some, rows in self._batches(groups[problems], max(size**2, a.shape[-1])):
+            width = size**2 if nodes.size > 1 else max(size, a.shape[-1])
+            for some, rows in self._batches(groups[problems], width):
                 at, mix = problems[some], mixing[some]
-                # The whole network's fit at each group's tau², and then the group's part in it.
-                scale = (model.variance[rows] + tau2[at, None])[..., None] ** -0.5
-                x, fitted = self._design[rows] * scale, (mix @ coefficients)[:, None]
+                scale = 1 / np.sqrt(model.variance[rows] + tau2[at, None])[..., None]
+                x, y = self._design[rows] * scale, model.y[rows][..., None] * scale
+                # The whole network's fit at each group's own tau².
+                fitted = (mix @ coefficients)[:, None]
                 if nodes.size > 1:
                     spread = x @ np.tensordot(mix, covariances, 1)
                 else:
                     spread = _product(x, covariances[0])
+                # Without the group, the covariance grows by moves' moves.
                 root = self._root(groups[at], spread @ x.mT)
-                z, moves = root @ (scale * model.y[rows][..., None] - x @ fitted.mT), root @ spread
+                z, moves = root @ (y - x @ fitted.mT), root @ spread
+                # The new coefficients and then the moves, as effects of treatments and of pairs.
                 effects = _product(np.hstack([fitted - z.mT @ moves, moves]), self._effects.T)
                 if a.ndim > 1:
                     each = np.arange(at.size)[:, None]
