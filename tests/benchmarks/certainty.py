@@ -14,7 +14,7 @@ import evirank
 from evirank_builtin.trials import plugin as trials
 from tests.support.paths import SPECS
 
-REPEATS = 3
+REPEATS = 7
 
 
 class RatedArms:
