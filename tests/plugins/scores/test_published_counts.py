@@ -2,7 +2,9 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
+import evirank
 from tests.support.running import messages, run_ok
 
 TABLE = pd.DataFrame(
@@ -35,3 +37,16 @@ def test_a_common_effect_predicts_nothing():
     rows = validated(TABLE, model="common").table("v")
     assert rows.query("quantity == 'performance_prediction'")["lower"].isna().all()
     assert rows.query("quantity == 'pooled_performance'")["lower"].notna().all()
+
+
+def test_limits_are_not_read_at_another_level_than_their_title_states():
+    table = TABLE.assign(
+        **{"Lower 90% CI": TABLE["estimate"] - 0.1, "upper": TABLE["estimate"] + 0.1}
+    )
+    reader = {"use": "cohort_summaries", "columns": {"lower": "Lower 90% CI"}}
+    spec = {"data": {"d": reader}, "estimators": {"v": {"use": "validation", "of": "d"}}}
+    with pytest.raises(evirank.DataError, match=r"interval_level: 0\.9"):
+        run_ok(spec, d=table)
+    reader["interval_level"] = 0.9
+    se = run_ok(spec, d=table).table("v", "performance")["se"]
+    assert se.to_numpy() == pytest.approx(0.1 / 1.6449, rel=0.07)  # It is read on the logit scale.

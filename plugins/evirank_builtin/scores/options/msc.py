@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from jsonschema import Draft202012Validator
-
 from evirank import Measure, Step, options_schema
 from evirank.wording import listing, suggest
 from evirank_builtin import options as shared
@@ -160,8 +158,15 @@ def _plan_measure_options(step: Step, measure: Measure, measures: Mapping[str, M
         users = listing(name for name, keys in takes.items() if key in keys)
         step.refuse(f"{measure.name} takes no {key}; that is for the measure {users}", key)
         del given[key]
+    refuse_measure_options(step, measure, given, "measure")
+
+
+def refuse_measure_options(step: Step, measure: Measure, given: Mapping[str, Any], at: str) -> None:
+    """Refuse what a measure's own schema does not allow."""
+    from jsonschema import Draft202012Validator
+
     for error in Draft202012Validator(measure.options_schema).iter_errors(given):
-        step.refuse(f"for the measure {measure.name}, {error.message}", "measure")
+        step.refuse(f"for the measure {measure.name}, {error.message}", at)
 
 
 def _plan_scores(step: Step, measure: Measure) -> None:

@@ -3,14 +3,17 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from jsonschema import Draft202012Validator
-
 from evirank import Measure, Step, options_schema
 from evirank.wording import listing, suggest
 from evirank_builtin import options as shared
 from evirank_builtin.scores.options.definitions import plan_updates, probabilities_of
 from evirank_builtin.scores.options.measures import SETTINGS, at_cutoff, at_horizon
-from evirank_builtin.scores.options.msc import MSC_OPTIONS, defaults, plan_imputation
+from evirank_builtin.scores.options.msc import (
+    MSC_OPTIONS,
+    defaults,
+    plan_imputation,
+    refuse_measure_options,
+)
 
 Request = tuple[Measure, dict[str, Any]]
 """A measure and its options, among which may be a `subgroup`, and a `score` with its `cutoff`."""
@@ -120,8 +123,7 @@ def plan_validation(step: Step) -> None:
     requests = requests_of(step, {}, [], [])
     for measure, settings in {m.name: (m, s) for m, s in requests if m.name in known}.values():
         step.registry.refuse_clash(known[measure.name])
-        for error in Draft202012Validator(measure.options_schema).iter_errors(settings):
-            step.refuse(f"for the measure {measure.name}, {error.message}", "measures")
+        refuse_measure_options(step, measure, settings, "measures")
     if len({measure.endpoint for measure, _ in requests}) > 1:
         timed = listing(sorted({m.name for m, _ in requests if m.endpoint == "survival"}))
         step.refuse(f"only {timed} would use censored times; give a horizon", "measures")

@@ -13,10 +13,10 @@ from evirank_builtin.engine.evidence import connected_network
 from evirank_builtin.engine.fitting import Refits, fit_df, fit_network, linear_of
 from evirank_builtin.engine.heterogeneity import add_q
 from evirank_builtin.engine.maths.cochran_q import chi2_p_value
-from evirank_builtin.engine.maths.designs import Designs, pool_designs
+from evirank_builtin.engine.maths.designs import Designs, designs_of, pool_designs
 from evirank_builtin.engine.maths.network import Network, Whitened
 from evirank_builtin.engine.maths.tau2 import moment_tau2
-from evirank_builtin.engine.pairs import ALPHA, p_text
+from evirank_builtin.engine.significance import ALPHA, p_text
 
 Group = tuple[Ints, Floats, Floats]
 """A group's scores, their pooled effects and the covariance of those."""
@@ -35,7 +35,7 @@ class GroupMoments(NamedTuple):
     @classmethod
     def of(cls, network: Network) -> "GroupMoments":
         """Solve E[Q] = df + tau² C in each group, and for the sums over all groups."""
-        groups = pool_designs(network.blocks)
+        groups = designs_of(network)
         parts = zip(groups.q, groups.df, groups.trace, strict=True)
         own = np.array([moment_tau2(q, df, trace) if df else np.nan for q, df, trace in parts])
         sums = float(groups.q.sum()), int(groups.df.sum()), float(groups.trace.sum())

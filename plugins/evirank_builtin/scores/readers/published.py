@@ -15,7 +15,7 @@ from evirank_builtin.scores.maths.auc import newcombe_variance
 from evirank_builtin.scores.maths.calibration import NO_EVENTS
 from evirank_builtin.scores.readers.variables import refuse_rows
 from evirank_builtin.tables.labels import encode
-from evirank_builtin.tables.printed_intervals import from_printed
+from evirank_builtin.tables.printed_intervals import from_printed, refuse_other_level
 from evirank_builtin.tables.roles import offers, read_sheet, resolve
 from evirank_builtin.tables.sheet import Sheet
 from evirank_builtin.trials.covariates import study_columns
@@ -131,6 +131,7 @@ def _estimates(context: Context, table: _Table, measure: Measure) -> _Estimates:
         table.refuse("estimate", value <= 0, "is not above 0; give the ratio, not its log")
     table.sheet.raise_faults()
     level, y = context.options["interval_level"], np.log(value) if measure.scale == "log" else value
+    refuse_other_level(table.sheet, {role: [c] for role, c in table.columns.items()}, level)
     printed = (value, lower, upper)
     by_limits = own = from_printed(
         printed, measure.scale, level, lambda at, m: table.sheet.refuse(at, "", m)
