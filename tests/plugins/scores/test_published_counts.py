@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 
 import evirank
 from tests.support.running import messages, run_ok
@@ -49,4 +50,6 @@ def test_limits_are_not_read_at_another_level_than_their_title_states():
         run_ok(spec, d=table)
     reader["interval_level"] = 0.9
     se = run_ok(spec, d=table).table("v", "performance")["se"]
-    assert se.to_numpy() == pytest.approx(0.1 / 1.6449, rel=0.07)  # It is read on the logit scale.
+    area = TABLE["estimate"].to_numpy()
+    on_logits = (special.logit(area + 0.1) - special.logit(area - 0.1)) / 2 / special.ndtri(0.95)
+    assert se.to_numpy() == pytest.approx(on_logits * area * (1 - area))
