@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import special
+import scipy  # It loads scipy.special at first use, which a report never makes.
 
 from evirank.arrays import Floats, Ints
 from evirank.errors import NotApplicable
@@ -129,7 +129,7 @@ class StudentT(Distribution):
     @staticmethod
     def as_normal(t: Floats, df: Floats) -> Floats:
         """Return the normal quantiles that have the same tails as values of t."""
-        return np.asarray(np.copysign(special.ndtri(special.stdtr(df, -np.abs(t))), t))
+        return np.asarray(np.copysign(scipy.special.ndtri(special.stdtr(df, -np.abs(t))), t))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -163,7 +163,7 @@ class Draws(Distribution):
         for row, (at, margin) in enumerate(zip(who, margins, strict=True)):
             lead = sign * (self.values[:, at, None] - self.values)
             chances[row] = shares @ np.heaviside(lead - margin, 0.5)
-        return np.asarray(special.ndtri(chances.clip(_CERTAIN, 1 - _CERTAIN)))
+        return np.asarray(scipy.special.ndtri(chances.clip(_CERTAIN, 1 - _CERTAIN)))
 
 
 def symmetric_root(matrix: Floats, least: float = 0) -> Floats:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
+import scipy  # It loads scipy.special at first use, which a report never makes.
 
 from evirank.arrays import Floats
 
@@ -17,11 +17,11 @@ def wald_columns(
     with np.errstate(divide="ignore", invalid="ignore"):
         distance = np.abs(estimate / se)
     if df is None:
-        half, tail = special.ndtri((1 + level) / 2) * se, special.ndtr(-distance)
+        half, tail = scipy.special.ndtri((1 + level) / 2) * se, scipy.special.ndtr(-distance)
     else:
         df = np.asarray(df, dtype=np.float64)
         half = _t_quantiles(df, (1 + level) / 2) * se
-        tail, df = special.stdtr(df, -distance), np.where(np.isinf(df), np.nan, df)
+        tail, df = scipy.special.stdtr(df, -distance), np.where(np.isinf(df), np.nan, df)
     printed = {"estimate": estimate, "lower": estimate - half, "upper": estimate + half}
     if scale == "log":
         with np.errstate(over="ignore"):
@@ -32,6 +32,6 @@ def wald_columns(
 def _t_quantiles(df: Floats, share: float) -> Floats:
     """Find each distinct quantile once, as that is slow."""
     if not df.ndim:
-        return np.asarray(special.stdtrit(df, share))
+        return np.asarray(scipy.special.stdtrit(df, share))
     distinct, which = np.unique(df, return_inverse=True)
-    return np.asarray(special.stdtrit(distinct, share)[which].reshape(df.shape))
+    return np.asarray(scipy.special.stdtrit(distinct, share)[which].reshape(df.shape))

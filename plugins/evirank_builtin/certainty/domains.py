@@ -15,7 +15,8 @@ from evirank.wording import listing
 from evirank_builtin.certainty.maths import cinema
 from evirank_builtin.certainty.quantities import RISKS
 from evirank_builtin.certainty.weights import rating_shares, ratings_of
-from evirank_builtin.engine.pairs import Pairs, p_text
+from evirank_builtin.engine.pairs import Pairs
+from evirank_builtin.engine.significance import p_text
 from evirank_builtin.ranking.stored_effects import stored_limits
 
 _RULES = {"average": "their average", "majority": "the largest share", "highest": "the worst"}

@@ -29,7 +29,7 @@ from evirank_builtin.engine.heterogeneity import (
 )
 from evirank_builtin.engine.maths.cochran_q import chi2_p_value
 from evirank_builtin.engine.maths.linear_model import Estimable, LinearModel
-from evirank_builtin.engine.pairs import ALPHA, p_text
+from evirank_builtin.engine.significance import ALPHA, p_text
 from evirank_builtin.engine.sparse_events import report_empty_links, report_sparse_events
 from evirank_builtin.trials.doses import at_dose
 
