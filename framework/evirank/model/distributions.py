@@ -129,7 +129,7 @@ class StudentT(Distribution):
     @staticmethod
     def as_normal(t: Floats, df: Floats) -> Floats:
         """Return the normal quantiles that have the same tails as values of t."""
-        return np.asarray(np.copysign(scipy.special.ndtri(special.stdtr(df, -np.abs(t))), t))
+        return np.asarray(np.copysign(scipy.special.ndtri(scipy.special.stdtr(df, -np.abs(t))), t))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

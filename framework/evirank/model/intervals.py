@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 import scipy  # It loads scipy.special at first use, which a report never makes.
+from numpy.typing import ArrayLike
 
 from evirank.arrays import Floats
 
