@@ -122,7 +122,7 @@ def _say_once(letters: str) -> None:
     )
 
 
-def _pdf_fonts(figure: Figure) -> dict[str, int]:
+def _pdf_fonts(figure: Figure) -> dict[Any, Any]:
     """Embed fonts as TrueType, as journals ask, unless CJK text needs a font that may not be."""
     wide = any(unicodedata.east_asian_width(letter) in "WF" for letter in _letters(figure))
     return {"pdf.fonttype": 3 if wide else 42}

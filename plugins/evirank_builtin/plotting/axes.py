@@ -195,7 +195,7 @@ def plot_area(
     return axes
 
 
-def _tick_label(value: float, _place: int) -> str:
+def _tick_label(value: float, _place: float) -> str:
     return tick_text(value)
 
 
