@@ -12,9 +12,6 @@ from scipy import special
 
 from evirank import Context, Draws, Evidence, Fit, wald_columns
 from evirank.arrays import Bools, Floats, Ints, Labels, label_array
-from evirank_builtin.engine.significance import ALPHA as ALPHA
-from evirank_builtin.engine.significance import holm as holm
-from evirank_builtin.engine.significance import p_text as p_text
 
 _SCORES = np.linspace(-4, 4, 321)
 

@@ -92,15 +92,18 @@ class Downdates:
         """
         model, tau2, left = self._model, self.tau2[groups], self.omissions.df[groups]
         value, variance, q = self.omissions.solve(groups, tau2, pairs.a, pairs.b)
-        scale, df = np.ones(groups.size), np.full(groups.size, self._fit.df or np.inf, np.float64)
-        if model.scale is not None:
-            scale, df = (scale * model.scale, df) if self._hold else knapp_hartung(q, left)
-        elif self.estimated:
-            df = interval_df(tau2, left if model.t_intervals else 0 * left)
+        df = np.full(groups.size, self._fit.df or np.inf, dtype=np.float64)
+        if model.scale is not None and self._hold:
+            variance *= model.scale
+        elif model.scale is not None:
+            scale, df = knapp_hartung(q, left)
+            variance *= scale[:, None]
+        elif self.estimated and model.t_intervals:
+            df = interval_df(tau2, left)
         if model.terms or model.scale is not None:
-            # What the whole does not identify, no part of it does.
-            blank = 0 * self._fit.differences[pairs.a, pairs.b] * scale[:, None]
-            value, variance = value + blank, variance * scale[:, None] + blank
+            # What the whole does not identify, no part of it does; and a factor may be unknown.
+            unknown = np.isnan(self._fit.differences[pairs.a, pairs.b]) | np.isnan(variance)
+            value[unknown] = variance[unknown] = np.nan
         return Estimates.of(value, variance, df[:, None])
 
 
