@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import metadata
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pluggy
 
@@ -36,6 +36,7 @@ class Registry:
     def __init__(self, plugins: Iterable[object] = ()) -> None:
         self.broken: list[str] = []
         self._found: dict[tuple[str, str], tuple[Descriptor, Origin]] = {}
+        self._by_kind: dict[type, dict[str, Any]] = {}
         self._clashes: dict[tuple[str, str], str] = {}
         self._names: dict[metadata.Distribution | str, str] = {}
         self._manager = pluggy.PluginManager(hooks.PROJECT)
@@ -73,7 +74,10 @@ class Registry:
 
     def all(self, kind: type[D]) -> dict[str, D]:
         """Return the plugins of one kind by name, in alphabetical order."""
-        return {d.name: d for d, _ in self._found.values() if isinstance(d, kind)}
+        if kind not in self._by_kind:
+            found = (descriptor for descriptor, _ in self._found.values())
+            self._by_kind[kind] = {each.name: each for each in found if isinstance(each, kind)}
+        return dict(self._by_kind[kind])
 
     def origin(self, descriptor: Descriptor) -> str:
         """Return the distribution and version that provide a plugin, or else its module."""
