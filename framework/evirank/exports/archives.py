@@ -1,4 +1,4 @@
-"""Word and Excel files are ZIP archives, whose long parts are quicker to write as plain text."""
+"""A Word file is a ZIP archive, whose long parts are quicker to write as plain text."""
 
 import io
 from collections.abc import Iterable, Mapping

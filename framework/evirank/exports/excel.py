@@ -4,15 +4,16 @@ import io
 import itertools
 import math
 import re
+import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import xlsxwriter
+from xlsxwriter.exceptions import FileCreateError
 
 from evirank.blocks import TONE_COLOURS, Document, Table
-from evirank.exports.excel_rows import Body, with_bodies
 from evirank.exports.tidy import tidy_rows
 from evirank.report.tables.effects import league_table
 from evirank.results.records import Finding
@@ -26,10 +27,15 @@ _LONGEST_SHEET_NAME = 31
 def workbook(results: Results, document: Document, in_full: bool) -> bytes:
     """Return the workbook. Unless it is wanted in full, the longest quantities may be left out."""
     content = io.BytesIO()
-    with xlsxwriter.Workbook(content, {"in_memory": True}) as opened:
-        book = _Book(opened)
-        _fill(book, results, document, set() if in_full else _too_long(results))
-    return with_bodies(content, book.bodies)
+    # In full, each row goes to a temporary file once the next is begun, so write from the top.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        opened = xlsxwriter.Workbook(content, {"constant_memory": in_full, "tmpdir": scratch})
+        try:
+            _fill(_Book(opened), results, document, set() if in_full else _too_long(results))
+            opened.close()
+        except FileCreateError as error:
+            raise error.args[0] from None  # The OSError that it wraps.
+    return content.getvalue()
 
 
 def _too_long(results: Results) -> set[str]:
@@ -59,17 +65,15 @@ def _fill(book: "_Book", results: Results, document: Document, left_out: set[str
     for name, fit in results.fits.items():
         book.league(f"League {name}", league_table(fit))
     steps = results.steps.values()
-    findings = [finding for step in steps for finding in step.findings]
-    book.tidy("Findings", Finding._fields, iter(findings), len(findings))
+    book.tidy("Findings", Finding._fields, (f for step in steps for f in step.findings))
     for step in steps:
         kept = {quantity: rows for quantity, rows in step.rows.items() if quantity not in left_out}
-        book.tidy(step.name, *tidy_rows(replace(step, rows=kept)), sum(map(len, kept.values())))
+        book.tidy(step.name, *tidy_rows(replace(step, rows=kept)))
 
 
 class _Book:
     def __init__(self, book: Any) -> None:
         self._book = book
-        self.bodies: dict[int, Body] = {}
         self._taken = {"history"}  # Excel keeps this name for itself.
         self._bold = book.add_format({"bold": True})
         self._right = book.add_format({"align": "right"})
@@ -119,20 +123,20 @@ class _Book:
         sheet.set_landscape()
         sheet.fit_to_pages(math.ceil(size / 16), 0)
 
-    def tidy(
-        self, name: str, header: Sequence[str], rows: Iterator[Sequence[object]], size: int
-    ) -> None:
-        """Put so many rows under a header, on as many sheets as they need."""
-        room = _MOST_SHEET_ROWS - 1
-        for start in range(0, size, room):
-            sheet, height = self._sheet(name), min(room, size - start)
+    def tidy(self, name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        """Write rows under a header, on as many sheets as they need."""
+        rows = iter(rows)
+        while part := list(itertools.islice(rows, _MOST_SHEET_ROWS - 1)):
+            sheet = self._sheet(name)
             for at, text in enumerate(header):
                 _write(sheet, 0, at, text, self._heading)
                 sheet.set_column(at, at, 120 if text == "message" else 18)
+            for line, row in enumerate(part, 1):
+                for at, value in enumerate(row):
+                    if value is not None and value == value:
+                        _write(sheet, line, at, value)
             sheet.freeze_panes(1, 0)
-            sheet.autofilter(0, 0, height, len(header) - 1)
-            body = Body(itertools.islice(rows, height), height, len(header))
-            self.bodies[len(self._book.worksheets())] = body
+            sheet.autofilter(0, 0, len(part), len(header) - 1)
 
     def _sheet(self, wanted: str) -> Any:
         """Add a sheet under the nearest name that Excel allows and that is still free."""
@@ -144,9 +148,11 @@ class _Book:
         return self._book.add_worksheet(name)
 
 
-def _write(sheet: Any, line: int, at: int, text: str, style: Any = None) -> None:
+def _write(sheet: Any, line: int, at: int, value: Any, style: Any = None) -> None:
     """Write text as text, never as a formula or a link."""
-    if text.startswith("<r>") and text.endswith("</r>"):
+    if type(value) in (int, float) and math.isfinite(value):
+        sheet.write_number(line, at, value, style)
+    elif (text := str(value)).startswith("<r>") and text.endswith("</r>"):
         # XlsxWriter would pass such a string on as markup; in pieces it is escaped.
         sheet.write_rich_string(line, at, "<", "r", text[2:], *filter(None, [style]))
     else:

@@ -55,7 +55,8 @@ def test_the_workbook_has_a_league_table_and_no_formula(tmp_path):
     assert (best[0].value, cell.value) == ("</script>", "-2.00\n(-2.59 to -1.41)")
     assert cell.font.bold
     estimates = pd.read_excel(tmp_path / "results.xlsx", "both", engine="openpyxl")["estimate"]
-    assert list(estimates) == list(trade_off().table("both")["estimate"])
+    # XlsxWriter keeps 16 significant digits.
+    assert list(estimates) == pytest.approx(list(trade_off().table("both")["estimate"]), rel=1e-14)
 
 
 def test_the_workbook_keeps_any_text_as_it_is(tmp_path):
@@ -152,17 +153,17 @@ def test_a_long_workbook_names_what_it_leaves_out_unless_it_is_asked_for(tmp_pat
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs rlimits")
-def test_a_full_disk_during_the_workbook_is_one_plain_line(tmp_path):
+@pytest.mark.parametrize("room", [500, 5_000])
+def test_a_full_disk_during_the_workbook_is_one_plain_line(tmp_path, room):
     run_trade_off(tmp_path)
     code = (
-        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000));"
+        f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}));"
         "from evirank.cli import main; main()"
     )
     command = [sys.executable, "-B", "-c", code, "export", tmp_path, "-f", "xlsx"]
     ended = subprocess.run(command, capture_output=True, text=True, check=False)
-    path = tmp_path / "export/run-1/results.xlsx"
-    assert (ended.returncode, ended.stderr) == (2, f"{path}: cannot write: File too large\n")
-    assert not list(path.parent.iterdir())
+    assert (ended.returncode, ended.stderr) == (2, "cannot make results.xlsx: File too large\n")
+    assert not list(tmp_path.glob("export/*/*"))
 
 
 def test_a_letter_that_no_font_has_is_named_once_and_plainly(tmp_path, caplog, recwarn):
