@@ -43,6 +43,15 @@ def draft(path: Path, content: bytes) -> Iterator[Path]:
             temporary.unlink()
 
 
+def as_file_name(name: str) -> str:
+    """Return a step's name as the start of a file's, which is neither hidden nor in a folder."""
+    return re.sub(r"[^\w.-]|^\.", _coded, name)
+
+
+def _coded(mark: re.Match[str]) -> str:
+    return f"%{ord(mark[0]):02X}"
+
+
 def portable_names(names: Iterable[str]) -> Iterator[str]:
     """Yield the nearest relative paths that are legal and distinct on every desktop."""
     taken = set()
@@ -59,7 +68,7 @@ def portable_names(names: Iterable[str]) -> Iterator[str]:
 
 
 def _portable(part: str) -> str:
-    part = _NOT_ON_WINDOWS.sub(lambda mark: f"%{ord(mark[0]):02X}", part)
+    part = _NOT_ON_WINDOWS.sub(_coded, part)
     if len(part) > 2 * _KEPT_AT_EACH_END:
         part = f"{part[:_KEPT_AT_EACH_END]}~{part[-_KEPT_AT_EACH_END:]}"
     return f"_{part}" if _DEVICE.match(part) else part

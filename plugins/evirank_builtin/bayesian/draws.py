@@ -5,12 +5,12 @@ They are kept as one block of 32-bit numbers, which takes a twentieth of the roo
 
 import base64
 import json
-import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from evirank import Context, Evidence, Results
+from evirank.files import as_file_name
 from evirank.formatting import csv_bytes
 from evirank_builtin.bayesian.maths.posterior import Posterior
 from evirank_builtin.bayesian.maths.tau import TauPosterior
@@ -39,7 +39,7 @@ def export(results: Results) -> Iterator[tuple[str, bytes]]:
         names = kept["columns"][: len(set(step.rows["effect"]["treatment"]))]
         effects = values[:, : len(names)] - values[:, [names.index(step.reference)]]
         table = np.c_[effects, values[:, len(names) :]].astype(str).astype(np.float64)
-        file = re.sub(r"[^\w.-]|^\.", lambda mark: f"%{ord(mark[0]):02X}", step.name)
+        file = as_file_name(step.name)
         header = [*(f"d[{name}]" for name in names), *kept["columns"][len(names) :]]
         yield f"{file}.draws.csv", csv_bytes(header, table.tolist())
         others = [at for at, name in enumerate(names) if name != step.reference]

@@ -1,11 +1,11 @@
 """The `cinema` export: each fit's studies in CINeMA's inverse-variance layout."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from evirank import Nouns, Results, StepRecord
+from evirank.files import as_file_name
 from evirank.formatting import csv_bytes
 from evirank_builtin.trials.plugin import RATINGS
 
@@ -25,9 +25,8 @@ def export(results: Results) -> Iterator[tuple[str, bytes]]:
             (number[study], *rest, *(rated.get((study, domain)) for domain in RATINGS), study)
             for study, *rest in zip(*(column.tolist() for column in columns), strict=True)
         )
-        name = re.sub(r"[^\w.-]|^\.", lambda mark: f"%{ord(mark[0]):02X}", step.name)
         header = ["id", "t1", "t2", "effect", "se", *RATINGS, "study"]
-        yield f"{name}.cinema.csv", csv_bytes(header, table)
+        yield f"{as_file_name(step.name)}.cinema.csv", csv_bytes(header, table)
 
 
 def _ratings(results: Results, step: StepRecord) -> dict[tuple[str, str], int]:
