@@ -1,7 +1,7 @@
 """The `msc` estimator, and what it says about itself."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -16,7 +16,7 @@ from evirank_builtin.engine.heterogeneity import requested_tau2
 from evirank_builtin.scores.case_mix import CaseMix
 from evirank_builtin.scores.cohort_summaries import analyses_of, directions_of, gather, jobs_of
 from evirank_builtin.scores.findings import describe_imputation, report_remarks, why_excluded
-from evirank_builtin.scores.near_sets import NearSets, is_few, withholding
+from evirank_builtin.scores.near_sets import ADVICE, NearSets, is_few, withholding
 from evirank_builtin.scores.options.msc import imputation_of, measure_of
 from evirank_builtin.scores.pooling.network import (
     add_effects,
@@ -34,7 +34,13 @@ from evirank_builtin.scores.pooling.rubins_rules import (
     fit_imputed,
     merged_imputations,
 )
-from evirank_builtin.scores.screening import FEW_EVENTS, performances, screened, shared_variances
+from evirank_builtin.scores.screening import (
+    FEW_EVENTS,
+    only,
+    performances,
+    screened,
+    shared_variances,
+)
 from evirank_builtin.scores.small_bands import SmallBands, too_few_sent
 from evirank_builtin.scores.tasks import Analysis
 
@@ -62,11 +68,14 @@ def estimate(context: Context) -> Fit:
         summaries = [
             merged_imputations(summary, imputation["imputations"]) for summary in summaries
         ]
+    if left_out := _repeated_scores(context, sets, summaries, reference):
+        rest = directions_of(context).keys() - left_out
+        summaries = [only(summary, rest) for summary in summaries]
+        complete_cases = [only(summary, rest) for summary in complete_cases]
     own = summaries
     summaries = screened(context, measure, _weighted(context, own, describe=True), reference)
-    scores = {cohort: found.scores for cohort, found in performances(summaries).items()}
     hidden = _in_small_bands(context, sets, summaries)
-    hidden |= sets.withheld(summaries, scores, [measure], joint=True)
+    hidden |= sets.withheld(summaries, _scores_by_cohort(summaries), [measure], joint=True)
     summaries, own = withholding(summaries, hidden), withholding(own, hidden)
     report_remarks(context, summaries)
     used = _included(summaries)
@@ -93,8 +102,30 @@ def estimate(context: Context) -> Fit:
         exposed = sets.exposed(measure, gives_events=measure.count_ratio)
         add_performance(context, measure, summaries, own, exposed)
         sets.warn_of_exposed(exposed)
-    _report_unused(context, analysis, fit)
+    _report_unused(context, analysis, {*fit.treatments, *left_out})
     return fit
+
+
+def _scores_by_cohort(summaries: Sequence[CohortSummary]) -> dict[str, Sequence[str]]:
+    return {cohort: found.scores for cohort, found in performances(summaries).items()}
+
+
+def _repeated_scores(
+    context: Context, sets: NearSets, summaries: Sequence[CohortSummary], reference: str
+) -> set[str]:
+    """Name the scores that would show a few patients, if the others can be compared without."""
+    scores = _scores_by_cohort(summaries)
+    repeated = sets.repeated(summaries, scores, measure_of(context.step))
+    others = set[str]().union(*scores.values()) - repeated - {reference}
+    if not repeated or not others or reference in repeated:
+        return set()
+    context.warn(
+        "near_scores_left_out",
+        f"This comparison leaves out {listing(sorted(repeated))}, whose patients or events differ "
+        "from an earlier step's by fewer than ten over all cohorts, so that subtraction would show "
+        f"them. Its ranks are among the other scores. To keep all, {ADVICE}.",
+    )
+    return repeated
 
 
 def _weighted(
@@ -105,8 +136,9 @@ def _weighted(
     shared = shared_variances(measure_of(context.step), summaries) if by_score else {}
     if shared and describe:
         message = (
-            f"Many cohorts have under {FEW_EVENTS} events or non-events, so each was weighted by "
-            "its size and its group's variance; its own would bias the result."
+            f"Many patients are in cohorts with under {FEW_EVENTS} events or non-events, so each "
+            "cohort was weighted by its size and its group's variance; its own would bias the "
+            "result."
         )
         context.note("variances_shared", message)
         context.describe(message)
@@ -271,9 +303,9 @@ def _compare_with_complete_cases(context: Context, imputed: Fit, complete: Fit) 
     )
 
 
-def _report_unused(context: Context, analysis: Analysis, fit: Fit) -> None:
-    """Name the scores that are in no comparison."""
-    lost = [s for s in analysis.scores or directions_of(context) if s not in fit.treatments]
+def _report_unused(context: Context, analysis: Analysis, explained: Collection[str]) -> None:
+    """Name the other scores, which are in no comparison."""
+    lost = [s for s in analysis.scores or directions_of(context) if s not in explained]
     risks = {name for source in context.inputs.values() for name in source.probabilities}
     if points := [name for name in lost if analysis.measure.probabilities and name not in risks]:
         message = f"The measure {analysis.measure.name} needs predicted risks, so it leaves out"

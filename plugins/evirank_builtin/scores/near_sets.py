@@ -19,7 +19,7 @@ from evirank_builtin.scores.complete_cases import LEAST_PATIENTS
 from evirank_builtin.scores.readers.loading import InFolder
 from evirank_builtin.scores.tasks import CohortTask
 
-_ADVICE = "give the steps complete_in: declared, one impute and one outcome"
+ADVICE = "give the steps complete_in: declared, and the same impute, filter and outcome"
 
 
 def table_of(context: Context, job: CohortTask) -> Hashable:
@@ -66,6 +66,10 @@ class _Step:
     name: str
     measured: frozenset[tuple[str, str]] = frozenset()
     """Each statistic, with each score of which it was found."""
+
+
+_Uncovered = list[tuple[_Step, tuple[str, str]]]
+"""Pairs of scores, (a, a) too, whose cohorts differ from an earlier step's by a few in all."""
 
 
 @dataclass(eq=False)
@@ -123,6 +127,19 @@ class _Comparison(NamedTuple):
     def near(self) -> set[str]:
         return {cohort for gaps in self.gaps.values() for cohort in gaps}
 
+    def covering(self, scores: Mapping[str, Collection[str]]) -> tuple[set[str], _Uncovered]:
+        """Return the cohorts that cover for the near ones, and the pairs for which none can."""
+        covers, uncovered = set[str](), []
+        spare = sorted(self.own.keys() - self.near - self.same)
+        spare.sort(key=lambda cohort: self.own[cohort].patients.rows.size)
+        for step, gaps in self.gaps.items():
+            for pair in _few_in_all(gaps, scores):
+                if not (able := [cohort for cohort in spare if set(pair) <= set(scores[cohort])]):
+                    uncovered.append((step, pair))
+                elif covers.isdisjoint(able):
+                    covers.add(able[0])
+        return covers, uncovered
+
 
 class NearSets:
     """A step's patients, against those behind all that the run has shown so far."""
@@ -131,7 +148,7 @@ class NearSets:
         self._context, self._step = context, _Step(context.step.name)
         self._tables = {job.cohort: table_of(context, job) for job in jobs}
         self._record: _Record = context.shown.setdefault(NearSets, _Record())
-        self._uncovered: list[tuple[_Step, tuple[str, str]]] = []
+        self._uncovered: _Uncovered = []
 
     def of(self, summaries: Iterable[CohortSummary]) -> dict[str, PatientSet]:
         """Return the patients of each cohort that is analysed from its rows."""
@@ -147,6 +164,16 @@ class NearSets:
         self._record.add([own for cohort, own in found.own.items() if cohort not in found.near])
         return found.near
 
+    def repeated(
+        self,
+        summaries: Sequence[CohortSummary],
+        scores: Mapping[str, Collection[str]],
+        measure: Measure,
+    ) -> set[str]:
+        """Name the scores that an earlier step measured alike, on all but a few of the patients."""
+        _, uncovered = self._compared(summaries).covering(scores)
+        return {a for _, (a, b) in _repeats(uncovered, _measured(scores, [measure])) if a == b}
+
     def withheld(
         self,
         summaries: Sequence[CohortSummary],
@@ -161,18 +188,9 @@ class NearSets:
         one more cohort is withheld. Failing that, the value is `exposed`. Results that are `joint`,
         or of a single cohort, cannot be withheld in part, and are then refused.
         """
-        names = {name for own in scores.values() for name in own}
-        self._step.measured = frozenset((_statistic(m), name) for m in measures for name in names)
-        found, covers = self._compared(summaries), set[str]()
-        near = found.near
-        spare = sorted(found.own.keys() - near - found.same)
-        spare.sort(key=lambda cohort: found.own[cohort].patients.rows.size)
-        for step, gaps in found.gaps.items():
-            for pair in _few_in_all(gaps, scores):
-                if not (able := [cohort for cohort in spare if set(pair) <= set(scores[cohort])]):
-                    self._uncovered.append((step, pair))
-                elif covers.isdisjoint(able):
-                    covers.add(able[0])
+        self._step.measured = _measured(scores, measures)
+        found = self._compared(summaries)
+        near, (covers, self._uncovered) = found.near, found.covering(scores)
         if joint or len(scores) == 1:
             self._refuse_repeats()
         withheld = near | covers
@@ -189,7 +207,7 @@ class NearSets:
                 f"In {listing(sorted(near))}, the patients or events differ from those of "
                 f"{_named(found.gaps)} by fewer than ten, whom subtraction would show. These "
                 f"cohorts count in pooled measures, but have no rows of their own.{also} To see "
-                f"all rows, {_ADVICE}.",
+                f"all rows, {ADVICE}.",
             )
         return withheld
 
@@ -212,7 +230,7 @@ class NearSets:
                 f"Some pooled values of {listing(sorted(scores))} are empty. Over all cohorts, "
                 f"their patients or events differ from those of "
                 f"{_named(step for step, _ in self._uncovered)} by fewer than ten, whom "
-                f"subtraction would show. To see them, {_ADVICE}.",
+                f"subtraction would show. To see them, {ADVICE}.",
             )
 
     def admits(self, view: str, *sides: Mapping[str, PatientSet]) -> bool:
@@ -269,16 +287,29 @@ class NearSets:
         return PatientSet(cohort, self._tables[cohort], np.sort(rows))
 
     def _refuse_repeats(self) -> None:
-        if alike := [
-            step
-            for step, pair in self._uncovered
-            if set(pair) <= {score for _, score in step.measured & self._step.measured}
-        ]:
+        if repeats := _repeats(self._uncovered, self._step.measured):
             raise DataError(
-                f"over all cohorts, the patients or events differ from those of {_named(alike)} "
-                f"by fewer than ten, whose values the two results would show; {_ADVICE}, or keep "
-                "only one of the steps"
+                f"for {listing(sorted({name for _, pair in repeats for name in pair}))}, the "
+                f"patients or events differ from those of {_named(step for step, _ in repeats)} by "
+                "fewer than ten over all cohorts, whose values the two results would show; "
+                f"{ADVICE}, or keep only one of the steps"
             )
+
+
+def _measured(
+    scores: Mapping[str, Collection[str]], measures: Collection[Measure]
+) -> frozenset[tuple[str, str]]:
+    names = {name for own in scores.values() for name in own}
+    return frozenset((_statistic(measure), name) for measure in measures for name in names)
+
+
+def _repeats(uncovered: _Uncovered, measured: frozenset[tuple[str, str]]) -> _Uncovered:
+    """Keep the pairs of which the earlier step found the same statistic."""
+    return [
+        (step, pair)
+        for step, pair in uncovered
+        if set(pair) <= {score for _, score in step.measured & measured}
+    ]
 
 
 def _statistic(measure: Measure) -> str:

@@ -45,13 +45,42 @@ def test_a_comparison_is_not_repeated_without_one_patient():
     frame = simulated_patients()
     frame.loc[1, "b"] = np.nan
     with pytest.raises(evirank.DataError, match="complete_in: declared"):
-        run(frame, *steps)
+        run(frame, *reversed(steps))
+    assert set(stored(run(frame, *steps), "effect", step="s1")["treatment"]) == {"a", "b"}
     advised = run(frame, *(step | {"complete_in": "declared"} for step in steps))
     assert len(stored(advised, "study_effect", step="s1"))
     other = run(frame, steps[0], {"use": "msc", "measure": "oe_ratio"})
     assert len(stored(other, "effect", step="s1"))
     # K0, which lacks c and so is not in the first step, covers for the other two scores.
     assert set(stored(other, "pooled_performance", step="s1")["treatment"]) == {"a", "b"}
+
+
+def c_in_one_near_cohort():
+    """Only K1 has c, and one of its patients lacks b. So do twenty of K2."""
+    frame = simulated_patients()
+    frame.loc[frame["cohort"] != "K1", "c"] = np.nan
+    frame.loc[[1, *frame.index[frame["cohort"] == "K2"][:20]], "b"] = np.nan
+    return frame
+
+
+@pytest.mark.parametrize("tau2", ["by_score", "pooled"])
+def test_a_sensitivity_analysis_loses_only_the_score_that_would_show_a_patient(tau2):
+    frame, imputed = c_in_one_near_cohort(), {"use": "msc", "impute": 3, "tau2": tau2}
+    results = run(frame, imputed | {"impute": 0}, imputed)
+    later = results.table().query("step == 's1'")
+    assert "c" not in {*later["treatment"], *later["comparator"]}
+    assert "leaves out c," in messages(results, "near_scores_left_out")
+    assert "score_lost" not in set(results.findings["code"])
+    alone = run(frame, imputed | {"scores": ["a", "b"], "complete_in": "declared"})
+    numbers = ["estimate", "se", "lower", "upper"]
+    expected = stored(alone, "effect")[numbers].to_numpy()
+    assert stored(results, "effect", step="s1")[numbers].to_numpy() == pytest.approx(expected)
+
+
+def test_the_reference_is_not_left_out():
+    steps = [{"use": "msc", "reference": "c", "impute": number} for number in (0, 3)]
+    with pytest.raises(evirank.DataError, match="for a, b and c, the patients or events differ"):
+        run(c_in_one_near_cohort(), *steps)
 
 
 def test_two_steps_without_cohorts_of_their_own_are_compared_too():
