@@ -35,7 +35,7 @@ from evirank_builtin.plotting.label_placement import name_ring, on_circle
 from evirank_builtin.plotting.legend import Entry, add_legend
 from evirank_builtin.plotting.text import SMALL, typeset, typeset_name
 from evirank_builtin.scores.report import claim
-from evirank_builtin.scores.validation.stored import by_cohort, known
+from evirank_builtin.scores.validation.stored import by_cohort, known, pools_unshown
 
 MOST_SCORES, MOST_COHORTS = 15, 40
 _ABREAST, _GAP = 5, 18.0
@@ -117,6 +117,9 @@ def performance(results: Results, step: StepRecord) -> Iterator[Picture]:
             direction_words(outcome) if outcome.better else "The dashed line is the target.",
             cut,
             rest if len(cohorts) < len(precision) else "",
+            f"Pooled values also rest on {nouns.studies} whose own values are not shown."
+            if pools_unshown(step)
+            else "",
             manuscript=0 if part[0] else claim(results, step, 60),
         )
 

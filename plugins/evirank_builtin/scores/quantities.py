@@ -17,7 +17,9 @@ _OWN = {
     "performance_prediction": Quantity("performance in a new cohort", place="supplement"),
     "performance_cohorts": Quantity("cohorts", place="supplement"),
     "median_performance": Quantity(
-        "median performance", note="The limits are the quartiles of the cohorts.", place="store"
+        "median performance",
+        note="The limits are the quartiles of the cohorts shown.",
+        place="store",
     ),
     "cohort_note": Quantity("notes on cohorts", place="store"),
 }

@@ -17,6 +17,7 @@ from evirank.formatting import (
 )
 from evirank.wording import listing
 from evirank_builtin.engine.report import heterogeneity
+from evirank_builtin.scores.validation.stored import median_caveat
 
 GROUP_QUANTITIES = frozenset(
     f"group_{name}" for name in ("effect", "tau2", "tau", "q", "cohorts", "patients", "events")
@@ -78,7 +79,8 @@ def own_table(fit: Effects, manuscript: int) -> Table:
         f"Each score's own {title} ({fit.step.label})",
         ["Score", *columns],
         [cells(name, *(own.get(name, "") for own in columns.values())) for name in fit.names],
-        "Each score is pooled over its own cohorts, so compare scores by their differences.",
+        "Each score is pooled over its own cohorts, so compare scores by their differences."
+        + median_caveat(fit.step),
         manuscript=manuscript,
     )
 

@@ -159,3 +159,23 @@ def test_each_score_is_counted_whichever_measures_it_has():
     results = RUNNER.run(spec, data={"data": frame})
     rows = stored(results, "score_patients").set_index("treatment")["estimate"]
     assert rows.to_dict() == frame[["a", "b", "c"]].count().to_dict()
+
+
+@pytest.mark.parametrize("use", ["msc", "validation"])
+def test_the_report_says_what_rests_on_withheld_cohorts_and_what_does_not(tmp_path, use):
+    def report(frame, name):
+        run(frame, {"scores": ["a"]}, {"use": use}, out=tmp_path / name)
+        return (tmp_path / name / "report.html").read_text(encoding="utf-8")
+
+    caveats = ["Medians leave out the cohorts", "on cohorts whose own values are not shown"]
+    near, same = report(also_far(), "near"), report(simulated_patients(), "same")
+    assert [caveat in near for caveat in caveats] == [True, True]
+    assert [caveat in same for caveat in caveats] == [False, False]
+
+
+def test_the_methods_do_not_say_that_every_cohort_has_every_measure():
+    frame = simulated_patients()
+    step = {"measures": ["auc", "brier"]}
+    assert "in each of 4 cohorts" in str(run(frame, step).steps["s0"].about)
+    frame.loc[frame["cohort"] == "K1", "outcome"] = 0
+    assert "in up to 4 cohorts" in str(run(frame, step).steps["s0"].about)

@@ -276,8 +276,12 @@ def _describe(context: Context, parts: Sequence[_Part], first: _Part) -> None:
     when = f" by time {horizon:g}" if horizon else ""
     competing = horizon and any(source.competing for source in context.inputs.values())
     cohorts, scored = len(performances(first.summaries)), {n for p in parts for n in p.scores}
+    in_all = all(
+        len(performances(p.summaries)) == cohorts for p in parts if not p.analysis.is_detail
+    )
     context.describe(
-        f"Each score's {titles}{when} {'was' if len(measures) == 1 else 'were'} found in each of "
+        f"Each score's {titles}{when} {'was' if len(measures) == 1 else 'were'} found in "
+        f"{'each of' if in_all else 'up to'} "
         f"{count(cohorts, 'cohort')}, with standard errors by {' or by '.join(methods)}."
         + (" Patients with a competing event counted as non-events." if competing else ""),
         citation="\n".join(

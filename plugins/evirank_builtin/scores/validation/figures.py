@@ -20,6 +20,7 @@ from evirank_builtin.scores.validation.stored import (
     known,
     leading_score,
     net_benefits,
+    pools_unshown,
     select,
     whole_measures,
 )
@@ -47,6 +48,9 @@ def cohort_forests(results: Results, step: StepRecord) -> Iterator[Picture]:
                 "" if target is None else f"The line marks {target:g}.",
                 f"Of {len(own):,} cohorts, the {len(shown)} largest are shown."
                 if len(shown) < len(own)
+                else "",
+                "The mean also rests on cohorts whose own values are not shown."
+                if pools_unshown(step, measure=name, treatment=score)
                 else "",
                 manuscript=claim(results, step, 88 - at) if score == best else 0,
             )
@@ -106,15 +110,16 @@ def calibration(results: Results, step: StepRecord) -> Iterator[Picture]:
         canvas.line(x(rows["predicted"])[:, None], y(rows.limits[:, 1:]), BLUE, 0.8)
         canvas.line(x(rows["predicted"]), y(rows["estimate"]), BLUE, 1.2)
         canvas.dots(x(rows["predicted"]), y(rows["estimate"]), BLUE, 3.5)
-    key = [Entry("All cohorts", BLUE, "line"), Entry("One cohort", PALE, "line", 0.6)]
+    key = [Entry("Pooled", BLUE, "line"), Entry("One cohort", PALE, "line", 0.6)]
     add_legend(canvas, [*key, Entry("Perfect calibration", INK, "line", 0.6, 3)])
     yield canvas.picture(
         f"Calibration curves: {step.label}",
         f"Each dot is a band of predicted risk, with its {percent(results)} confidence interval. "
         "Below the dashed line the risks are too high.",
-        f"Grey lines are the {len(cohorts)} largest cohorts."
+        f"Grey lines are the {len(cohorts)} largest cohorts that can be shown."
         if len(cohorts) == _MOST_PANELS
         else "",
+        *(note.message for note in step.findings if note.code == "calibration_without_withheld"),
         manuscript=claim(results, step, 92),
     )
 
@@ -161,7 +166,11 @@ def decision_curves(results: Results, step: StepRecord) -> Iterator[Picture]:
             _draw_curves(canvas, x, y, own.where(own["study"] == cohort), scores)
         add_legend(canvas, _key(scores))
         yield canvas.picture(
-            f"Decision curves in the {len(cohorts)} largest cohorts: {step.label}", reading
+            f"Decision curves in the {len(cohorts)} largest cohorts: {step.label}",
+            reading,
+            "Cohorts whose own values are withheld have no panel."
+            if pools_unshown(step, measure="net_benefit")
+            else "",
         )
 
 

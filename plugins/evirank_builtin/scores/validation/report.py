@@ -25,6 +25,7 @@ from evirank_builtin.scores.validation.stored import (
     count_text,
     known,
     leading_score,
+    median_caveat,
     net_benefits,
     select,
     whole_measures,
@@ -210,12 +211,13 @@ def _scores_by_measures(step: StepRecord, level: str) -> Iterator[Table]:
         sizes = zip(*(_own_size(step, score) for score in scores), strict=True)
         counts = zip(("Cohorts", "Patients"), sizes, strict=True)
         columns = {head: cells(*map(count_text, own)) for head, own in counts} | columns
+        caveat = "".join({median_caveat(step, measure=name) for name in whole_measures(step)})
         yield Table(
             "Each score's performance across the cohorts",
             ["Score", *columns],
             [[Cell(score), *row] for score, *row in zip(scores, *columns.values(), strict=True)],
             f"In brackets, {level} confidence intervals; PI is the prediction interval for a "
-            "new cohort. An O:E ratio and a calibration slope are best at 1.",
+            f"new cohort. An O:E ratio and a calibration slope are best at 1.{caveat}",
             manuscript=95,
         )
 

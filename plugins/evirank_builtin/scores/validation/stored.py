@@ -55,6 +55,19 @@ def by_cohort(step: StepRecord, quantity: str, **labels: object) -> dict[str, fl
     return dict(zip(rows["study"], rows["estimate"].tolist(), strict=True))
 
 
+def pools_unshown(step: StepRecord, **labels: object) -> bool:
+    """Say whether some pooled values rest on cohorts that have no row of their own."""
+    pooled = known(select(step, "performance_cohorts", **labels))["estimate"].sum()
+    return bool(pooled > len(select(step, "performance", **labels)))
+
+
+def median_caveat(step: StepRecord, **labels: object) -> str:
+    """Return a sentence, after a space, if the medians rest on fewer cohorts than are pooled."""
+    if select(step, "median_performance", **labels) and pools_unshown(step, **labels):
+        return " Medians leave out the cohorts whose own values are withheld."
+    return ""
+
+
 def count_text(number: float | None) -> str:
     """Print a count, or nothing where it is unknown."""
     return "" if number is None or np.isnan(number) else f"{number:,.0f}"
