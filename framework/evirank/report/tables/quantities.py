@@ -1,5 +1,6 @@
 """A table for any quantity of any plugin, from the shape of its rows alone."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
@@ -199,8 +200,10 @@ def _varying(rows: Rows) -> list[str]:
 def _alike(held: Group) -> list[dict[str, Rows]]:
     """Group the quantities whose rows are about the same things in the same order."""
     groups: dict[object, list[dict[str, Rows]]] = {}
+    sizes = Counter(map(len, held.values()))
     for quantity, rows in held.items():
-        about = [(key, repr(rows[key].tolist())) for key in rows.subjects]
+        keys = rows.subjects if sizes[len(rows)] > 1 else ()
+        about = [(key, repr(rows[key].tolist())) for key in keys]
         found = groups.setdefault(quantity if _is_matrix(rows) else (len(rows), *about), [{}])
         if len(found[-1]) == _MOST_QUANTITIES_SIDE_BY_SIDE:
             found.append({})
