@@ -85,7 +85,7 @@ def _forest_lines(
     lines.append(
         Line("In a new cohort", cells=[*blank, format_interval(reach[0], reach[1], decimals)])
     )
-    return lines, ["Cohort", *counts, f"Estimate ({level} CI)"]
+    return lines, ["Cohort", *counts, f"Estimate ({level}\N{NO-BREAK SPACE}CI)"]
 
 
 def calibration(results: Results, step: StepRecord) -> Iterator[Picture]:
