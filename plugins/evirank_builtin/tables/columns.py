@@ -89,6 +89,8 @@ def of_series(series: pd.Series[Any]) -> Column:
     """Return a DataFrame's column; one of plain numbers is not copied."""
     import pandas as pd
 
+    if series.dtype == "category" and series.cat.categories.dtype.kind == "f":
+        series = series.astype(series.cat.categories.dtype)
     dtype = series.dtype
     if dtype.kind == "f" and getattr(dtype, "itemsize", 8) < 8:
         return _as_typed(series.to_numpy(dtype=np.float32, na_value=np.nan))

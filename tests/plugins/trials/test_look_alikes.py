@@ -63,8 +63,10 @@ def test_a_filter_does_not_choose_between_codes_that_are_one_number():
     assert pairs(kept).loc["Treatment", "Control"].y == pytest.approx(1.1)
 
 
-def test_single_precision_is_read_as_typed():
-    kept = run_nma(with_column(np.float32([0.6, 0.7, 0.8])), {"filter": {"g": {"min": 0.7}}})
+@pytest.mark.parametrize("dtype", ["float32", "category"])
+def test_single_precision_is_read_as_typed(dtype):
+    frame = with_column(np.float32([0.6, 0.7, 0.8])).astype({"g": dtype})
+    kept = run_nma(frame, {"filter": {"g": {"min": 0.7}}})
     assert set(kept.table("fit", "study_effect")["study"]) == set("2345")
 
 
