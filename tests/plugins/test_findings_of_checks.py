@@ -196,3 +196,21 @@ def test_standard_checks_bound_their_work():
     assert "would be slow" in results.steps["fit.influence"].message
     assert results.table("fit.contributions", "direct_share")["comparator"].nunique() == 1
     assert "reference_only" in codes(results)
+
+
+@pytest.mark.parametrize("unit", [0.1, 0.3, 0.7, 1.1, 1.7])
+def test_rounding_does_not_choose_among_equals(unit):
+    """A lone loop has one p for all its sides, and two like studies move their mean equally."""
+    loop = table(("AB", 9 * unit, unit), ("BC", 0, 2 * unit), ("CA", 0, 1.3 * unit))
+    said = messages(run_check(loop, "node_split", COMMON | {"reference": "C"}), "inconsistency")
+    assert said.index("A vs B") < said.index("A vs C") < said.index("B vs C")
+    twins = table(("AB", unit, unit), ("AB", 3.3 * unit, unit))
+    assert "(S0, on" in messages(run_check(twins, "influence", COMMON), "largest_influence")
+
+
+def test_a_split_that_certainty_adds_says_how_it_was_found():
+    results = run_check(table(*triangle("ABC", 1)), "certainty", important=0.5)
+    (split,) = (step for step in results.steps.values() if step.plugin == "node_split")
+    assert "back-calculation" in split.meaning("indirect").note
+    own = run_check(table(*triangle("ABC", 1)), "node_split").steps["check"]
+    assert not own.meaning("indirect").note

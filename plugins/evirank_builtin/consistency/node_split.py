@@ -5,6 +5,7 @@ import numpy as np
 from evirank import Context, Normal
 from evirank.arrays import Floats
 from evirank.wording import count, listing
+from evirank_builtin.consistency.quantities import WHY_INDIRECT_DIFFERS
 from evirank_builtin.engine.fitting import LeastSquares, least_squares_of, model_size, working_fit
 from evirank_builtin.engine.maths.designs import pool_designs
 from evirank_builtin.engine.maths.network import Network
@@ -24,6 +25,7 @@ from evirank_builtin.engine.refits import (
     refit_parts,
 )
 from evirank_builtin.engine.significance import ALPHA, holm, p_text
+from evirank_builtin.engine.ties import smallest_first
 
 _LEAST_INDIRECT_SHARE = 5e-4
 _STRIKING = 0.01
@@ -44,6 +46,7 @@ def compute(context: Context) -> None:
     else:
         indirect = _back_calculated(pairs.estimates(fit), direct)
         how = "by back-calculation from the direct and network estimates"
+        context.describe(quantities={"indirect": {"note": WHY_INDIRECT_DIFFERS}})
     difference = _difference(direct, indirect)
     if isinstance(fit.distribution, Normal) and isinstance(fit.df, float):
         # Both sides rest on one tau², and a test of this little power must not lose more.
@@ -157,7 +160,7 @@ def _report(context: Context, pairs: Pairs, p: Floats) -> None:
             "inconsistency",
             f"{subject} disagree, by more than chance explains in {among}, for {named(rejected)}.",
         )
-    elif small := p.argsort(kind="stable")[: (p < ALPHA).sum()].tolist():
+    elif small := smallest_first(p)[: (p < ALPHA).sum()].tolist():
         (warn if p[small[0]] < _STRIKING else context.note)(
             "inconsistency_possible",
             f"{subject} disagree for {named(small)}. Among {among}, that could "

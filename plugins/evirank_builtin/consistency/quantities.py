@@ -8,6 +8,10 @@ WHY_DIRECT_DIFFERS = (
     "sides are weighed alike. In the league table it uses that comparison's own, so its interval, "
     "and even its value, can differ."
 )
+WHY_INDIRECT_DIFFERS = (
+    "The indirect estimate here is found by back-calculation, as in ratings of certainty. With "
+    "multi-arm studies it can differ from that of a refit without the direct studies (SIDDE)."
+)
 NODE_SPLIT = {
     "direct": Quantity(
         "direct estimate", note=WHY_DIRECT_DIFFERS, p_values="hidden", explains="estimate"

@@ -4,6 +4,7 @@ import numpy as np
 
 from evirank.arrays import Floats, Ints
 from evirank.formatting import format_p
+from evirank_builtin.engine.ties import smallest_first
 
 ALPHA = 0.05
 
@@ -21,6 +22,6 @@ def holm(p: Floats) -> Ints:
     ----------
     Holm S (1979). Scandinavian Journal of Statistics 6, 65-70.
     """
-    order = p.argsort(kind="stable")[: np.isfinite(p).sum()]
+    order = smallest_first(p)[: np.isfinite(p).sum()]
     passed = p[order] * np.arange(order.size, 0, -1) < ALPHA
     return order[np.logical_and.accumulate(passed)]

@@ -11,6 +11,7 @@ from evirank_builtin.engine.maths.designs import designs_of
 from evirank_builtin.engine.pairs import Comparisons, Pairs, evidence_in
 from evirank_builtin.engine.refits import direct_estimates, limit_work
 from evirank_builtin.engine.study_columns import study_levels
+from evirank_builtin.engine.ties import largest
 from evirank_builtin.nma.maths import flows
 from evirank_builtin.nma.maths.contributions import random_walk_shares, shortest_path_shares
 from evirank_builtin.tables.labels import encode
@@ -134,7 +135,7 @@ def _add_measures(context: Context, pairs: Pairs, circuit: flows.Circuit, voltag
         message += (
             f" The evidence on {long.sum():,} passes through more than {_LONG_PATH} comparisons "
             f"on average, and leans most on transitivity; the longest is {length.max():.1f}, for "
-            f"{pairs.at([length.argmax()]).texts[0]}."
+            f"{pairs.at([largest(length)]).texts[0]}."
         )
     if len(pairs) > 1:
         context.note("evidence_flow", message)

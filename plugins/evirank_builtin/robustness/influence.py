@@ -15,6 +15,7 @@ from evirank_builtin.engine.heterogeneity import add_q
 from evirank_builtin.engine.pairs import Estimates, Pairs, add_pairs, evidence_in, p_values
 from evirank_builtin.engine.refits import Downdates, limit_refits, limit_work, refit_parts
 from evirank_builtin.engine.significance import ALPHA
+from evirank_builtin.engine.ties import largest
 from evirank_builtin.robustness.rank_changes import can_rank, matched_scores, ranks_of
 
 _BATCH_CELLS = 500_000
@@ -120,7 +121,7 @@ def _add_shifts(context: Context, pairs: Pairs, studies: Labels, changes: _Chang
         message = f"Influence is not assessable: nothing can be estimated without a {nouns.study}."
         context.note("influence_not_assessable", message)
         return
-    at = int(np.nanargmax(shift))
+    at = largest(shift)
     if shift[at] > 1e-9:
         context.note(
             "largest_influence",

@@ -5,6 +5,7 @@ import numpy as np
 from evirank import Context, Fit, Step
 from evirank.wording import count, listing
 from evirank_builtin.engine.pairs import Estimates, Pairs, add_pairs, p_values
+from evirank_builtin.engine.ties import largest
 from evirank_builtin.robustness.choices import in_words
 from evirank_builtin.robustness.rank_changes import can_rank, matched_scores, on_one_scale, ranks_of
 
@@ -108,7 +109,7 @@ def _report(context: Context, name: str, pairs: Pairs, both: Estimates, ranking:
         return
     pairs, both = pairs.at(shared), both.at(np.s_[:, shared])
     shift = np.abs(both.value[1] - both.value[0]) / both.se[0]
-    where = f" ({pairs.at([shift.argmax()]).texts[0]})" if shift.max() > 1e-9 else ""
+    where = f" ({pairs.at([largest(shift)]).texts[0]})" if shift.max() > 1e-9 else ""
     message = (
         f"From {first} to {name}, the estimates move by at most {shift.max():.2f} standard "
         f"errors{where}.{ranking}"

@@ -16,6 +16,7 @@ from evirank_builtin.engine.pairs import Estimates, Pairs, add_pairs, evidence_i
 from evirank_builtin.engine.refits import refit_parts, try_refit
 from evirank_builtin.engine.significance import ALPHA, holm, p_text
 from evirank_builtin.engine.study_columns import study_levels, study_values
+from evirank_builtin.engine.ties import smallest_first
 from evirank_builtin.robustness.plugin import MOST_SUBGROUPS
 from evirank_builtin.tables.labels import clean
 from evirank_builtin.tables.numbers import is_number
@@ -153,7 +154,7 @@ def _report(context: Context, pairs: Pairs, p: Floats, q: list[float], df: list[
         message = "Subgroup differences are not assessable: no two subgroups estimate one pair."
         context.note("subgroups_not_assessable", message)
         return
-    least = int(np.nanargmin(p))
+    least = smallest_first(p)[0]
     result = f"the smallest p of {count(np.isfinite(p).sum(), 'comparison')} is for"
     result += f" {pairs.at([least]).texts[0]}, {p_text(p[least])}"
     if q:
