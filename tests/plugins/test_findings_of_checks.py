@@ -6,7 +6,9 @@ import pytest
 from scipy import stats
 
 import evirank
+from evirank.report.assembly import assemble
 from tests.support.checks import codes, either_way, run_check
+from tests.support.reports import prose
 from tests.support.running import by_treatment, messages, nma_spec, run_ok, scalar
 from tests.support.simulated import as_contrasts, simulated_arms
 
@@ -214,3 +216,11 @@ def test_a_split_that_certainty_adds_says_how_it_was_found():
     assert "back-calculation" in split.meaning("indirect").note
     own = run_check(table(*triangle("ABC", 1)), "node_split").steps["check"]
     assert not own.meaning("indirect").note
+
+
+@pytest.mark.parametrize(("effect", "verdict"), [(0, "did not differ"), (9, "differed")])
+def test_a_lone_split_is_not_counted(effect, verdict):
+    """Only A vs B is still linked without its studies."""
+    frame = table(("AB", 0, 1), ("AC", 0, 1), ("BC", 0, 1), ("AC", effect, 1), ("BC", 0, 1))
+    results = run_check(frame.assign(study=[*"11123"]), "node_split", COMMON)
+    assert f"estimates {verdict} at p < 0.05 in the one comparison" in prose(assemble(results).body)

@@ -70,7 +70,7 @@ class Domains:
             return self._unrated("no important difference is given")
         levels = cinema.imprecision(self._effect, self.important)
         words = {
-            2: "includes no difference, and an important one in one direction",
+            2: "reaches from no difference to an important one in one direction",
             3: "includes important differences in both directions",
         }
         reasons = []

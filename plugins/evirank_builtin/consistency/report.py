@@ -31,7 +31,11 @@ def node_split(results: Results, step: StepRecord) -> Iterator[Passage]:
         return
     p = step.rows["difference"]["p_value"]
     text = "No comparison had both direct and independent indirect evidence."
-    if tested := np.isfinite(p).sum():
+    if (tested := np.isfinite(p).sum()) == 1:
+        verdict = "differed" if np.nanmin(p) < ALPHA else "did not differ"
+        text = f"Direct and indirect estimates {verdict} at p < {ALPHA} in the one comparison"
+        text += " that had both."
+    elif tested:
         small, held = (p < ALPHA).sum(), holm(p).size
         text = f"Direct and indirect estimates differed at p < {ALPHA} in {small or 'none'} of "
         text += count(tested, "comparison")

@@ -63,5 +63,5 @@ def _in_a_new_study(fit: Effects, first: str) -> str:
         return ""
     return (
         f"In a new {fit.nouns.study}, the prediction interval of {name} against "
-        f"{fit.reference} includes no difference."
+        f"{fit.reference} reaches both sides of no difference."
     )

@@ -76,7 +76,7 @@ def _predictions(context: Context, pairs: Pairs) -> Estimates:
 
 
 def _add_conflicts(context: Context) -> None:
-    """Store the predictions that include no difference though the confidence interval does not."""
+    """Store the predictions that do not show the difference that the confidence interval shows."""
     fit = context.fit
     pairs = Pairs.every(fit.treatments, fit.reference)
     mean, new = pairs.estimates(fit), _predictions(context, pairs)
@@ -87,6 +87,6 @@ def _add_conflicts(context: Context) -> None:
         context.note(
             "prediction_changes_conclusion",
             f"For {changed.sum():,} of {count(clear.sum(), 'comparison')} whose confidence "
-            "interval excludes no difference, the prediction interval for a new "
-            f"{fit.outcome.nouns.study} includes it: {listing(pairs.at(changed).texts)}.",
+            "interval shows a difference, the prediction interval for a new "
+            f"{fit.outcome.nouns.study} does not: {listing(pairs.at(changed).texts)}.",
         )

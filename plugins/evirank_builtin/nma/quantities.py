@@ -22,8 +22,7 @@ HETEROGENEITY = {
     "tau2": Quantity("tau²", style="figures"),
     "prediction_conflict": Quantity(
         "prediction",
-        note="These prediction intervals include no difference, though the confidence intervals do"
-        " not.",
+        note="The confidence intervals show a difference, but these prediction intervals do not.",
         place="supplement",
     ),
 }

@@ -116,11 +116,11 @@ def _report(context: Context, name: str, pairs: Pairs, both: Estimates, ranking:
     )
     old, new = np.sign(both.value) * (p_values(both) < 1 - context.level)
     for what, changed in (
-        ("now includes", abs(old) > abs(new)),
-        ("now excludes", abs(old) < abs(new)),
+        ("no longer shows", abs(old) > abs(new)),
+        ("now shows", abs(old) < abs(new)),
     ):
         if changed.any():
-            message += f" The interval {what} no difference for {listing(pairs.at(changed).texts)}."
+            message += f" The interval {what} a difference for {listing(pairs.at(changed).texts)}."
     context.note("sensitivity_changes", message)
     if reversed_ := pairs.at(old * new < 0).texts:
         context.warn(

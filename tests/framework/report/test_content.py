@@ -116,7 +116,7 @@ def test_adjusted_effects_say_where_they_hold():
 
 def test_a_prediction_interval_that_allows_no_difference_is_mentioned():
     cards = part(RUNNER.run(SPECS / "meta_regression.yaml"), "Summary").blocks
-    said = {card.title: "includes no difference" in prose(card) for card in cards}
+    said = {card.title: "both sides of no difference" in prose(card) for card in cards}
     assert (said["Tuberculosis"], said["Tuberculosis (by latitude)"]) == (True, False)
 
 

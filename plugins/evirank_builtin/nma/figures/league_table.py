@@ -178,7 +178,7 @@ def _key(outcome: Outcome) -> list[Entry]:
     return [
         Entry(sides[0], tint(BLUE, _STRONG)),
         Entry(sides[1], tint(ORANGE, _STRONG)),
-        Entry("Pale: the interval includes no difference", tint(BLUE, _WEAK)),
+        Entry("Pale: the interval shows no clear difference", tint(BLUE, _WEAK)),
     ]
 
 
