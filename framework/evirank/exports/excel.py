@@ -5,6 +5,7 @@ import itertools
 import math
 import re
 import tempfile
+import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -22,6 +23,7 @@ from evirank.results.results import Results
 _MOST_SHEET_ROWS = 1_048_576
 _MOST_BROWSED_ROWS = 50_000
 _LONGEST_SHEET_NAME = 31
+_TABLE_COLUMN_LETTERS = 26
 
 
 def workbook(results: Results, document: Document, in_full: bool) -> bytes:
@@ -76,7 +78,7 @@ class _Book:
         self._book = book
         self._taken = {"history"}  # Excel keeps this name for itself.
         self._bold = book.add_format({"bold": True})
-        self._right = book.add_format({"align": "right"})
+        self._right = book.add_format({"text_wrap": True, "valign": "top", "align": "right"})
         self._wrapped = book.add_format({"text_wrap": True, "valign": "top"})
         heading = {"bold": True, "bottom": 1, "text_wrap": True}
         self._heading = book.add_format(heading)
@@ -89,18 +91,22 @@ class _Book:
 
     def tables(self, tables: Sequence[Table], title: str, byline: str) -> None:
         sheet, line = self._sheet("Tables"), 3
-        sheet.set_column(0, max((len(table.header) for table in tables), default=1), 26)
+        columns = max((len(table.header) for table in tables), default=1)
+        sheet.set_column(0, columns, _TABLE_COLUMN_LETTERS)
         _write(sheet, 0, 0, title, self._bold)
         _write(sheet, 1, 0, byline)
         for table in tables:
             _write(sheet, line, 0, f"{table.label}. {table.title}", self._bold)
+            sheet.set_row(line + 1, _height(table.header))
             for at, text in enumerate(table.header):
                 style = self._heading if at < table.names else self._number_heading
                 _write(sheet, line + 1, at, text, style)
             for number, row in enumerate(table.rows, line + 2):
-                for at, cell in enumerate(row):
+                texts = [f"{cell.text}\n{cell.below}".strip() for cell in row]
+                sheet.set_row(number, _height(texts))
+                for at, text in enumerate(texts):
                     style = self._wrapped if at < table.names else self._right
-                    _write(sheet, number, at, f"{cell.text} {cell.below}".strip(), style)
+                    _write(sheet, number, at, text, style)
             line += len(table.rows) + 2
             _write(sheet, line, 0, table.printed_note)
             line += 2
@@ -146,6 +152,15 @@ class _Book:
         name = next(name for name in names if name.lower() not in self._taken)
         self._taken.add(name.lower())
         return self._book.add_worksheet(name)
+
+
+def _height(texts: Sequence[str]) -> int:
+    """Return the points that a row of wrapped cells needs, which LibreOffice may not find."""
+    lines = (
+        sum(len(textwrap.wrap(part, _TABLE_COLUMN_LETTERS)) for part in text.splitlines())
+        for text in texts
+    )
+    return 15 * max([1, *lines])
 
 
 def _write(sheet: Any, line: int, at: int, value: Any, style: Any = None) -> None:

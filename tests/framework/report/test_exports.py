@@ -14,9 +14,10 @@ from click.testing import CliRunner
 
 import evirank
 from evirank import export
-from evirank.blocks import Table, cells
+from evirank.blocks import Document, Section, Table, cells
 from evirank.cli import main
 from evirank.exports import excel
+from evirank.exports.excel import workbook
 from evirank.exports.word_tables import table_parts
 from tests.support.plugins import plugin_of
 from tests.support.reports import AWKWARD, run_star, run_trade_off, trade_off
@@ -57,6 +58,14 @@ def test_the_workbook_has_a_league_table_and_no_formula(tmp_path):
     estimates = pd.read_excel(tmp_path / "results.xlsx", "both", engine="openpyxl")["estimate"]
     # XlsxWriter keeps 16 significant digits.
     assert list(estimates) == pytest.approx(list(trade_off().table("both")["estimate"]), rel=1e-14)
+
+
+def test_a_long_cell_of_the_workbooks_tables_has_room_for_its_lines():
+    rows = [cells("A", "short"), cells("B", "word " * 14)]  # Five words fit in a line.
+    document = Document(Section("T", [Table("Mine", ["a", "b"], rows)]), Section(""), "")
+    sheet = openpyxl.load_workbook(io.BytesIO(workbook(run_star(), document, False)))["Tables"]
+    assert sheet["B7"].alignment.wrap_text
+    assert sheet.row_dimensions[7].height == 3 * 15
 
 
 def test_the_workbook_keeps_any_text_as_it_is(tmp_path):
