@@ -110,7 +110,7 @@ def _contrasts(step: StepRecord) -> dict[str, set[tuple[str, ...]]]:
 
 
 def _verdicts(old: Effects, new: Effects) -> list[str]:
-    """Name the pairs whose interval has come to exclude no difference, or ceased to."""
+    """Name the pairs whose interval has come to show a difference, or ceased to."""
     common = [name for name in new.names if name in old]
     pairs = ((a, b) for at, a in enumerate(common) for b in common[at + 1 :])
     moved = [(a, b) for a, b in pairs if old.verdict(a, b) != new.verdict(a, b)]
