@@ -102,11 +102,6 @@ def format_label(value: object) -> str:
     return typed if typed == f"{value:z.9g}" else f"{value:z.4g}"  # Nobody typed so many figures.
 
 
-def capitalised(text: str) -> str:
-    """Raise the first letter and leave the rest alone."""
-    return text[:1].upper() + text[1:]
-
-
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     """Write UTF-8 CSV. Missing values are empty, and text that would be a formula gets a '."""
     text = io.StringIO()

@@ -12,6 +12,11 @@ def listing(items: Iterable[object], most: int | None = 12) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def capitalised(text: str) -> str:
+    """Raise the first letter and leave the rest alone."""
+    return text[:1].upper() + text[1:]
+
+
 def count(number: float, singular: str, plural: str | None = None) -> str:
     """Return "1 study" or "1,204 studies"."""
     return f"{number:,.0f} {singular if number == 1 else plural or singular + 's'}"

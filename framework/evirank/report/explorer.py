@@ -10,19 +10,13 @@ from typing import Any
 import numpy as np
 
 from evirank.arrays import Floats, Ints
-from evirank.formatting import (
-    capitalised,
-    format_estimates,
-    format_interval,
-    format_p,
-    format_percent,
-)
+from evirank.formatting import format_estimates, format_interval, format_p, format_percent
 from evirank.model.rows import Rows
 from evirank.plugins.quantities import Quantity
 from evirank.results.effects import Effects
 from evirank.results.records import StepRecord
 from evirank.results.results import Results
-from evirank.wording import count
+from evirank.wording import capitalised, count
 
 MOST_TREATMENTS = 100
 _MOST_SHARES = 5

@@ -4,12 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from evirank.formatting import capitalised, format_label, format_percent
+from evirank.formatting import format_label, format_percent
 from evirank.results.effects import Effects
 from evirank.results.numbers import estimates, is_single, sentence
 from evirank.results.rankings import Ranking
 from evirank.results.results import Results
-from evirank.wording import count, listing
+from evirank.wording import capitalised, count, listing
 
 _MOST_RIVALS_NAMED = 5
 

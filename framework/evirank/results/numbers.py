@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from evirank.formatting import (
-    capitalised,
     decimals_for,
     format_estimates,
     format_label,
@@ -15,6 +14,7 @@ from evirank.formatting import (
 )
 from evirank.model.rows import NAME_COLUMNS, Rows
 from evirank.results.records import StepRecord
+from evirank.wording import capitalised
 
 
 def number_columns(step: StepRecord, quantity: str, rows: Rows, level: str) -> dict[str, list[str]]:

@@ -9,17 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evirank.arrays import Bools, Floats
-from evirank.formatting import (
-    capitalised,
-    format_estimates,
-    format_label,
-    format_percent,
-)
+from evirank.formatting import format_estimates, format_label, format_percent
 from evirank.model.rows import Rows
 from evirank.plugins.quantities import Quantity
 from evirank.results.effects import Effects
 from evirank.results.records import StepRecord
-from evirank.wording import count, listing
+from evirank.wording import capitalised, count, listing
 
 _TIE = 1e-6
 _MOST_OUTCOME_COLUMNS = 8

@@ -16,7 +16,7 @@ from evirank.spec.expansion import Entry, expand, varied
 from evirank.spec.schema import SECTIONS, SETTINGS, TOPIC, keywords, with_defaults
 from evirank.spec.steps import Plan, Step
 from evirank.spec.validation import validate_outline, validate_step
-from evirank.wording import count, listing, suggest
+from evirank.wording import capitalised, count, listing, suggest
 
 _PRODUCTS = {
     "evidence": "study data",
@@ -230,7 +230,7 @@ def _give_titles(steps: Collection[Step]) -> None:
         if outcome:
             step.title = f"{outcome} ({own})" if own else outcome
         elif variant or step.own_title or any(map(_outcome_title, step.inputs.values())):
-            step.title = _capitalised(own)
+            step.title = capitalised(own)
         if variant:
             step.title += f", {variant}"
     for step in steps:
@@ -239,15 +239,11 @@ def _give_titles(steps: Collection[Step]) -> None:
 
 
 def _outcome_title(step: Step) -> str:
-    return step.topic.title or _capitalised(_in_words(step.topic.name))
+    return step.topic.title or capitalised(_in_words(step.topic.name))
 
 
 def _in_words(name: str) -> str:
     return name.replace("_", " ").strip()
-
-
-def _capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def _check_inputs(step: Step, given: int, unsure: Collection[str]) -> bool:

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from evirank import Picture, Results, StepRecord
-from evirank.formatting import capitalised, decimals_for, format_number
+from evirank.formatting import decimals_for, format_number
+from evirank.wording import capitalised
 from evirank_builtin.certainty.fragile_points import fragile_points
 from evirank_builtin.certainty.quantities import CONCERNS, DOMAINS, RISKS
 from evirank_builtin.certainty.summary_of_findings import Findings, records

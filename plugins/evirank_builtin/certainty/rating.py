@@ -4,8 +4,7 @@ import numpy as np
 
 from evirank import Context
 from evirank.arrays import Bools, Floats, label_array
-from evirank.formatting import capitalised
-from evirank.wording import count, listing
+from evirank.wording import capitalised, count, listing
 from evirank_builtin.certainty.domains import Domains, Rated
 from evirank_builtin.certainty.findings import add_findings, direct_counts
 from evirank_builtin.certainty.judgements import reported_judgements, stated_judgements

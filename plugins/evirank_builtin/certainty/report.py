@@ -8,14 +8,8 @@ import numpy as np
 
 from evirank import Nouns, Passage, Results, StepRecord
 from evirank.blocks import Block, Cell, Paragraph, Table, cells
-from evirank.formatting import (
-    capitalised,
-    decimals_for,
-    format_estimate,
-    format_number,
-    format_percent,
-)
-from evirank.wording import count, listing
+from evirank.formatting import decimals_for, format_estimate, format_number, format_percent
+from evirank.wording import capitalised, count, listing
 from evirank_builtin.certainty.fragile_points import Point, fragile_points
 from evirank_builtin.certainty.options import level_of
 from evirank_builtin.certainty.quantities import CONCERNS, DOMAINS, GRADES, RISKS

@@ -10,8 +10,8 @@ import numpy as np
 from evirank import Results, Rows, StepRecord
 from evirank.arrays import Floats
 from evirank.blocks import Cell, Table, cells, two_lines
-from evirank.formatting import capitalised, format_level
-from evirank.wording import listing
+from evirank.formatting import format_level
+from evirank.wording import capitalised, listing
 from evirank_builtin.certainty.quantities import DOMAINS
 
 _CAUSES = {

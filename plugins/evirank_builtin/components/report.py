@@ -6,8 +6,8 @@ import numpy as np
 
 from evirank import Effects, Passage, Results, StepRecord
 from evirank.blocks import Paragraph, Table, cells
-from evirank.formatting import capitalised, format_estimates, format_p
-from evirank.wording import count, listing
+from evirank.formatting import format_estimates, format_p
+from evirank.wording import capitalised, count, listing
 from evirank_builtin.engine.report import heterogeneity
 
 _MOST_NAMED = 4

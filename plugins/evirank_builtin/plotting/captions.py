@@ -6,8 +6,8 @@ import numpy as np
 
 from evirank import Outcome, Results, Rows, StepRecord
 from evirank.arrays import Floats, Ints
-from evirank.formatting import capitalised, format_estimate, format_level
-from evirank.wording import listing
+from evirank.formatting import format_estimate, format_level
+from evirank.wording import capitalised, listing
 from evirank_builtin.plotting.text import figures_text
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from evirank import Passage, Results, StepRecord
 from evirank.blocks import Paragraph, Table, cells
-from evirank.formatting import capitalised, format_estimates
-from evirank.wording import count
+from evirank.formatting import format_estimates
+from evirank.wording import capitalised, count
 
 _WEAK_LEAD = 0.05
 _MOST_BASELINES = 5

@@ -7,7 +7,8 @@ from statistics import NormalDist
 import numpy as np
 
 from evirank import Picture, Results, StepRecord
-from evirank.formatting import capitalised, decimals_for, format_interval, format_p, format_percent
+from evirank.formatting import decimals_for, format_interval, format_p, format_percent
+from evirank.wording import capitalised
 from evirank_builtin.plotting.axes import Axis, plot_area
 from evirank_builtin.plotting.canvas import Canvas
 from evirank_builtin.plotting.captions import (

@@ -6,8 +6,8 @@ import numpy as np
 
 from evirank import Effects, Passage, Results, StepRecord
 from evirank.blocks import Cell, Paragraph, Table, cells, two_lines
-from evirank.formatting import capitalised, format_number
-from evirank.wording import count, listing
+from evirank.formatting import format_number
+from evirank.wording import capitalised, count, listing
 
 _CLAIM = 80
 

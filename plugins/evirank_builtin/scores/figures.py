@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from evirank import Picture, Results, Rows, StepRecord
-from evirank.formatting import capitalised, decimals_for
-from evirank.wording import count, listing
+from evirank.formatting import decimals_for
+from evirank.wording import capitalised, count, listing
 from evirank_builtin.nma.figures.network import MOST_NODES, circle_of
 from evirank_builtin.plotting.canvas import Canvas
 from evirank_builtin.plotting.captions import (

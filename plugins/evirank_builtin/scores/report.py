@@ -7,7 +7,6 @@ import numpy as np
 from evirank import Effects, Passage, Results, StepRecord
 from evirank.blocks import Cell, Paragraph, Table, cells, two_lines
 from evirank.formatting import (
-    capitalised,
     decimals_for,
     format_estimates,
     format_interval,
@@ -15,7 +14,7 @@ from evirank.formatting import (
     format_number,
     format_p,
 )
-from evirank.wording import listing
+from evirank.wording import capitalised, listing
 from evirank_builtin.engine.report import heterogeneity
 from evirank_builtin.scores.validation.stored import median_caveat
 

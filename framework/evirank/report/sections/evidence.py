@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from evirank.blocks import Block, Image, Paragraph, Section, around
-from evirank.formatting import capitalised
 from evirank.report.review import Review, failures, step_findings
 from evirank.report.tables.effects import MOST_PRINTED, printed_league, reference_table
 from evirank.report.tables.quantities import quantity_tables, single_values, stored_blocks
 from evirank.results.effects import Effects
 from evirank.results.records import StepRecord
+from evirank.wording import capitalised
 
 
 def network(review: Review) -> Iterator[Block]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from evirank.blocks import Block, Listing, Paragraph, Section
-from evirank.formatting import capitalised
 from evirank.report.review import Review
 from evirank.report.statements import (
     against_reference,
@@ -18,7 +17,7 @@ from evirank.report.tables.rankings import ranking_title
 from evirank.results.effects import Effects
 from evirank.results.findings import gathered
 from evirank.results.records import StepRecord
-from evirank.wording import count, listing
+from evirank.wording import capitalised, count, listing
 
 _MOST_NAMED = 3
 _MOST_WARNINGS = 3

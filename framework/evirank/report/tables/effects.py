@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from evirank.blocks import Cell, Table, cells, two_lines
-from evirank.formatting import capitalised, format_estimate
+from evirank.formatting import format_estimate
 from evirank.results.effects import Effects
-from evirank.wording import listing
+from evirank.wording import capitalised, listing
 
 MOST_PRINTED = 25
 """The most treatments whose league table fits on a page."""

@@ -7,11 +7,11 @@ import numpy as np
 
 from evirank.arrays import Floats
 from evirank.blocks import Block, Cell, Paragraph, Table, cells
-from evirank.formatting import capitalised, format_label, format_number
+from evirank.formatting import format_label, format_number
 from evirank.model.rows import NAME_COLUMNS, Rows
 from evirank.results.numbers import constants, estimates, has, is_single, number_columns, sentence
 from evirank.results.records import StepRecord
-from evirank.wording import listing
+from evirank.wording import capitalised, listing
 
 MOST_ROWS = 200
 MOST_DATA_ROWS = 400

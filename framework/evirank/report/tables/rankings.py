@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from evirank.blocks import Cell, Grid, Slider, Table, cells
-from evirank.formatting import capitalised, format_label
+from evirank.formatting import format_label
 from evirank.report.review import nouns_of
 from evirank.report.tables.effects import rating_key
 from evirank.results.rankings import Column, Ranking
-from evirank.wording import listing
+from evirank.wording import capitalised, listing
 
 MOST_GRID_VALUES = 400_000
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from evirank import Picture, Results, Rows, StepRecord
-from evirank.formatting import capitalised
+from evirank.wording import capitalised
 from evirank_builtin.nma.contributions import NO_LEVEL
 from evirank_builtin.plotting.axes import Axis
 from evirank_builtin.plotting.canvas import Canvas

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from evirank import Effects, Picture, Results, Rows, StepRecord
-from evirank.formatting import capitalised
-from evirank.wording import count
+from evirank.wording import capitalised, count
 from evirank_builtin.plotting.captions import effect_header, estimate_text
 from evirank_builtin.plotting.colours import ORANGE
 from evirank_builtin.plotting.forest import Line, effect_forest

@@ -6,8 +6,8 @@ import numpy as np
 
 from evirank import Effects, Picture, Results, StepRecord
 from evirank.arrays import Floats
-from evirank.formatting import capitalised, decimals_for, format_interval
-from evirank.wording import listing
+from evirank.formatting import decimals_for, format_interval
+from evirank.wording import capitalised, listing
 from evirank_builtin.plotting.canvas import Canvas
 from evirank_builtin.plotting.captions import (
     against,

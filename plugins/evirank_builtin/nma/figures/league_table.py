@@ -7,8 +7,8 @@ import numpy as np
 
 from evirank import Outcome, Picture, Results, Rows, StepRecord
 from evirank.arrays import Floats, label_array
-from evirank.formatting import capitalised, format_number
-from evirank.wording import listing
+from evirank.formatting import format_number
+from evirank.wording import capitalised, listing
 from evirank_builtin.plotting.canvas import Canvas
 from evirank_builtin.plotting.captions import (
     against,

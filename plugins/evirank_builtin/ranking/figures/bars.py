@@ -7,7 +7,8 @@ import numpy as np
 
 from evirank import Picture, Results, StepRecord
 from evirank.arrays import Floats
-from evirank.formatting import capitalised, decimals_for, format_number
+from evirank.formatting import decimals_for, format_number
+from evirank.wording import capitalised
 from evirank_builtin.plotting.axes import Axis
 from evirank_builtin.plotting.captions import (
     by_treatment,

@@ -10,8 +10,8 @@ import numpy as np
 
 from evirank import Picture, Results, Rows, StepRecord
 from evirank.arrays import Bools, Floats, Ints
-from evirank.formatting import capitalised, format_number
-from evirank.wording import listing
+from evirank.formatting import format_number
+from evirank.wording import capitalised, listing
 from evirank_builtin.plotting.axes import Axis, plot_area, tick_text
 from evirank_builtin.plotting.canvas import Canvas
 from evirank_builtin.plotting.captions import descending, grid_of, outcome_of

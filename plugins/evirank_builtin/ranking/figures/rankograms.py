@@ -6,7 +6,8 @@ import numpy as np
 
 from evirank import Picture, Results, StepRecord
 from evirank.arrays import Floats
-from evirank.formatting import capitalised, format_number
+from evirank.formatting import format_number
+from evirank.wording import capitalised
 from evirank_builtin.plotting.axes import Axis, panels
 from evirank_builtin.plotting.canvas import Canvas
 from evirank_builtin.plotting.captions import (

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from evirank import Picture, Results, Rows, StepRecord
-from evirank.formatting import capitalised, decimals_for, format_estimates, format_interval
+from evirank.formatting import decimals_for, format_estimates, format_interval
+from evirank.wording import capitalised
 from evirank_builtin.plotting.axes import Axis, panels
 from evirank_builtin.plotting.canvas import Canvas
 from evirank_builtin.plotting.captions import descending, percent

@@ -7,7 +7,6 @@ import numpy as np
 from evirank import Passage, Results, Rows, StepRecord
 from evirank.blocks import Cell, Grid, Paragraph, Slider, Table, cells, two_lines
 from evirank.formatting import (
-    capitalised,
     decimals_for,
     format_estimates,
     format_interval,
@@ -16,7 +15,7 @@ from evirank.formatting import (
     format_number,
     format_p,
 )
-from evirank.wording import count, listing
+from evirank.wording import capitalised, count, listing
 from evirank_builtin.scores.quantities import TREAT_ALL
 from evirank_builtin.scores.report import claim, cohort_notes
 from evirank_builtin.scores.validation.stored import (
