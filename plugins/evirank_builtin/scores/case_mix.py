@@ -8,7 +8,7 @@ from evirank import Cohorts
 from evirank.arrays import Ints
 from evirank.cohorts import CohortSummary, Endpoint, Patients
 from evirank_builtin.scores.complete_cases import LEAST_PATIENTS, row_numbers, rows_of
-from evirank_builtin.scores.near_sets import NearSets
+from evirank_builtin.scores.near_sets import NearColumns
 from evirank_builtin.tables.labels import fold
 
 _SUFFIXES = ("_median", "_variance", "_range")
@@ -48,9 +48,9 @@ class CaseMix(Mapping[str, Mapping[str, float | str]]):
         sources: Iterable[Cohorts],
         summaries: Sequence[CohortSummary],
         endpoint: Endpoint,
-        sets: NearSets,
+        guard: NearColumns,
     ) -> None:
-        self._sources, self._endpoint, self._sets = list(sources), endpoint, sets
+        self._sources, self._endpoint, self._guard = list(sources), endpoint, guard
         self._summaries = {summary.cohort: summary for summary in summaries}
         self._names = dict.fromkeys(name for summary in summaries for name in summary.case_mix)
         self._columns: dict[tuple[int, str], dict[str, _Column]] = {}
@@ -90,7 +90,7 @@ class CaseMix(Mapping[str, Mapping[str, float | str]]):
                     self._columns[at, column] = dict(self._summarise(source, column))
                 for cohort in self._columns[at, column].keys() & set(cohorts):
                     mix, rows = self._columns[at, column][cohort]
-                    if name in mix and self._sets.admits_column(fold(column), cohort, rows):
+                    if name in mix and self._guard.admits(fold(column), cohort, rows):
                         found[cohort] = mix[name]
                     else:
                         found.pop(cohort, None)

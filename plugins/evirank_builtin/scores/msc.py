@@ -197,7 +197,7 @@ def _model(
     measure, tau2, auto = analysis.measure, requested_tau2(context), context.intervals == "auto"
     if measure.relative:
         return partial(fit_relative, measure, tau2, reference, auto), None
-    case_mix = CaseMix(context.inputs.values(), used, measure.endpoint, sets)
+    case_mix = CaseMix(context.inputs.values(), used, measure.endpoint, sets.columns)
     evidence = cohort_evidence(used, measure, case_mix)
     if has_rough_variances(used, measure):
         cause = "Some cohorts have so few events that Q is far from chi-square"

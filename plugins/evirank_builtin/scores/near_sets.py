@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,6 +42,11 @@ class PatientSet(NamedTuple):
     table: Hashable
     rows: Ints
     """Sorted."""
+
+    @classmethod
+    def of(cls, cohort: str, table: Hashable, rows: Ints) -> PatientSet:
+        """Rows that are sorted already are not copied, as a registry has millions."""
+        return cls(cohort, table, rows if (rows[1:] > rows[:-1]).all() else np.sort(rows))
 
     @property
     def key(self) -> Hashable:
@@ -141,6 +146,23 @@ class _Comparison(NamedTuple):
         return covers, uncovered
 
 
+class NearColumns(NamedTuple):
+    """The guard on case mix. A fit keeps it, so it must not hold the run, which holds the fit."""
+
+    shown: dict[object, Any]
+    step: _Step
+    tables: Mapping[str, Hashable]
+
+    def admits(self, column: str, cohort: str, rows: Ints) -> bool:
+        """Say whether a column may be summarised over these rows, and if so remember them."""
+        record: _Record = self.shown.setdefault((NearColumns, column), _Record())
+        patients = PatientSet.of(cohort, self.tables[cohort], rows)
+        if any(is_few(patients.apart(other.patients)) for other in record.like(patients)):
+            return False
+        record.add([_Shown(self.step, "", patients)])
+        return True
+
+
 class NearSets:
     """A step's patients, against those behind all that the run has shown so far."""
 
@@ -149,6 +171,7 @@ class NearSets:
         self._tables = {job.cohort: table_of(context, job) for job in jobs}
         self._record: _Record = context.shown.setdefault(NearSets, _Record())
         self._uncovered: _Uncovered = []
+        self.columns = NearColumns(context.shown, self._step, self._tables)
 
     def of(self, summaries: Iterable[CohortSummary]) -> dict[str, PatientSet]:
         """Return the patients of each cohort that is analysed from its rows."""
@@ -245,15 +268,6 @@ class NearSets:
             self._record.add([_Shown(self._step, f"{view} {at}", own) for own in side.values()])
         return True
 
-    def admits_column(self, column: str, cohort: str, rows: Ints) -> bool:
-        """Say whether a column may be summarised over these rows, and if so remember them."""
-        record: _Record = self._context.shown.setdefault((NearSets, column), _Record())
-        patients = self._set(cohort, rows)
-        if any(is_few(patients.apart(other.patients)) for other in record.like(patients)):
-            return False
-        record.add([_Shown(self._step, "", patients)])
-        return True
-
     def _compared(self, summaries: Sequence[CohortSummary]) -> _Comparison:
         found, sets = _Comparison({}, {}, set()), self.of(summaries)
         for summary in summaries:
@@ -284,7 +298,7 @@ class NearSets:
         return [shown for shown in self._record.like(patients) if shown.step is not self._step]
 
     def _set(self, cohort: str, rows: Ints) -> PatientSet:
-        return PatientSet(cohort, self._tables[cohort], np.sort(rows))
+        return PatientSet.of(cohort, self._tables[cohort], rows)
 
     def _refuse_repeats(self) -> None:
         if repeats := _repeats(self._uncovered, self._step.measured):

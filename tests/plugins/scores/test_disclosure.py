@@ -1,6 +1,8 @@
 """No patient's value can be read from a store, a report or a site's file, or worked out."""
 
+import gc
 import json
+import weakref
 from itertools import combinations
 
 import numpy as np
@@ -140,3 +142,14 @@ def test_a_validation_shows_no_tiny_cohort_and_no_single_event(tmp_path):
     results, written = everything(frame, tmp_path, use="validation")
     assert b"MRN" not in written
     assert "K3" not in set(results.table()["study"])
+
+
+def test_a_run_lets_go_of_its_patients_without_the_garbage_collector():
+    gc.disable()
+    try:
+        results = RUNNER.run(msc_spec(RISKS), data={"data": simulated_patients()})
+        evidence = weakref.ref(results.fit("fit").evidence)
+        del results
+        assert evidence() is None
+    finally:
+        gc.enable()

@@ -99,7 +99,7 @@ def estimate(context: Context) -> None:
         draws = max(analysis.draws for analysis in analyses)
         describe_imputation(context, imputation, first.summaries, draws, whole=False)
     measure, used = first.analysis.measure, [s for s in first.summaries if s.performance]
-    case_mix = CaseMix(context.inputs.values(), used, measure.endpoint, sets)
+    case_mix = CaseMix(context.inputs.values(), used, measure.endpoint, sets.columns)
     add_flow(context, measure, first.summaries, case_mix)
     add_score_sizes(context, analysed, scores)
     pooled = [(part, _add_part(context, part, gaps)) for part, gaps in each if part.scores]
