@@ -1,6 +1,7 @@
-"""Names for the arrays that steps exchange."""
+"""The arrays that steps exchange: their types, labels, and the pairs of a study's arms."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,3 +17,10 @@ Labels = NDArray[Any]
 def label_array(labels: Iterable[object]) -> Labels:
     """Return labels as an array that can be indexed by positions or a mask."""
     return np.fromiter(labels, dtype=object)
+
+
+@cache
+def pairs_of_arms(arms: int) -> tuple[Ints, Ints]:
+    """Return the positions a < b of every pair of arms."""
+    a, b = np.triu_indices(arms, 1)
+    return a, b

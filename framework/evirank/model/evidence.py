@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evirank.arrays import Bools, Floats, Ints, Labels, label_array
+from evirank.arrays import Bools, Floats, Ints, Labels, label_array, pairs_of_arms
 from evirank.errors import DataError
 from evirank.model.outcome import Outcome
 from evirank.wording import suggest
@@ -182,7 +182,7 @@ class Evidence:
         """Every pair of arms within every study."""
         parts = []
         for study, arms, y, v in self.blocks:
-            a, b = _pairs_among(arms.shape[1])
+            a, b = pairs_of_arms(arms.shape[1])
             variance = v[:, a, a] + v[:, b, b] - 2 * v[:, a, b]
             parts.append(
                 (study.repeat(a.size), arms[:, a], arms[:, b], y[:, a] - y[:, b], variance)
@@ -256,11 +256,6 @@ class Evidence:
             double_zero=self.double_zero.intersection(studies),
             uninformative=self.uninformative.intersection(studies),
         )
-
-
-@cache
-def _pairs_among(arms: int) -> tuple[Ints, ...]:
-    return np.triu_indices(arms, 1)
 
 
 class _JoinedColumns(ChainMap[str, Mapping[Any, Any]]):

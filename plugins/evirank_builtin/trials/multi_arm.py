@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from evirank import Block, Context, Evidence
-from evirank.arrays import Floats, Ints
+from evirank.arrays import Floats, Ints, pairs_of_arms
 from evirank.wording import count, listing
 from evirank_builtin.tables.labels import encode
 from evirank_builtin.tables.sheet import Sheet
@@ -51,9 +51,9 @@ def evidence_of_pairs(
 
 
 @cache
-def _subsets(arms: int, size: int) -> tuple[Ints, ...]:
-    """Return the first, second and further members of all pairs, or triangles, of arms."""
-    return tuple(np.array(list(combinations(range(arms), size))).T)
+def _triangles(arms: int) -> tuple[Ints, ...]:
+    """Return the positions a < b < c of every three arms."""
+    return tuple(np.array(list(combinations(range(arms), 3))).T)
 
 
 class _BlockBuilder:
@@ -79,7 +79,7 @@ class _BlockBuilder:
         # Once sorted, a study's pairs are those of its first arm, then of its second, and so on.
         for rows in batches(self._study, low * len(self.treatments) + high):
             size = (1 + math.isqrt(1 + 8 * rows.shape[1])) // 2
-            a, b = _subsets(size, 2)
+            a, b = pairs_of_arms(size)
             arms = np.concatenate([low[rows[:, :1]], high[rows[:, : size - 1]]], axis=1)
             if size > 2 or len(a) != rows.shape[1]:
                 whole = np.zeros(len(rows), dtype=bool)
@@ -96,7 +96,7 @@ class _BlockBuilder:
     def _block(self, arms: Ints, rows: Ints, effects: Floats) -> Block:
         """Take n studies' (n, k) arms, and the rows and the effects of their pairs in order."""
         size = arms.shape[1]
-        a, b = _subsets(size, 2)
+        a, b = pairs_of_arms(size)
         differences, variances = np.zeros((2, len(arms), size, size))
         differences[:, a, b], differences[:, b, a] = effects, -effects
         variances[:, a, b] = variances[:, b, a] = self._pairs.variance[rows]
@@ -137,7 +137,7 @@ class _BlockBuilder:
 
     def _adds_up(self, block: Block, rows: Ints, differences: Floats) -> bool:
         """Say whether all triangles add up, and refuse those that miss by more than rounding."""
-        a, b, c = _subsets(block.arms.shape[1], 3)
+        a, b, c = _triangles(block.arms.shape[1])
         implied = differences[:, a, c] - differences[:, b, c]
         gap = np.abs(differences[:, a, b] - implied)
         scale = np.abs(differences).max(axis=(1, 2)) + np.sqrt(block.covariance.max(axis=(1, 2)))
@@ -145,7 +145,7 @@ class _BlockBuilder:
         if not (gap > 0).any():
             return True
         index = np.zeros(differences.shape, dtype=np.intp)
-        first, second = _subsets(block.arms.shape[1], 2)
+        first, second = pairs_of_arms(block.arms.shape[1])
         index[:, first, second] = rows
         slack = self._slack[index]
         excess = gap - (slack[:, a, b] + slack[:, a, c] + slack[:, b, c]) - self._tolerance

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evirank.arrays import Bools, Floats, Ints
+from evirank.arrays import Bools, Floats, Ints, pairs_of_arms
 from evirank_builtin.engine.maths.linear_model import LinearModel, Matrix
 
 Studies = tuple[Ints, Ints, Floats, Floats]
@@ -58,13 +58,6 @@ def is_singular(covariance: Floats) -> Bools:
     contrasts = _helmert(covariance.shape[-1])
     values = np.linalg.eigvalsh(contrasts @ covariance @ contrasts.T)
     return np.asarray(~(values[:, 0] > _LEAST_EIGENVALUE_RATIO * np.abs(values[:, -1])))
-
-
-@cache
-def pairs_of_arms(arms: int) -> tuple[Ints, Ints]:
-    """Return the positions a < b of every pair of arms."""
-    a, b = np.triu_indices(arms, 1)
-    return a, b
 
 
 @cache

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evirank.arrays import Floats, Ints
-from evirank_builtin.engine.maths.network import Network, pairs_of_arms
+from evirank.arrays import Floats, Ints, pairs_of_arms
+from evirank_builtin.engine.maths.network import Network
 
 LEAST_FLOW = 1e-13
 """Less than this, out of a flow of 1, is rounding."""
