@@ -23,7 +23,6 @@ certainty
 """
 
 import json
-import pkgutil
 from contextlib import ExitStack
 from importlib import resources
 from pathlib import Path
@@ -90,8 +89,8 @@ def _draft(runner: "Runner", data: Path, options: dict[str, str]) -> str:
     readers = runner.registry.all(Reader)
     proposals = []
     for name, reader in readers.items():
-        if propose := reader.propose:
-            function = pkgutil.resolve_name(propose) if isinstance(propose, str) else propose
+        if reader.propose:
+            function = reader.imported(reader.propose)
             proposals += [{"certainty": 1, "use": name, **p} for p in function(data, dict(options))]
     if not proposals:
         message = (

@@ -1,6 +1,6 @@
 """The paper's two stages: cohorts are pooled within groups, and then the groups together."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -36,8 +36,7 @@ class GroupMoments(NamedTuple):
     def of(cls, network: Network) -> "GroupMoments":
         """Solve E[Q] = df + tau² C in each group, and for the sums over all groups."""
         groups = designs_of(network)
-        parts = zip(groups.q, groups.df, groups.trace, strict=True)
-        own = np.array([moment_tau2(q, df, trace) if df else np.nan for q, df, trace in parts])
+        own = _each_tau2(groups.q, groups.df, groups.trace)
         sums = float(groups.q.sum()), int(groups.df.sum()), float(groups.trace.sum())
         return cls(groups, own, moment_tau2(*sums) if sums[1] else 0.0)
 
@@ -60,8 +59,13 @@ def pooled_tau2(network: Network, keep: Bools) -> Floats:
             done += at.size
     groups = pool_designs(blocks)
     fit = np.concatenate([arms[:, 0] // size for _, arms, _, _ in groups.pooled])
-    sums = zip(*(np.bincount(fit, x) for x in (groups.q, groups.df, groups.trace)), strict=True)
-    return np.array([moment_tau2(q, df, trace) if df else np.nan for q, df, trace in sums])
+    return _each_tau2(*(np.bincount(fit, x) for x in (groups.q, groups.df, groups.trace)))
+
+
+def _each_tau2(q: Iterable[float], df: Iterable[float], trace: Iterable[float]) -> Floats:
+    """Return the moment estimate from each Q; NaN where it has no df."""
+    parts = zip(q, df, trace, strict=True)
+    return np.array([moment_tau2(q, df, trace) if df else np.nan for q, df, trace in parts])
 
 
 def fit_cohorts(

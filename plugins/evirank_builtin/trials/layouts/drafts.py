@@ -28,6 +28,11 @@ _COLUMNS = {
 }
 
 
+def as_name(title: str) -> str:
+    """Return a title as a spec would name it: in lower case, with underscores between words."""
+    return re.sub(r"\W+", "_", title).strip("_").lower()
+
+
 def usual_column(sheet: Sheet, role: str) -> str:
     """Return the one column that has a usual name for a role, or ""."""
     title = find(sheet.header, f"{{{role}}}").get("", {}).get("", "")
@@ -74,7 +79,7 @@ def proposal_of(
         choices += "; ratios must be logged in the file"
     return {
         "use": match.use,
-        "name": re.sub(r"\W+", "_", outcome).strip("_").lower(),
+        "name": as_name(outcome),
         "about": f"The layout is {match.layout['about']}.",
         "estimator": "nma",
         "certainty": 0.5 if match.layout.get("last_resort") else 1,

@@ -1,10 +1,9 @@
 """Writing several outcomes of one file as one data step."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from evirank_builtin.trials.layouts.drafts import Proposal
+from evirank_builtin.trials.layouts.drafts import Proposal, as_name
 from evirank_builtin.trials.layouts.settling import columns_in
 
 
@@ -48,7 +47,7 @@ def _without(options: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any
 
 
 def _free_name(title: str, taken: Collection[str]) -> str:
-    name = re.sub(r"\W+", "_", title).strip("_").lower()
+    name = as_name(title)
     if name and not name[0].isalpha():
         name = f"outcome_{name}"
     return name if name and name not in taken else f"outcome_{len(taken) + 1}"
